@@ -1,0 +1,1 @@
+"""Checks of gradients: against the closed form, against finite differences, and of homework."""
