@@ -33,14 +33,14 @@ def weighted_input(theta: Array, a: Array) -> Array:
 
 def sigmoid(z: Array) -> Array:
     """h(z) = 1 / (1 + e⁻ᶻ)"""
-    return 1 / (1 + np.exp(-z))
+    h: Array = 1 / (1 + np.exp(-z))
+    return h
 
 
 def log_softmax(z: Array) -> Array:
     """log a_k = z_k − log Σ exp z, after a shift of z that keeps exp from overflowing."""
     shifted = z - z.max(axis=1, keepdims=True)
-    log_total: Array = np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    log_a: Array = shifted - log_total
+    log_a: Array = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return log_a
 
 
@@ -65,9 +65,9 @@ def slope(z: Array, h: str) -> Array:
         case "sigmoid":
             return sigmoid(z) * (1 - sigmoid(z))
         case "tanh":
-            return 1 - np.tanh(z) ** 2
+            return 1 - activate(z, "tanh") ** 2
         case _:
-            return np.heaviside(z, 0.0)
+            return np.where(z > 0, 1.0, 0.0)
 
 
 def forward(

@@ -63,13 +63,12 @@ def as_table(name: str, given: Any, first_row: int = 0) -> Array:
         suspects = np.flatnonzero(~np.isfinite(np.asarray(cells, dtype=np.float64)))
     for position in suspects:
         if fault := _fault(cells.flat[position]):
-            row, *column = np.unravel_index(position, cells.shape)
-            place = cell_name(name, first_row + int(row), *map(int, column), table=given)
-            raise ValueError(f"{place} {fault}.")
+            row, column = divmod(int(position), cells.size // len(cells))
+            raise ValueError(f"{cell_name(name, first_row + row, column, given)} {fault}.")
     return np.array(cells, dtype=np.float64, order="C")
 
 
-def cell_name(name: str, row: int, column: int = 0, table: object = None) -> str:
+def cell_name(name: str, row: int, column: int, table: object) -> str:
     """Say where a cell is, with its column's heading if `table` is a data frame."""
     headings = getattr(table, "columns", None)
     heading = "" if headings is None else f" {reprlib.repr(headings[column])}"
