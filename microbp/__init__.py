@@ -1,25 +1,194 @@
 """Reverse-mode automatic differentiation that reproduces textbook backpropagation."""
 
-from importlib import import_module
+import importlib as _importlib
+import typing as _typing
+
+from microbp.engine import Tensor, Value
+from microbp.functions.elementwise import (
+    abs,
+    arccos,
+    arcsin,
+    arctan,
+    arctan2,
+    clip,
+    cos,
+    cosh,
+    exp,
+    expm1,
+    hypot,
+    log,
+    log1p,
+    log2,
+    log10,
+    logaddexp,
+    maximum,
+    minimum,
+    relu,
+    sigmoid,
+    sign,
+    sin,
+    sinh,
+    softplus,
+    sqrt,
+    square,
+    tan,
+    tanh,
+    where,
+)
+from microbp.functions.primitive import primitive
+from microbp.functions.products import dot, matmul, outer
+from microbp.functions.reductions import (
+    cumsum,
+    logsumexp,
+    max,
+    mean,
+    min,
+    norm,
+    prod,
+    softmax,
+    std,
+    sum,
+    var,
+)
+from microbp.functions.shapes import (
+    broadcast_to,
+    concatenate,
+    expand_dims,
+    hstack,
+    ravel,
+    reshape,
+    squeeze,
+    stack,
+    transpose,
+    vstack,
+)
+from microbp.transforms.derivatives import (
+    grad,
+    hessian,
+    hvp,
+    jacobian,
+    jvp,
+    stop_gradient,
+    value_and_grad,
+    vjp,
+)
 
 __version__ = "1.0.0"
 
-_LOADED_ON_USE = {
-    "compile": "compiler",
-    "Network": "textbook",
-    "backprop": "networks",
-    "fit": "networks",
-    "check": "verify.check",
-    "gradcheck": "verify.gradcheck",
-    "find_nan": "verify.find_nan",
-    "diagnose": "verify.diagnose",
-    "draw": "viz",
-    "draw_network": "viz",
-    "explain": "viz",
-}
+# fmt: off
+__all__ = [
+    "Network",
+    "Tensor",
+    "Value",
+    "abs",
+    "arccos",
+    "arcsin",
+    "arctan",
+    "arctan2",
+    "backprop",
+    "broadcast_to",
+    "check",
+    "clip",
+    "compile",
+    "concatenate",
+    "cos",
+    "cosh",
+    "cumsum",
+    "diagnose",
+    "dot",
+    "draw",
+    "draw_network",
+    "exp",
+    "expand_dims",
+    "explain",
+    "expm1",
+    "find_nan",
+    "fit",
+    "grad",
+    "gradcheck",
+    "hessian",
+    "hstack",
+    "hvp",
+    "hypot",
+    "jacobian",
+    "jvp",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "logsumexp",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "norm",
+    "outer",
+    "primitive",
+    "prod",
+    "ravel",
+    "relu",
+    "reshape",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "softmax",
+    "softplus",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
+    "stop_gradient",
+    "sum",
+    "tan",
+    "tanh",
+    "transpose",
+    "value_and_grad",
+    "var",
+    "vjp",
+    "vstack",
+    "where",
+]
+# fmt: on
 
+# The rest is imported on first use, which keeps `import microbp` quick.
+if _typing.TYPE_CHECKING:
+    from microbp import nn as nn
+    from microbp import optim as optim
+    from microbp.compiler import compile
+    from microbp.networks import backprop, fit
+    from microbp.textbook import Network
+    from microbp.verify.check import check
+    from microbp.verify.diagnose import diagnose
+    from microbp.verify.find_nan import find_nan
+    from microbp.verify.gradcheck import gradcheck
+    from microbp.viz import draw, draw_network, explain
+else:
+    _HOMES = {
+        "compile": "compiler",
+        "Network": "textbook",
+        "backprop": "networks",
+        "fit": "networks",
+        "check": "verify.check",
+        "gradcheck": "verify.gradcheck",
+        "find_nan": "verify.find_nan",
+        "diagnose": "verify.diagnose",
+        "draw": "viz",
+        "draw_network": "viz",
+        "explain": "viz",
+    }
 
-def __getattr__(name: str) -> object:
-    if name not in _LOADED_ON_USE:
-        raise AttributeError(f"module 'microbp' has no attribute {name!r}")
-    return getattr(import_module(f"microbp.{_LOADED_ON_USE[name]}"), name)
+    def __getattr__(name):
+        if name in ("nn", "optim"):
+            return _importlib.import_module(f"microbp.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'microbp' has no attribute {name!r}")
+        globals()[name] = getattr(_importlib.import_module(f"microbp.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return [*__all__, "__version__", "nn", "optim"]
