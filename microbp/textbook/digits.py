@@ -15,7 +15,7 @@ class _Typed(NamedTuple):
     whole: bool  # written like 3 or 3.0
 
 
-def allowances(matrices: Sequence[Sequence[Sequence[str]]]) -> list[Array]:
+def allowances(matrices: Sequence[Sequence[Sequence[str | float]]]) -> list[Array]:
     """Half a unit in the last digit of each number.
 
     A program that writes JSON turns 0.0000 into 0 or 0.0, and half a unit of that would let any

@@ -130,6 +130,17 @@ def hidden_delta(theta: Array, next_delta: Array, z: Array, h: str) -> Array:
     return (next_delta @ without_bias(theta)) * slope(z, h)
 
 
+def backward(
+    thetas: Sequence[Array], z: dict[int, Array], y: Array, activation: str, output: str, loss: str
+) -> dict[int, Array]:
+    """Return δ by layer number, from the output layer back to layer 2."""
+    L = len(thetas) + 1
+    delta = {L: output_delta(z[L], y, output, loss)}
+    for layer in range(L - 1, 1, -1):
+        delta[layer] = hidden_delta(thetas[layer - 1], delta[layer + 1], z[layer], activation)
+    return delta
+
+
 def weight_gradient(next_delta: Array, a: Array) -> Array:
     """∂C/∂θ_jk⁽ℓ⁾ = δ_j⁽ℓ⁺¹⁾ a_k⁽ℓ⁾, summed over the examples."""
     return next_delta.T @ with_constant(a)

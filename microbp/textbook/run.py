@@ -63,8 +63,8 @@ def record(
     a: Mapping[int, Array],
     delta: Mapping[int, Array],
 ) -> Run:
-    """Put a method's results together with the problem that they answer."""
-    z, a, delta = (_ByLayer(sorted(layers.items())) for layers in (z, a, delta))
+    """Put a method's results together with the problem that they answer. a⁽¹⁾ is X."""
+    z, a, delta = (_ByLayer(sorted(layers.items())) for layers in (z, {1: problem.X, **a}, delta))
     asked = problem.network, problem.X, problem.Y, problem.ridge, problem.loss
     return Run(float(cost), gradients, z, a, delta, *asked, method)
 
@@ -73,15 +73,15 @@ def record(
 def closed_form(problem: Problem) -> Run:
     """Backpropagation: forward through the layers, then δ from the output back to layer 2."""
     net, Y, ridge, loss = problem.network, problem.Y, problem.ridge, problem.loss
-    theta = dict(enumerate(net.thetas, start=1))
-    L = len(theta) + 1
+    L = len(net.sizes)
 
     z, a = equations.forward(net.thetas, problem.X, net.activation, net.output)
     costs = equations.example_costs(z[L], Y, net.output, loss)
     cost = equations.objective(costs, net.thetas, ridge, loss)
 
-    delta = {L: equations.output_delta(z[L], Y, net.output, loss)}
-    for n in range(L - 1, 1, -1):
-        delta[n] = equations.hidden_delta(theta[n], delta[n + 1], z[n], net.activation)
-    gradients = [equations.gradient(theta[n], delta[n + 1], a[n], ridge, loss) for n in theta]
+    delta = equations.backward(net.thetas, z, Y, net.activation, net.output, loss)
+    gradients = [
+        equations.gradient(theta, delta[layer + 1], a[layer], ridge, loss)
+        for layer, theta in enumerate(net.thetas, start=1)
+    ]
     return record(problem, "closed_form", cost, gradients, z, a, delta)

@@ -1,0 +1,121 @@
+"""`find_nan`: the operation at which a graph first stops being finite."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+import numpy as np
+
+from microbp.engine import Tensor, Value
+from microbp.engine.node import Node, Step
+from microbp.engine.reverse import ancestors, reverse_pass
+from microbp.ops.moves import Scattered
+from microbp.ops.op import Elementwise, Number, quietly, shape_of
+from microbp.verify.find_nan.story import Fault, NanSource, describe, entry, finite
+
+__all__ = ["NanSource", "find_nan"]
+
+_needs_gradient = attrgetter("requires_grad")
+
+
+@quietly
+def find_nan(node: Value | Tensor) -> NanSource | None:
+    """Find the first operation behind `node` whose value or slope is ∞ or NaN, or return None.
+
+    One that reaches the result goes before one in a branch that was discarded. No `.grad` changes.
+
+    Examples:
+        >>> variance = bp.Value(0.0, label="variance")
+        >>> bp.find_nan(2 * bp.sqrt(variance) + 1)
+        The slope of sqrt in its input 0 is inf, though its value 0.0 is finite.
+          input 0: variance = 0.0
+          computed from: variance
+    """
+    if not isinstance(node, Node):
+        raise TypeError(
+            f"find_nan needs a Value or a Tensor, but got {type(node).__name__}. Call your "
+            "function on nodes, as in find_nan(f(bp.Tensor(x)))."
+        )
+    nodes = ancestors([node])
+    faults = {fault.node: fault for fault in map(_fault_of, nodes) if fault is not None}
+    if len(nodes) == 1 and not finite(node._value):
+        return describe(Fault(node, "value", node._value), nodes, reaches=True)
+
+    # Each entry of a discarded branch has the adjoint 0.
+    seed = np.ones(node.shape) if node.shape else 1.0
+    reaching, overflow = [], None
+    for inner, adjoint in reverse_pass({node: seed}, lambda _: True):
+        if inner in faults:
+            reaching += _reaching(faults[inner], adjoint)
+        elif overflow is None:
+            overflow = _overflow(inner, adjoint)
+    if reaching:
+        return describe(_origin(reaching[-1], faults), nodes, reaches=True)
+    if overflow is not None:
+        return describe(overflow, nodes, reaches=True)
+    return describe(next(iter(faults.values())), nodes, reaches=False) if faults else None
+
+
+def _differentiated(step: Step) -> Iterator[int]:
+    return (i for i, x in enumerate(step.operands) if isinstance(x, Node) and x.requires_grad)
+
+
+def _fault_of(node: Node) -> Fault | None:
+    step = node._step()
+    if step is None:
+        return None
+    if not finite(step.result):
+        return Fault(node, "value", step.result)
+    return next(_slope_faults(node, step), None)
+
+
+def _slope_faults(node: Node, step: Step) -> Iterator[Fault]:
+    ones = np.ones(shape_of(step.result)) if shape_of(step.result) else 1.0
+    for i in _differentiated(step):
+        slope = step.op.share(i, ones, step.result, step.seen, step.params)
+        if type(slope) is not Scattered and not finite(slope):  # indexing has only slopes of 1
+            yield Fault(node, "slope", slope, i)
+
+
+def _reaching(fault: Fault, adjoint: Number) -> list[Fault]:
+    """The fault, if the result depends on one of its entries, with the other entries blanked."""
+    step = fault.node._step()
+    assert step is not None
+    by_entry = isinstance(step.op, Elementwise)
+    for candidate in [fault, *_slope_faults(fault.node, step)]:
+        used = adjoint != 0 if by_entry or candidate.cause == "value" else np.any(adjoint != 0)
+        numbers = np.where(used, candidate.numbers, 0.0)
+        if not finite(numbers):
+            return [candidate._replace(numbers=numbers)]
+    return []
+
+
+def _overflow(node: Node, adjoint: Number) -> Fault | None:
+    if node._step() is not None and finite(adjoint):
+        for operand, share in node._shares(adjoint, _needs_gradient, as_graph=False):
+            if type(share) is not Scattered and not finite(share):
+                return Fault(node, "gradient", share, _position(operand, node))
+    return None
+
+
+def _position(operand: Node, user: Node) -> int:
+    step = user._step()
+    return next(i for i, x in enumerate(step.operands if step else ()) if x is operand)
+
+
+def _origin(fault: Fault, faults: dict[Node, Fault]) -> Fault:
+    """Follow a bad value back through operations with a slope of 0, such as `0 * x` and relu."""
+    while fault.cause == "value":
+        earlier = [faults[x] for x in fault.node._parents() if x in faults]
+        values = [other for other in earlier if other.cause == "value"]
+        if not values or _made_here(fault):
+            break
+        fault = min(values, key=lambda other: other.node._number)
+    return fault
+
+
+def _made_here(fault: Fault) -> bool:
+    """Whether an elementwise operation turned finite inputs into the fault's first bad entry."""
+    step = fault.node._step()
+    if step is None or not isinstance(step.op, Elementwise):
+        return False
+    return all(finite(entry(x, fault.numbers)) for x in step.seen)

@@ -1,0 +1,59 @@
+"""What `backprop` returns. That its numbers are right is shown in tests/equations/."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import microbp as bp
+from microbp.textbook import equations
+from tests.equations.network import Case, equal
+from tests.equations.test_other_networks import METHODS
+
+CASE = Case.random((2, 4, 3, 2))
+
+
+def backprop(method, net=None):
+    return bp.backprop(net or bp.Network(CASE.thetas), CASE.X, CASE.Y, 0.7, "deviance", method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_run_holds_plain_arrays_by_layer_number(method):
+    run = pickle.loads(pickle.dumps(backprop(method)))
+    assert (run.method, run.loss, run.ridge, type(run.cost)) == (method, "deviance", 0.7, float)
+    assert [(n, a.shape) for n, a in run.a.items()] == [
+        (1, (7, 2)),
+        (2, (7, 4)),
+        (3, (7, 3)),
+        (4, (7, 2)),
+    ]
+    assert list(run.z) == list(run.delta) == [2, 3, 4]
+    assert {type(x) for x in [*run.gradients, *run.z.values(), *run.delta.values()]} == {np.ndarray}
+    assert repr(run) == f"<Run of 2-4-3-2 on 7 rows by {method}, cost {run.cost:.6g}>"
+    with pytest.raises(KeyError, match=r"no layer 1 here: choose from 2 to 4\. Layer 1 is the"):
+        run.delta[1]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_later_call_sees_new_weights_and_leaves_an_earlier_run_alone(method):
+    net = bp.Network(CASE.thetas)
+    first, expected = backprop(method, net), backprop("closed_form")
+    net.thetas[0] += 1
+    assert equal(backprop(method, net).cost, backprop("closed_form", net).cost)
+    assert equal(first.network.thetas[0], CASE.thetas[0])
+    assert equal(first.gradients[0], expected.gradients[0])
+    assert equal(first.delta[2], expected.delta[2])
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_the_engine_methods_use_none_of_the_closed_form(method, monkeypatch):
+    expected = backprop("closed_form")
+    for function in vars(equations).values():
+        if getattr(function, "__module__", None) == equations.__name__:
+            monkeypatch.setattr(function, "__code__", (lambda *_: 1 / 0).__code__)
+    assert equal(backprop(method).delta[2], expected.delta[2])
+
+
+def test_an_unknown_method_is_named():
+    with pytest.raises(ValueError, match=r"unknown method 'values'.* 'closed_form', 'value'"):
+        backprop("values")
