@@ -1,0 +1,88 @@
+"""Each elementwise operation in LLVM IR."""
+
+import operator
+from collections.abc import Callable
+
+from microbp.compiler.native import vector_math
+from microbp.compiler.native.register import Register
+from microbp.ops import table
+from microbp.ops.op import Elementwise, chain
+
+Form = Callable[..., Register]
+
+
+def _libm(name: str, on_vectors: Form | None = None) -> Form:
+    def form(x: Register, *others: Register) -> Register:
+        return on_vectors(x) if on_vectors and x.code.lanes > 1 else x.from_libm(name, *others)
+
+    return form
+
+
+_exp = _libm("exp", vector_math.exp)
+_log1p = _libm("log1p", vector_math.log1p)
+
+
+def _sigmoid(x: Register) -> Register:
+    e = _exp(-abs(x))
+    return (x >= 0.0).choose(1.0, e) / (e + 1.0)
+
+
+def _relu(x: Register) -> Register:
+    return (x <= 0.0).choose(0.0, x)
+
+
+def _maximum(x: Register, y: Register) -> Register:
+    return ((x > y) | (x != x)).choose(x, y)
+
+
+def _gap(x: Register, y: Register) -> Register:
+    return (x == y).choose(0.0, x - y)
+
+
+def _chain(x: Register, y: Register) -> Register:
+    product = x * y
+    return ((product != product) & ((x == 0.0) | (y == 0.0))).choose(0.0, product)
+
+
+# These floats' own operators are also a Register's.
+_OPERATORS = [table.add, table.subtract, table.multiply, table.divide, table.negative]
+_OPERATORS += [table.less, table.less_equal, table.greater, table.greater_equal]
+_OPERATORS += [table.equal, table.not_equal]
+# These have the same name in `math` and in the C library.
+_BY_LANE = [table.expm1, table.log2, table.log10, table.power, table.hypot, table.sinh, table.cosh]
+_BY_LANE += [
+    table.sin,
+    table.cos,
+    table.tan,
+    table.arcsin,
+    table.arccos,
+    table.arctan,
+    table.arctan2,
+]
+
+FORMS: dict[Elementwise, Form] = {
+    **{op: op.scalar for op in _OPERATORS},
+    **{op: _libm(op.scalar.__name__) for op in _BY_LANE},
+    chain: _chain,
+    table.copy: lambda x: x,
+    table.square: lambda x: x * x,
+    table.sqrt: lambda x: x.intrinsic("sqrt"),
+    table.exp: _exp,
+    table.log: _libm("log", vector_math.log),
+    table.log1p: _log1p,
+    table.tanh: _libm("tanh", vector_math.tanh),
+    table.sigmoid: _sigmoid,
+    table.softplus: lambda x: _relu(x) + _log1p(_exp(-abs(x))),
+    table.logaddexp: lambda x, y: _maximum(x, y) + _log1p(_exp(-abs(_gap(x, y)))),
+    table.gap: _gap,
+    table.relu: _relu,
+    table.absolute: abs,
+    table.sign: lambda x: (x > 0.0).choose(1.0, (x < 0.0).choose(-1.0, abs(x))),
+    table.maximum: _maximum,
+    table.minimum: lambda x, y: ((x < y) | (x != x)).choose(x, y),
+    table.where: Register.choose,
+    table.logical_and: operator.and_,
+    table.logical_or: operator.or_,
+    table.logical_xor: operator.xor,
+    table.logical_not: lambda x: x == 0.0,
+}

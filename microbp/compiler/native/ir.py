@@ -1,0 +1,94 @@
+"""Write the text of one LLVM function."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def bits_of(x: float) -> int:
+    return int.from_bytes(struct.pack("<d", x), "little")
+
+
+class Function:
+    """Lines of IR on floats (`lanes` is 1) or on vectors of them. Values are named by strings."""
+
+    def __init__(self, header: str, lanes: int, declared: set[str]) -> None:
+        self.lanes = lanes
+        self.float, self.integer, self.truth = map(self.wide, ("double", "i64", "i1"))
+        self._lines = [f"define {header} nounwind {{", "start:"]
+        self._label = "start"
+        self._declared = declared
+
+    def text(self) -> str:
+        return "\n".join([*self._lines, "}"])
+
+    def wide(self, kind: str) -> str:
+        return kind if self.lanes == 1 else f"<{self.lanes} x {kind}>"
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(instruction)
+
+    def let(self, instruction: str) -> str:
+        name = f"%v{len(self._lines)}"
+        self._lines.append(f"{name} = {instruction}")
+        return name
+
+    def constant(self, x: float) -> str:
+        text = f"0x{bits_of(x):016X}"
+        return text if self.lanes == 1 else f"splat (double {text})"
+
+    def whole(self, n: int) -> str:
+        return str(n) if self.lanes == 1 else f"splat (i64 {n})"
+
+    def spread(self, kind: str, x: str) -> str:
+        """One number in every lane."""
+        if self.lanes == 1:
+            return x
+        wide = self.wide(kind)
+        first = self.let(f"insertelement {wide} poison, {kind} {x}, i32 0")
+        return self.let(
+            f"shufflevector {wide} {first}, {wide} poison, {self.wide('i32')} zeroinitializer"
+        )
+
+    def call(self, kind: str, name: str, *args: tuple[str, object]) -> str:
+        """Call an outside function on (type, value) pairs."""
+        self._declared.add(f"declare {kind} @{name}({', '.join(t for t, _ in args)}) nounwind")
+        call = f"call {kind} @{name}({', '.join(f'{t} {x}' for t, x in args)})"
+        if kind == "void":
+            self.do(call)
+            return ""
+        return self.let(call)
+
+    def at(self, pointer: str, index: object) -> str:
+        """The address `index` words of 8 bytes past a pointer."""
+        return self.let(f"getelementptr double, ptr {pointer}, i64 {index}")
+
+    def load(self, kind: str, pointer: str) -> str:
+        return self.let(f"load {kind}, ptr {pointer}, align 1")
+
+    def store(self, kind: str, x: str, pointer: str) -> None:
+        self.do(f"store {kind} {x}, ptr {pointer}, align 1")
+
+    def label(self, name: str) -> None:
+        self._lines.append(f"{name}:")
+        self._label = name
+
+    def leave_if(self, condition: str, target: str) -> None:
+        onward = f"l{len(self._lines)}"
+        self.do(f"br i1 {condition}, label %{target}, label %{onward}")
+        self.label(onward)
+
+    @contextmanager
+    def counting(self, stop: object, step: int = 1) -> Iterator[str]:
+        """`for i in range(0, stop, step)` around the lines written inside."""
+        name, before = f"l{len(self._lines)}", self._label
+        self.do(f"br label %{name}")
+        self.label(name)
+        i = self.let(f"phi i64 [0, %{before}], [%{name}.next, %{name}.again]")
+        self.leave_if(self.let(f"icmp sge i64 {i}, {stop}"), f"{name}.end")
+        yield i
+        self.do(f"br label %{name}.again")
+        self.label(f"{name}.again")
+        self.do(f"%{name}.next = add i64 {i}, {step}")
+        self.do(f"br label %{name}")
+        self.label(f"{name}.end")

@@ -1,0 +1,70 @@
+"""Compile a program for this processor, into a built-in function that owns its machine code."""
+
+import ctypes
+import struct
+import weakref
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from microbp.compiler.kernel import Run
+from microbp.compiler.native.module import PYTHON_API, Module
+from microbp.compiler.native.plan import Plan
+from microbp.compiler.program import Program
+
+# Instructions past which optimising costs far more time than it wins: on floats, on vectors.
+_WORTH_OPTIMISING = {False: 6000, True: 30_000}
+
+_NAME = ctypes.create_string_buffer(b"kernel")
+_METH_FASTCALL = 0x80
+_METHOD_DEF = struct.Struct("PPiP")  # name, function, flags, docstring
+_new_builtin = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+
+
+@cache
+def _host_features() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    for name in PYTHON_API:
+        llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
+    return llvm.get_host_cpu_features()
+
+
+def host_lanes() -> int:
+    """How many float64 numbers fit this processor's widest vector."""
+    features = _host_features()
+    return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+
+
+def build(program: Program) -> Run:
+    by_row = bool(program.buffers.per_row)
+    plan = Plan(program, host_lanes() if by_row else 1)
+    module = Module(plan)
+    features = _host_features().flatten()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(),
+        features=features,
+        opt=2 if plan.written <= _WORTH_OPTIMISING[by_row] else 0,
+        jit=True,
+    )
+    context = llvm.create_context()  # of its own, so that its constants are freed with it
+    parsed = llvm.parse_assembly(module.text, context)
+    parsed.verify()
+    engine = llvm.create_mcjit_compiler(parsed, machine)
+    engine.finalize_object()
+
+    # Python reads a built-in's definition to its very end, so that is kept inside its `self`.
+    address = engine.get_function_address("entry")
+    own = module.tables + _METHOD_DEF.pack(ctypes.addressof(_NAME), address, _METH_FASTCALL, 0)
+    start = ctypes.cast(ctypes.c_char_p(own), ctypes.c_void_p).value or 0
+    run: Run = _new_builtin(start + len(own) - _METHOD_DEF.size, own, None)
+    weakref.finalize(run, _free, engine, context).atexit = False
+    return run
+
+
+def _free(engine: Any, context: Any) -> None:
+    engine.close()
+    context.close()

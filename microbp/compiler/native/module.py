@@ -1,0 +1,204 @@
+"""The IR of a whole program, with an entry point that Python calls as a built-in function.
+
+The entry takes the arguments that `kernel` lists. The caller has checked every shape and made the
+arrays contiguous float64, so all that is read of an array here is where its data lie.
+"""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from microbp.compiler.kernel import DONE, GUARD_FAILED, SAW_NAN
+from microbp.compiler.native.ir import Function
+from microbp.compiler.native.parts import PARAMETERS, PartWriter, Tables
+from microbp.compiler.native.plan import Part, Plan
+
+PYTHON_API = (
+    "PyBytes_AsString PyErr_NoMemory PyEval_RestoreThread PyEval_SaveThread PyLong_AsLongLong "
+    "PyLong_FromLongLong PyMem_RawFree PyMem_RawMalloc"
+).split()
+
+_DATA = object.__basicsize__  # in NumPy's ABI, an array's data pointer follows the object header
+_WORTH_RELEASING = 2000  # instructions; other threads cannot use a shorter time without the GIL
+
+
+class Module:
+    """`text` defines `@entry`, whose `self` must be a bytes object that starts with `tables`."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._layout = plan, plan.program.buffers
+        self._declared: set[str] = set()
+        self._functions: list[str] = []
+        self._tables = Tables()
+        header = "ptr @entry(ptr %self, ptr %args, i64 %nargs)"
+        self._code = Function(header, plan.lanes, self._declared)
+        self._write_entry()
+        self.text = "\n".join([*sorted(self._declared), *self._functions, self._code.text()])
+        self.tables: bytes = self._tables.joined().tobytes()
+
+    def _write_entry(self) -> None:
+        code, plan, layout = self._code, self._plan, self._layout
+        code.do("%status = alloca i64")
+        code.store("i64", str(DONE), "%status")
+        size = 8 * plan.memory + 64
+        block = code.call("ptr", "PyMem_RawMalloc", ("i64", size))
+        code.leave_if(code.let(f"icmp eq ptr {block}, null"), "no_memory")
+        slack = code.let(f"and i64 {code.let(f'ptrtoint ptr {block} to i64')}, 63")
+        code.do(f"%memory = getelementptr i8, ptr {block}, i64 {code.let(f'sub i64 64, {slack}')}")
+        code.do(
+            f"%tables = bitcast ptr {code.call('ptr', 'PyBytes_AsString', ('ptr', '%self'))} to ptr"
+        )
+
+        arguments = self._arguments()
+        shared = [code.call("ptr", "PyBytes_AsString", ("ptr", next(arguments)))]
+        shared += [self._data(next(arguments)) for _ in layout.shared[1:]]
+        rows = [self._data(next(arguments)) for _ in layout.per_row]
+        outputs = [self._data(next(arguments)) for _ in layout.outputs]
+        self._copy_in(shared)
+        if rows:
+            count, divisor = (code.call("i64", "PyLong_AsLongLong", ("ptr", x)) for x in arguments)
+        release = bool(rows) or len(plan.ops) >= _WORTH_RELEASING
+        thread = code.call("ptr", "PyEval_SaveThread") if release else ""
+
+        self._run(plan.once, lanes=1, live="1")
+        self._check_guards()
+        if rows:
+            self._run_rows(rows, outputs, count, divisor)
+        else:
+            for out, i, address in self._each_output(outputs):
+                self._deliver(code.load("double", address), code.at(out, i))
+        code.do("br label %finish")
+        code.label("guard_failed")
+        code.store("i64", str(GUARD_FAILED), "%status")
+        code.do("br label %finish")
+        code.label("finish")
+        if release:
+            code.call("void", "PyEval_RestoreThread", ("ptr", thread))
+        code.call("void", "PyMem_RawFree", ("ptr", block))
+        status = code.call("ptr", "PyLong_FromLongLong", ("i64", code.load("i64", "%status")))
+        code.do(f"ret ptr {status}")
+        code.label("no_memory")
+        code.do(f"ret ptr {code.call('ptr', 'PyErr_NoMemory')}")
+
+    def _arguments(self) -> Iterator[str]:
+        layout = self._layout
+        for i in range(len(layout.shared) + len(layout.per_row) + len(layout.outputs) + 2):
+            yield self._code.load("ptr", self._code.at("%args", i))
+
+    def _data(self, array: str) -> str:
+        return self._code.load("ptr", self._code.let(f"getelementptr i8, ptr {array}, i64 {_DATA}"))
+
+    def _copy_in(self, shared: list[str]) -> None:
+        code, sizes = self._code, self._layout.shared
+        for source, size, first in zip(shared, sizes, accumulate(sizes, initial=0), strict=False):
+            if size:
+                target = code.at("%memory", self._plan.offsets[first])
+                args = ("ptr", target), ("ptr", source), ("i64", 8 * size), ("i1", "false")
+                code.call("void", "llvm.memcpy.p0.p0.i64", *args)
+
+    def _run(self, loops: list[list[Part]], lanes: int, live: str) -> None:
+        def call(parts: list[Part], k: str) -> None:
+            for part in parts:
+                name = f"@part{len(self._functions)}"
+                code = Function(f"internal void {name}({PARAMETERS})", lanes, self._declared)
+                PartWriter(code, self._plan, self._tables).write(part)
+                self._functions.append(code.text())
+                self._code.do(f"call void {name}(ptr %memory, ptr %tables, i64 {k}, i64 {live})")
+
+        for parts in loops:
+            if len(parts[0].places) == 1:
+                call(parts, "0")
+            else:
+                with self._code.counting(len(parts[0].places)) as k:
+                    call(parts, k)
+
+    def _each(self, places: Any) -> Iterator[tuple[str, str]]:
+        """Write a loop over values in memory. Its body, given i and an address, is written once."""
+        if len(places):
+            with self._code.counting(len(places)) as i:
+                offset = self._tables.entry(self._code, "i64", self._plan.offsets[places], i)
+                yield i, self._code.at("%memory", offset)
+
+    def _each_output(self, outputs: list[str]) -> Iterator[tuple[str, str, str]]:
+        bounds = list(accumulate(self._layout.outputs))[:-1]
+        for out, places in zip(outputs, np.split(self._plan.outputs, bounds), strict=True):
+            for i, address in self._each(places):
+                yield out, i, address
+
+    def _check_guards(self) -> None:
+        code, truths = self._code, np.array(list(self._plan.program.guards.values()), float)
+        for i, address in self._each(self._plan.guards):
+            found, traced = (
+                code.load("double", address),
+                self._tables.entry(code, "double", truths, i),
+            )
+            code.leave_if(code.let(f"fcmp une double {found}, {traced}"), "guard_failed")
+
+    def _deliver(self, number: str, address: str) -> None:
+        code = self._code
+        code.store("double", number, address)
+        is_nan, status = code.let(f"fcmp uno double {number}, 0.0"), code.load("i64", "%status")
+        code.store("i64", code.let(f"select i1 {is_nan}, i64 {SAW_NAN}, i64 {status}"), "%status")
+
+    def _run_rows(self, rows: list[str], outputs: list[str], count: str, divisor: str) -> None:
+        code, layout = self._code, self._layout
+        if not layout.stacked:
+            for _, address in self._each(self._plan.outputs):
+                code.store(code.float, "zeroinitializer", address)
+        with code.counting(count, code.lanes) as first:
+            left = code.let(f"sub i64 {count}, {first}")
+            live = code.call("i64", "llvm.smin.i64", ("i64", left), ("i64", code.lanes))
+            self._load_rows(rows, first, code.let(f"sub i64 {count}, 1"))
+            self._run(self._plan.each_row, code.lanes, live)
+            if layout.stacked:
+                with code.counting(live) as lane:
+                    row = code.let(f"add i64 {first}, {lane}")
+                    starts = [
+                        code.at(out, code.let(f"mul i64 {row}, {size}"))
+                        for out, size in zip(outputs, layout.outputs, strict=True)
+                    ]
+                    for out, i, address in self._each_output(starts):
+                        self._deliver(code.load("double", code.at(address, lane)), code.at(out, i))
+        if not layout.stacked:
+            by = code.let(f"sitofp i64 {divisor} to double")
+            for out, i, address in self._each_output(outputs):
+                total = self._sum_of_lanes(code.load(code.float, address))
+                self._deliver(code.let(f"fdiv double {total}, {by}"), code.at(out, i))
+
+    def _load_rows(self, rows: list[str], first: str, last: str) -> None:
+        """Turn the next rows into one vector for each column. Spare lanes repeat the last row."""
+        code, place = self._code, sum(self._layout.shared)
+        numbers = [
+            code.call(
+                "i64", "llvm.smin.i64", ("i64", code.let(f"add i64 {first}, {lane}")), ("i64", last)
+            )
+            for lane in range(code.lanes)
+        ]
+        for array, size in zip(rows, self._layout.per_row, strict=True):
+            if not size:
+                continue
+            starts = [code.at(array, code.let(f"mul i64 {row}, {size}")) for row in numbers]
+            target = code.at("%memory", self._plan.offsets[place])
+            with code.counting(size) as column:
+                vector = "poison"
+                for lane, start in enumerate(starts):
+                    x = code.load("double", code.at(start, column))
+                    vector = code.let(
+                        f"insertelement {code.float} {vector}, double {x}, i32 {lane}"
+                    )
+                code.store(
+                    code.float, vector, code.at(target, code.let(f"mul i64 {column}, {code.lanes}"))
+                )
+            place += size
+
+    def _sum_of_lanes(self, vector: str) -> str:
+        code, half = self._code, self._code.lanes
+        while half := half // 2:
+            partners = ", ".join(f"i32 {lane ^ half}" for lane in range(code.lanes))
+            swapped = code.let(
+                f"shufflevector {code.float} {vector}, {code.float} poison, {code.wide('i32')} <{partners}>"
+            )
+            vector = code.let(f"fadd {code.float} {vector}, {swapped}")
+        return code.let(f"extractelement {code.float} {vector}, i32 0")
