@@ -1,0 +1,138 @@
+"""One example of a run: its numbers by unit, and the textbook's equations with them put in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from microbp.engine.node import Step
+from microbp.ops import table
+from microbp.textbook import Run, equations
+from microbp.textbook.inputs import as_count
+from microbp.viz.formula import ELLIPSIS, Formula, call, equation, indexed, literal, total
+from microbp.viz.numerals import as_digits, within
+from microbp.viz.rules import Rules
+
+Unit = tuple[int, int]  # the layer and the unit, both from 1; unit 0 is the constant a₀
+
+
+@dataclass
+class Example:
+    """A row of a run, and the units that a picture of it has room for."""
+
+    run: Run
+    row: int
+    digits: int
+    shown: dict[int, list[int]] = field(default_factory=dict)
+
+    @property
+    def L(self) -> int:
+        """The number of the output layer."""
+        return len(self.run.network.sizes)
+
+    def size(self, layer: int) -> int:
+        """The number of units in a layer."""
+        return self.run.network.sizes[layer - 1]
+
+    def function(self, layer: int) -> str:
+        """The name of h in a layer."""
+        return self.run.network.output if layer == self.L else self.run.network.activation
+
+    def z(self, layer: int, j: int) -> float:
+        """z_j⁽ℓ⁾"""
+        return float(self.run.z[layer][self.row, j - 1])
+
+    def a(self, layer: int, k: int) -> float:
+        """a_k⁽ℓ⁾, where a₀ = 1"""
+        return float(self.run.a[layer][self.row, k - 1]) if k else 1.0
+
+    def y(self, k: int) -> float:
+        """The target y_k"""
+        return float(self.run.Y[self.row, k - 1])
+
+    def delta(self, layer: int, j: int) -> float:
+        """δ_j⁽ℓ⁾"""
+        return float(self.run.delta[layer][self.row, j - 1])
+
+    def theta(self, layer: int, j: int, k: int) -> float:
+        """θ_jk⁽ℓ⁾, from unit k of layer ℓ to unit j of the next"""
+        return float(self.run.network.thetas[layer - 1][j - 1, k])
+
+    @np.errstate(all="ignore")
+    def slope(self, layer: int, j: int) -> float:
+        """h′(z_j⁽ℓ⁾)"""
+        return float(equations.slope(np.array(self.z(layer, j)), self.function(layer)))
+
+    def sent_back(self, layer: int, j: int) -> list[float]:
+        """δ_t⁽ℓ⁺¹⁾ θ_tj⁽ℓ⁾ for each unit t of the next layer. Their sum is ∂C/∂a_j⁽ℓ⁾."""
+        units = range(1, self.size(layer + 1) + 1)
+        return [self.delta(layer + 1, t) * self.theta(layer, t, j) for t in units]
+
+    def cost(self) -> float:
+        """This example's own, unscaled cost C."""
+        z, y = self.run.z[self.L][[self.row]], self.run.Y[[self.row]]
+        with np.errstate(all="ignore"):
+            return float(equations.example_costs(z, y, self.run.network.output, self.run.loss)[0])
+
+    def literal(self, x: float) -> Formula:
+        """A number, to this picture's digits."""
+        return literal(x, self.digits)
+
+    def over(self, layer: int, term: Callable[[int], Formula], start: int = 1) -> Formula:
+        """A sum over the units of a layer, with dots for those that are not shown."""
+        terms = []
+        for unit in [*range(start, 1), *self.shown[layer]]:
+            if unit > 1 and unit - 1 not in self.shown[layer]:
+                terms.append(ELLIPSIS)
+            terms.append(term(unit))
+        return total(terms)
+
+    def delta_rule(self, layer: int, j: int) -> list[Formula]:
+        """What δ_j⁽ℓ⁾ equals: in symbols, with the numbers put in, and perhaps part worked out."""
+        n = self.literal
+        slope, slope_value = call("h′", indexed("z", j, layer=layer)), n(self.slope(layer, j))
+        if layer == self.L:
+            symbols = indexed("a", j, layer=layer) - indexed("y", j)
+            numbers = n(self.a(layer, j)) - n(self.y(j))
+            if self.uses_slope(layer):
+                return [symbols * slope, numbers * slope_value]
+            return [symbols, numbers]
+        symbols, numbers, arrived = self.sum_sent_back(layer, j)
+        return [symbols * slope, numbers * slope_value, arrived * slope_value]
+
+    def sum_sent_back(self, layer: int, j: int) -> tuple[Formula, Formula, Formula]:
+        """∂C/∂a_j⁽ℓ⁾ at a hidden unit: in symbols, with the numbers put in, and added up."""
+        n, after = self.literal, layer + 1
+        symbols = self.over(
+            after, lambda t: indexed("δ", t, layer=after) * indexed("θ", t, j, layer=layer)
+        )
+        numbers = self.over(after, lambda t: n(self.delta(after, t)) * n(self.theta(layer, t, j)))
+        return symbols, numbers, n(sum(self.sent_back(layer, j)))
+
+    def slope_equation(self, layer: int, j: int) -> Formula:
+        """h′(z_j⁽ℓ⁾), by the activation's own row in the rule table."""
+        n, z, a = self.literal, self.z(layer, j), self.a(layer, j)
+        step = Step(getattr(table, self.function(layer)), [z], [z], a, {})
+        z_name = indexed("z", j, layer=layer)
+        symbols = Rules(step, indexed("a", j, layer=layer), [z_name], self.digits).partial(0)
+        numbers = Rules(step, n(a), [n(z)], self.digits).partial(0)
+        return equation(call("h′", z_name), symbols, numbers, n(self.slope(layer, j)))
+
+    def uses_slope(self, layer: int) -> bool:
+        """Whether h′ appears in a layer's δ. At the output, the cost's own slope can cancel it."""
+        return layer < self.L or (self.run.loss == "squared" and self.function(layer) == "sigmoid")
+
+
+def pick(run: object, row: object, digits: object, max_units: object) -> Example:
+    """Check the options that `draw_network` and `explain` share."""
+    if not isinstance(run, Run):
+        raise TypeError(
+            f"expected a run, not {type(run).__name__}. Make one with bp.backprop(net, X, Y)."
+        )
+    example = Example(run, within("example", row, 0, len(run.X) - 1), as_digits(digits))
+    most = as_count("max_units", max_units, least=3)
+    for layer, size in enumerate(run.network.sizes, start=1):
+        # The ellipsis takes the room of one unit, and a focus may take another.
+        first = size if size <= most else max(most - 3, 1)
+        example.shown[layer] = sorted({*range(1, first + 1), size})
+    return example

@@ -1,0 +1,121 @@
+"""`explain`: a lesson that steps through the forward and then the reverse pass."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
+
+from microbp._files import write_whole
+from microbp.engine import Tensor, Value
+from microbp.engine.node import Node
+from microbp.engine.reverse import ancestors, reverse_pass
+from microbp.ops.op import quietly
+from microbp.textbook import Run
+from microbp.viz.example import pick
+from microbp.viz.graph import box_ids, drawing
+from microbp.viz.lesson.graph_figure import figure, make_room
+from microbp.viz.lesson.graph_steps import GraphSteps
+from microbp.viz.lesson.latex import latex
+from microbp.viz.lesson.markdown import markdown
+from microbp.viz.lesson.network_forward import forward_steps
+from microbp.viz.lesson.network_reverse import reverse_steps
+from microbp.viz.lesson.page import framed, page
+from microbp.viz.lesson.steps import Derivation
+from microbp.viz.network import Diagram
+from microbp.viz.numerals import DIGITS, as_digits, counted
+from microbp.viz.outline import outline
+from microbp.viz.picture import kind_of
+
+MAX_NODES = 10_000
+
+
+class Lesson:
+    """The steps of both passes, made by `explain`. In a notebook it shows itself."""
+
+    def __init__(self, derivation: Derivation, picture: Callable[[], str]) -> None:
+        self._derivation, self._picture = derivation, picture
+
+    @property
+    def html(self) -> str:
+        """One page to step through, which needs no other file and no network."""
+        return page(self._derivation, self._picture())
+
+    @property
+    def markdown(self) -> str:
+        """The derivation as a Markdown handout."""
+        return markdown(self._derivation)
+
+    @property
+    def latex(self) -> str:
+        """The derivation as a LaTeX document."""
+        return latex(self._derivation)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .html, .md or .tex file."""
+        formats = {"html": "html", "md": "markdown", "tex": "latex"}
+        write_whole(path, getattr(self, formats[kind_of(path, formats)]))
+
+    def _repr_html_(self) -> str:
+        return framed(self.html)
+
+    def __repr__(self) -> str:
+        steps = counted(len(self._derivation.steps), "step")
+        return f"<lesson of {steps}: save it as .html, .md or .tex>"
+
+
+def explain(
+    subject: Value | Tensor | Run, example: int = 0, *, max_units: int = 6, digits: int = DIGITS
+) -> Lesson:
+    """Make a lesson that shows each rule in symbols and with numbers, and each adjoint as it grows.
+
+    It runs a reverse pass of its own, so it needs no `backward()` and changes no gradient.
+
+    Args:
+        subject: A node with up to 10,000 nodes behind it, or what `backprop` returned. For a
+            Tensor, the lesson differentiates the sum of its entries.
+        example: For a run, the row of X to follow, from 0.
+        max_units: For a run, only a few units of a wider layer get steps of their own.
+        digits: The significant digits of each number, 3 or more.
+
+    Examples:
+        >>> x = bp.Value(0.0, label="x")
+        >>> lesson = bp.explain(bp.sigmoid(x))  # lesson.save("steps.html")
+        >>> "∂out/∂x = out · (1 − out)" in lesson.markdown
+        True
+    """
+    if isinstance(subject, Node):
+        return _of_node(subject.sum() if subject.shape else subject, as_digits(digits))
+    if not isinstance(subject, Run):
+        raise TypeError(
+            "explain takes a Value, a Tensor or the run that bp.backprop returns, "
+            f"not {type(subject).__name__}."
+        )
+    view = pick(subject, example, digits, max_units)
+    diagram = Diagram(view, focus=None, weights=True, width=720)
+    steps = [*forward_steps(view), *reverse_steps(view, diagram.scale)]
+    sizes = "-".join(map(str, subject.network.sizes))
+    svg = diagram.svg()
+    return Lesson(Derivation(f"Backpropagation through a {sizes} network", steps), lambda: svg)
+
+
+@quietly
+def _of_node(output: Node, digits: int) -> Lesson:
+    count = len(ancestors([output]))
+    graph = outline(output, False, MAX_NODES) if count <= MAX_NODES else None
+    if graph is None or graph.notes:
+        raise ValueError(
+            f"this graph of {count:,} nodes is past the limit for a lesson, which is "
+            f"{MAX_NODES:,} nodes and twice as many edges. Explain a smaller part, or see the "
+            "whole with bp.draw(node, named_only=True)."
+        )
+    seeds = {output: 1.0} if output.requires_grad else {}
+    adjoints = dict(reverse_pass(seeds, attrgetter("requires_grad")))
+    replay = GraphSteps(graph, adjoints, digits)
+    steps = list(replay)
+    picture = drawing(graph, adjoints, digits, one_line_each=True)
+    labels = {box: replay.labels[node] for node, box in box_ids(graph).items()}
+    for box in picture.boxes:
+        box.label = labels.get(box.id, "")
+    make_room(picture, steps)
+    title = f"The gradient of {replay.labels[output]}, step by step"
+    return Lesson(Derivation(title, steps), partial(figure, picture))

@@ -1,0 +1,136 @@
+"""Choose the nodes and edges to draw: the whole graph, its labelled nodes, or its last part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from microbp.engine.node import Node
+from microbp.engine.reverse import ancestors
+from microbp.ops.op import Elementwise, Number
+from microbp.viz.numerals import counted
+
+_TRIMMED_NODES = 60  # more would fit in a file, but not on a page
+_EDGES_PER_NODE = 2
+_SPARE_WORK = 200_000  # nodes that folding may visit, beyond twice the graph
+
+
+class Link(NamedTuple):
+    """An edge into a node."""
+
+    source: Any  # a node, or the number of a constant
+    seen: Number  # the source's value, when it was used
+    slot: int | None  # which input of the step it is, or None for a folded edge
+
+
+@dataclass
+class Outline:
+    """The nodes to draw, oldest first, each with the edges into it."""
+
+    output: Node
+    links: dict[Node, list[Link]] = field(default_factory=dict)
+    omitted: dict[Node, int] = field(default_factory=dict)  # how many edges into a node are cut
+    folded: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def is_named(node: Node) -> bool:
+    """Whether a node has a label."""
+    return node.label is not None and node.label != ""
+
+
+def outline(output: Node, named_only: bool, max_nodes: int) -> Outline:
+    """All that lies behind the output, if that is within `max_nodes`."""
+    nodes = ancestors([output])
+    whole = None if named_only else _walk(output, _inputs, max_nodes)
+    if whole and not whole.omitted:
+        return whole
+    folding = _Folding(2 * len(nodes) + _SPARE_WORK)
+    named = sum(map(is_named, nodes[:-1])) + 1
+    folded = named_only or 1 < named < len(nodes)
+    links = folding.links if folded else _inputs
+    result = _walk(output, links, max_nodes)
+    if result.omitted:
+        result = _walk(output, links, min(max_nodes, _TRIMMED_NODES))
+    result.folded = folded
+    if folded and named < len(nodes):
+        hidden = counted(len(nodes) - named, "unlabelled node")
+        result.notes.append(f"Folded: {hidden} of {len(nodes):,} left out.")
+    candidates = named if folded else len(nodes)
+    if len(result.links) == candidates and result.omitted:
+        result.notes.append(f"Edges into {counted(len(result.omitted), 'node')} are left out.")
+    elif result.omitted:
+        result.notes.append(
+            f"Trimmed to the {counted(len(result.links), 'node')} nearest the output: "
+            f"{candidates - len(result.links):,} of {candidates:,} left out."
+        )
+    return result
+
+
+def _walk(output: Node, links: Callable[[Node], list[Link] | None], most: int) -> Outline:
+    """Go back from the output, nearest first, until there is no room for more."""
+    result = Outline(output)
+    found: dict[Node, list[Link]] = {output: []}
+    queue, room = [output], _EDGES_PER_NODE * most
+    for node in queue:  # the list grows as we go
+        incoming = links(node)
+        for link in incoming or []:
+            new = isinstance(link.source, Node) and link.source not in found
+            if room == 0 or (new and len(found) == most):
+                continue
+            if new:
+                found[link.source] = []
+                queue.append(link.source)
+            found[node].append(link)
+            room -= 1
+        if incoming is None or len(incoming) > len(found[node]):
+            result.omitted[node] = len(incoming or []) - len(found[node])
+    result.links = {node: found[node] for node in sorted(found, key=lambda node: node._number)}
+    return result
+
+
+def _inputs(node: Node) -> list[Link]:
+    step = node._step()
+    return list(map(Link, step.operands, step.seen, range(len(step.seen)))) if step else []
+
+
+class Region(NamedTuple):
+    """The unlabelled nodes just behind a node, and the labelled ones that bound them."""
+
+    links: list[Link]
+    size: int
+    elementwise: bool
+
+
+def region(node: Node) -> Region:
+    """Go back from a node as far as the nearest labels."""
+    inside, visited, bounds, elementwise = [node], set(), [], True
+    for current in inside:  # the list grows as we go
+        if (step := current._step()) is None:
+            continue
+        elementwise = elementwise and isinstance(step.op, Elementwise)
+        for source, seen in zip(step.operands, step.seen, strict=True):
+            if isinstance(source, Node) and source not in visited:
+                visited.add(source)
+                if is_named(source):
+                    bounds.append(Link(source, seen, None))
+                else:
+                    inside.append(source)
+    bounds.sort(key=lambda link: link.source._number)
+    return Region(bounds, len(visited), elementwise)
+
+
+class _Folding:
+    """Many labelled nodes can share one large region, so the work is given a bound."""
+
+    def __init__(self, work: int) -> None:
+        self._work_left = work
+        self._known: dict[Node, list[Link]] = {}
+
+    def links(self, node: Node) -> list[Link] | None:
+        """The edges from the nearest labelled nodes, or None once the work is used up."""
+        if node not in self._known:
+            if self._work_left < 0 and node._step():
+                return None
+            self._known[node], size, _ = region(node)
+            self._work_left -= size
+        return self._known[node]

@@ -1,0 +1,172 @@
+"""The lesson in Chromium, loaded from a file."""
+
+import pytest
+
+import microbp as bp
+from microbp import Value
+from tests.viz.tools import hide_graphviz, named, numbers, steps_of
+
+DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 640}
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page. Afterwards, it must have logged no error and asked for nothing but itself."""
+    complaints, pages = [], []
+
+    def open_page(html, viewport=DESKTOP, **options):
+        path = tmp_path / "lesson.html"
+        path.write_text(html, "utf-8")
+        page = browser.new_page(viewport=viewport, offline=True, **options)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("request", lambda asked: asked.url == path.as_uri() or complaints.append(asked.url))
+        page.goto(path.as_uri())
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not complaints
+
+
+def shared_node():
+    x = Value(3.0, label="x")
+    h = named(bp.sin(x), "h")
+    return x, h, named(h**2 + 5 * h, "L")
+
+
+def title(page):
+    return page.locator(".step:visible h2").text_content()
+
+
+def state(page):
+    """All that a reader can see of the picture."""
+    return page.evaluate(
+        """[...document.querySelectorAll("#picture *")].map((element) => {
+            const style = getComputedStyle(element);
+            return [element.textContent, style.fill, style.stroke, style.backgroundColor];
+        }).join("\\n")"""
+    )
+
+
+def test_buttons_keys_and_slider_step_both_ways(visit, mazur):
+    lesson = bp.explain(mazur)
+    titles, page = [title for title, _ in steps_of(lesson)], visit(lesson.html)
+    assert title(page) == titles[0] and page.is_disabled("#back")
+    moves = [
+        (lambda: page.keyboard.press("ArrowLeft"), 0),
+        (lambda: page.click("#next"), 1),
+        (lambda: page.keyboard.press("ArrowRight"), 2),
+        (lambda: page.click("#back"), 1),
+        (lambda: page.fill("#slider", "9"), 8),
+        (lambda: page.press("#slider", "ArrowRight"), 9),
+        (lambda: page.keyboard.press("ArrowLeft"), 8),
+        (lambda: page.keyboard.press("End"), len(titles) - 1),
+        (lambda: page.keyboard.press("ArrowRight"), len(titles) - 1),
+    ]
+    for move, index in moves:
+        move()
+        assert title(page) == titles[index]
+        assert page.input_value("#slider") == str(index + 1)
+        assert page.text_content("#count") == f"{index + 1} / {len(titles)}"
+    assert page.is_disabled("#next")
+
+
+@pytest.mark.parametrize("kind", ["graph", "table", "network"])
+def test_a_step_looks_the_same_from_either_side(kind, visit, mazur, dot, monkeypatch):
+    if kind != "graph":
+        hide_graphviz(monkeypatch)
+    lesson = bp.explain(mazur if kind == "network" else shared_node()[-1])
+    page, seen = visit(lesson.html), []
+    assert page.locator("#picture svg").count() == (kind != "table")
+    for _ in steps_of(lesson):
+        seen.append(state(page))
+        page.keyboard.press("ArrowRight")
+    assert seen[0] != seen[1] != seen[-1]
+    for expected in reversed(seen):
+        assert state(page) == expected
+        page.keyboard.press("ArrowLeft")
+
+
+def test_a_nodes_numbers_are_the_engines(visit, dot):
+    x, h, L = shared_node()
+    page = visit(bp.explain(L, digits=12).html)
+    L.backward()
+    assert page.text_content("#n1-value") == "value ?"
+    while not title(page).endswith("back to h"):
+        assert page.text_content("#n1-grad") == "grad ?"
+        page.keyboard.press("ArrowRight")
+    assert page.text_content("#n1-grad") == "grad 5 + ?"
+    assert "must wait" in page.locator(".moral:visible").text_content()
+    page.keyboard.press("ArrowRight")
+    shown = numbers(page.text_content("#n1-value") + " " + page.text_content("#n1-grad"))
+    assert shown == pytest.approx([h.data, h.grad], rel=1e-11)
+    page.keyboard.press("End")
+    assert numbers(page.locator("td:visible").last.text_content()) == pytest.approx([x.grad], 1e-11)
+
+
+def test_a_runs_numbers_are_the_engines(visit, mazur):
+    run = bp.backprop(mazur.network, mazur.X, mazur.Y, loss="squared", method="value")
+    page = visit(bp.explain(mazur, digits=12).html)
+    for layer, j in (3, 1), (3, 2), (2, 1), (2, 2):
+        while not title(page).endswith(f": layer {layer}, unit {j}"):
+            assert page.text_content(f"#delta-{layer}-{j}").endswith("= ?")
+            page.keyboard.press("ArrowRight")
+        places = [f"#delta-{layer}-{j}", "td:visible >> nth=1", "td:visible >> nth=2"]
+        shown = [numbers(page.text_content(place))[0] for place in places]
+        assert shown == pytest.approx([run.delta[layer][0, j - 1]] * 3, rel=1e-11)
+    assert page.locator(".edge.lit").evaluate_all("edges => edges.map((edge) => edge.id)") == [
+        *("edge-2-1-2", "edge-2-2-2")
+    ]
+
+
+def test_the_step_stands_beside_the_picture(visit, mazur):
+    page = visit(bp.explain(mazur).html)
+    picture, step = (page.locator(part).bounding_box() for part in ("svg", ".step:visible"))
+    assert picture["x"] >= 0 and picture["x"] + picture["width"] <= step["x"]
+
+
+@pytest.mark.parametrize("kind", ["graph", "network"])
+def test_it_is_usable_at_phone_width(kind, visit, dot):
+    run = bp.backprop(bp.Network.random((4, 5, 3), seed=0), [[1, 2, 3, 4]], [0], ridge=0.7)
+    lesson = bp.explain(run if kind == "network" else shared_node()[-1])
+    page = visit(lesson.html, PHONE, is_mobile=True, has_touch=True)
+    page.tap("#next")
+    assert page.text_content("#count").startswith("2 /")
+    for control in "#back", "#slider", "#next":
+        box = page.locator(control).bounding_box()
+        assert min(box["width"], box["height"]) >= 44
+        assert 0 <= box["x"] < box["x"] + box["width"] <= PHONE["width"]
+    for _ in steps_of(lesson):
+        widths, lit_in_view, zoom = page.evaluate(
+            """() => {
+                const pane = document.getElementById("picture").getBoundingClientRect();
+                const inView = (box) => box.left >= pane.left && box.right <= pane.right
+                    && box.top >= pane.top && box.bottom <= pane.bottom;
+                return [
+                    [document.documentElement, document.getElementById("steps")]
+                        .map((element) => element.scrollWidth),
+                    [...document.querySelectorAll(".lit")]
+                        .some((element) => inView(element.getBoundingClientRect())),
+                    document.querySelector("svg").getScreenCTM().a,
+                ];
+            }"""
+        )
+        assert max(widths) <= PHONE["width"] and lit_in_view and zoom > 0.65
+        page.keyboard.press("ArrowRight")
+
+
+def test_two_lessons_in_a_notebook_keep_to_themselves(visit, mazur):
+    page = visit(f'<meta charset="utf-8">{bp.explain(mazur)._repr_html_() * 2}')
+    _, first, second = page.frames
+    second.click("#next")
+    page.keyboard.press("ArrowRight")
+    assert (title(first), title(second)) == ("Start from the inputs", "Layer 2, unit 2")
+
+
+def test_without_scripts_every_step_is_there(visit, mazur):
+    lesson = bp.explain(mazur)
+    page = visit(lesson.html, java_script_enabled=False)
+    assert page.locator(".step:visible").count() == len(steps_of(lesson))
