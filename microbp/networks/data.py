@@ -1,6 +1,5 @@
 """The examples that `fit` trains on: arrays in memory, or Dask arrays that stay where they are."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
@@ -9,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from microbp.networks.model import Model
-from microbp.networks.sums import Route, fastest_route
+from microbp.networks.sums import Route
 from microbp.ops.op import quietly
 from microbp.textbook.equations import Array
 from microbp.textbook.examples import as_inputs, as_targets, require_equal_rows
 
 Rows: TypeAlias = NDArray[np.int64] | None  # None is every row
-Sums = Callable[[Array, Rows], tuple[float, Array]]  # from flat weights to ΣC and its gradient
 
 
 def training_data(model: Model, X: ArrayLike, Y: ArrayLike) -> "InMemory | InChunks":
@@ -24,16 +22,15 @@ def training_data(model: Model, X: ArrayLike, Y: ArrayLike) -> "InMemory | InChu
 
 
 class InMemory:
+    """Checked once. `sums` gives ΣC and its gradient over the rows asked for."""
+
     def __init__(self, model: Model, X: ArrayLike, Y: ArrayLike) -> None:
         self._model = model
         self._X, self._Y = _checked(model, X, Y)
         require_equal_rows(len(self._X), len(self._Y))
         self.examples = len(self._X)
 
-    def summing(self, batch: int, steps: int) -> Sums:
-        return partial(self._sums, fastest_route(self._model, batch, steps))
-
-    def _sums(self, route: Route, weights: Array, rows: Rows) -> tuple[float, Array]:
+    def sums(self, route: Route, weights: Array, rows: Rows) -> tuple[float, Array]:
         X, Y = (self._X, self._Y) if rows is None else (self._X[rows], self._Y[rows])
         return route(self._model, weights, X, Y)
 
@@ -57,11 +54,7 @@ class InChunks:
             if stop > start
         ]
 
-    def summing(self, batch: int, steps: int) -> Sums:
-        per_chunk = max(batch // len(self._chunks), 1)
-        return partial(self._sums, fastest_route(self._model, per_chunk, steps))
-
-    def _sums(self, route: Route, weights: Array, rows: Rows) -> tuple[float, Array]:
+    def sums(self, route: Route, weights: Array, rows: Rows) -> tuple[float, Array]:
         import dask
 
         task = dask.delayed(partial(_sums_of_chunk, route, self._model, weights))

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from microbp.engine import Tensor
 from microbp.networks.data import Rows, training_data
 from microbp.networks.model import Model
-from microbp.networks.sums import unflatten
+from microbp.networks.sums import fastest_route, flatten, unflatten
 from microbp.ops.op import quietly
 from microbp.optim import SGD, Adam
 from microbp.textbook import Network
@@ -91,15 +91,15 @@ def fit(
     net = checked_copy(net)
     model = Model.of(net, as_loss(loss, net.output))
     ridge, steps = as_number("ridge", ridge), as_count("steps", steps, least=0)
-    weights = Tensor(_flatten(net.thetas))
+    weights = Tensor(flatten(net.thetas))
     descent = _optimizer(optimizer, weights, learning_rate, momentum)
     data = training_data(model, X, Y)
     m = data.examples
     batch = m if batch_size is None else min(as_count("batch_size", batch_size, least=1), m)
-    sums = data.summing(batch, steps)
+    route = fastest_route(model, batch, steps)
 
     # ∂S/∂θ = slopes · θ. The penalty is that of all m examples, however few a batch holds.
-    slopes = _flatten([ridge_gradient(np.ones_like(theta)) for theta in net.thetas])
+    slopes = flatten([ridge_gradient(np.ones_like(theta)) for theta in net.thetas])
     penalty = model.factors(m, ridge)[1] * slopes
 
     costs: list[float] = []
@@ -108,7 +108,7 @@ def fit(
     try:
         for step, rows in zip(range(1, steps + 1), _batches(m, batch, seed), strict=False):
             of_costs, _ = model.factors(m if rows is None else len(rows), ridge)
-            total, gradient = sums(theta, rows)
+            total, gradient = data.sums(route, theta, rows)
             pull = penalty * theta
             costs.append(float(of_costs * total + pull @ theta / 2))
             weights.grad = of_costs * gradient + pull
@@ -123,10 +123,6 @@ def fit(
         bar.close()
     trained = Network(unflatten(theta, model.sizes), net.activation, net.output)
     return FitResult(trained, costs[:done], interrupted)
-
-
-def _flatten(matrices: list[Array]) -> Array:
-    return np.concatenate([matrix.ravel() for matrix in matrices])
 
 
 def _optimizer(name: str, weights: Tensor, rate: float | None, momentum: float) -> SGD | Adam:

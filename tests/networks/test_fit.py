@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import microbp as bp
-from microbp.networks import data, sums, training
+from microbp.networks import sums, training
+from microbp.networks.model import Model
 from tests.equations.network import Case, equal
 from tests.equations.test_worked_examples import assert_prints_as
 
@@ -27,7 +28,7 @@ def same(one, other):
 
 @pytest.fixture(params=[sums.in_closed_form, sums.in_native_code], ids=["closed_form", "compiled"])
 def each_route(request, monkeypatch):
-    monkeypatch.setattr(data, "fastest_route", lambda *_: request.param)
+    monkeypatch.setattr(training, "fastest_route", lambda *_: request.param)
 
 
 @pytest.mark.parametrize("loss", ["cross_entropy", "deviance", "squared"])
@@ -42,6 +43,23 @@ def test_sgd_follows_the_gradient_of_backprop(each_route, loss):
     assert all(map(equal, result.network.thetas, net.thetas))
     assert (len(result.costs), result.interrupted) == (3, False)
     assert same(NET, CASE)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "batch", "steps", "backend", "route"),
+    [
+        ((7, 5, 1), 200, 10, "native", sums.in_closed_form),
+        ((7, 5, 1), 200, 100_000, "native", sums.in_native_code),
+        ((7, 5, 1), 1_000_000, 10, "native", sums.in_native_code),
+        ((7, 5, 1), 200, 100_000, "python", sums.in_closed_form),
+        ((400, 25, 10), 5_000, 100_000, "native", sums.in_closed_form),
+    ],
+)
+def test_native_code_is_for_long_runs_of_small_networks(
+    monkeypatch, sizes, batch, steps, backend, route
+):
+    monkeypatch.setattr(sums, "backend_name", lambda: backend)
+    assert sums.fastest_route(Model(sizes, "tanh", "linear", "squared"), batch, steps) is route
 
 
 def test_adams_first_step_is_the_learning_rate():

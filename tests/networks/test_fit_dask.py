@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from microbp.networks import data, sums
+from microbp.networks import sums, training
 from tests.equations.network import equal
 
 dask = pytest.importorskip("dask", reason="Dask is not installed")
@@ -54,7 +54,7 @@ def test_the_rows_are_never_gathered(monkeypatch):
         lengths.add(len(x))
         return sums.in_closed_form(model, weights, x, y)
 
-    monkeypatch.setattr(data, "fastest_route", lambda *_: route)
+    monkeypatch.setattr(training, "fastest_route", lambda *_: route)
     monkeypatch.setattr(da.Array, "compute", None)
     bp.fit(NET, da.from_array(X, chunks=(UNEVEN, 2)), da.from_array(Y), steps=2)
     assert lengths == {7, 30, 13}
@@ -73,7 +73,7 @@ def test_a_bad_cell_is_named_by_its_row_in_the_whole_array():
 
 def test_on_a_cluster_of_two_processes(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(data, "fastest_route", lambda *_: sums.in_native_code)
+    monkeypatch.setattr(training, "fastest_route", lambda *_: sums.in_native_code)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client():
         assert_fits_as_in_memory(da.from_array(X, chunks=(UNEVEN, 2)).persist(), Y)

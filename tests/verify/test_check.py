@@ -50,6 +50,19 @@ def test_a_gradient_that_cancels_at_a_minimum_passes():
     assert_passes(bp.check(bp.Network([[best]], output="linear"), X, Y, loss="squared"))
 
 
+def test_a_perfect_fit_passes():
+    net = bp.Network(CASE.thetas, "tanh", "linear")
+    assert_passes(bp.check(net, CASE.X, net.predict(CASE.X), loss="squared"))
+
+
+def test_slopes_too_small_for_differences_are_not_shown_as_passed():
+    net = bp.Network([[[0, 1]], [[0, 1e-20]]])
+    report = bp.check(net, [0.5], [1])
+    assert report.ok
+    assert "rounding hid 3 of the slopes" in str(report)
+    assert str(report).splitlines()[7].endswith(" -")
+
+
 def test_a_relu_on_its_kink_passes():
     net = bp.Network([[[0, 1, 1], [-1, 1, 1]], [[0.5, 1, -2]]], "relu", "linear")
     assert_passes(bp.check(net, [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0], loss="squared"))

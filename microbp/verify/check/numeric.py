@@ -14,7 +14,7 @@ from microbp.textbook.problem import Problem
 from microbp.textbook.run import closed_form
 from microbp.verify.check.comparison import Line, Route, Rows, read, restrict, sample, weight_count
 from microbp.verify.check.scales import line_scales
-from microbp.verify.differences import Finding, Verdict, judge
+from microbp.verify.differences import TOLERANCE, Finding, Verdict, judge
 
 _FLOOR = 1e-9  # of a line's scale: a smaller error is beneath what differences can show
 _BUDGET = 100_000  # examples × weights, for one forward pass
@@ -62,9 +62,10 @@ def _record(
     found, wrong = expected.copy(), np.zeros(expected.shape, dtype=bool)
     judged = unsettled = 0
     for place, finding in findings:
-        settled = finding.verdict != Verdict.UNSETTLED
-        found[place] = np.where(settled, finding.slope, expected[place])
+        near = np.abs(finding.slope - expected[place]) <= TOLERANCE * scale
         wrong[place] = finding.verdict == Verdict.WRONG
+        settled = wrong[place] | ((finding.verdict == Verdict.AGREES) & near)
+        found[place] = np.where(settled, finding.slope, expected[place])
         judged, unsettled = judged + int(settled.sum()), unsettled + int((~settled).sum())
     if judged:
         wrong &= np.abs(found - expected) > _FLOOR * scale

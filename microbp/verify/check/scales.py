@@ -12,6 +12,7 @@ from microbp.textbook import Run, equations
 from microbp.textbook.equations import Array, with_constant, without_bias
 from microbp.verify.check.comparison import Line, read
 
+_EPSILON = float(np.finfo(float).eps)
 _FLOOR = 1e-290  # beneath this, a float64 runs out of digits
 
 
@@ -27,7 +28,8 @@ def line_scales(run: Run) -> dict[Line, float]:
     z, a = _forward(run)
     of_costs, of_squares = equations.scales(run.loss, len(run.X), run.ridge)
 
-    error, size_of_error = np.abs(run.a[L] - run.Y), np.hypot(a[L], run.Y)
+    size_of_error = np.hypot(a[L], run.Y)
+    error = np.abs(run.a[L] - run.Y) + _EPSILON * size_of_error  # even a perfect fit is rounded
     cost_terms = error * size_of_error if run.loss == "squared" else z[L] + 1
     sizes = {Line("cost", L): of_costs * cost_terms.sum(keepdims=True)}
     delta = size_of_error
@@ -36,9 +38,8 @@ def line_scales(run: Run) -> dict[Line, float]:
 
     for layer in range(L - 1, 0, -1):
         theta, next_delta = net.thetas[layer - 1], np.abs(run.delta[layer + 1])
-        terms = delta.T @ with_constant(np.abs(run.a[layer])) + next_delta.T @ with_constant(
-            a[layer]
-        )
+        terms = delta.T @ with_constant(np.abs(run.a[layer]))
+        terms += next_delta.T @ with_constant(a[layer])
         penalty = np.abs(equations.ridge_gradient(theta))
         sizes[Line("delta", layer + 1)] = delta
         sizes[Line("gradient", layer)] = of_costs * terms + of_squares * penalty
