@@ -36,7 +36,7 @@ with matplotlib.rc_context({"font.size": 14, "svg.hashsalt": "microbp", "svg.fon
             panel.scatter(*X[y == label].T, s=26, color=colour, marker=marker, label=f"y = {label}")
         right = np.mean((fit.network.predict(X)[:, 0] > 0.5) == y)
         panel.set(title=f"Step {steps}: {right:.0%} right", xticks=[], yticks=[])
-    panels[MOMENTS[0]].legend(loc="upper right", handletextpad=0, borderpad=0.3)
+    panels[MOMENTS[0]].legend(loc="lower right", handletextpad=0, borderpad=0.3)
     figure.colorbar(filled, ax=panels[MOMENTS[-1]], label="output a", ticks=[0, 0.5, 1])
 
     costs = np.asarray(fits[-1].costs)

@@ -67,9 +67,9 @@ def source(drawing: Drawing, rankdir: str) -> str:
     """The DOT text."""
     import graphviz
 
-    layout = {"rankdir": rankdir, "ranksep": "0.3", "nodesep": "0.28", "pad": "0.15"}
+    layout = {"rankdir": rankdir, "ranksep": "0.3", "nodesep": "0.34", "pad": "0.15"}
     if len(drawing.arrows) > _MANY_EDGES:
-        layout |= {"nslimit": "1", "nslimit1": "1", "mclimit": "0.2", "splines": "line"}
+        layout |= {"nslimit": "0.01", "mclimit": "0.01", "remincross": "false", "splines": "line"}
     text = {"fontname": FONT, "fontcolor": INK, "fontsize": "14"}
     graph = graphviz.Digraph(
         graph_attr={**layout, **text, "label": _legend(drawing, rankdir == "TB")},
@@ -107,7 +107,9 @@ def _box_label(box: Box) -> str:
         heads = [label + _font(f": {box.operation}", ink, size=17)]
     else:
         heads = [label, _font(box.operation, ink, size=17) if box.operation else ""]
-    lines = [*filter(None, heads), *(_font(line, ink) for line in box.lines)]
+    # A line such as "value:" heads the lines of an array.
+    body = (_font(line, ink, bold=line.endswith(":")) for line in box.lines)
+    lines = [*filter(None, heads), *body]
     return f"<{_table([f'<TD>{line}</TD>' for line in lines], _TIGHT)}>"
 
 

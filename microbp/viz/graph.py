@@ -98,6 +98,8 @@ def drawing(
         box = Box(ids[node], _kind(node, chosen), one_line(node.label) if is_named(node) else "")
         if step := node._step():
             box.operation = one_line(_SIGNS.get(step.op.symbol, step.op.symbol))
+            if chosen.folded and not all(map(is_named, node._parents())):
+                box.operation = f"… {box.operation}"  # only the last of the folded operations
         box.lines = [*_shape(values[node]), *field("value", values[node])]
         if node in gradients:
             box.lines += field("grad", gradients[node])

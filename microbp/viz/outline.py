@@ -9,7 +9,7 @@ from microbp.engine.reverse import ancestors
 from microbp.ops.op import Elementwise, Number
 from microbp.viz.numerals import counted
 
-_TRIMMED_NODES = 60  # more would fit in a file, but not on a page
+_TRIMMED_NODES = 100  # more would fit in a file, but nobody could read them
 _EDGES_PER_NODE = 2
 _SPARE_WORK = 200_000  # nodes that folding may visit, beyond twice the graph
 
@@ -48,8 +48,8 @@ def outline(output: Node, named_only: bool, max_nodes: int) -> Outline:
     named = sum(map(is_named, nodes[:-1])) + 1
     folded = named_only or 1 < named < len(nodes)
     links = folding.links if folded else _inputs
-    result = _walk(output, links, max_nodes)
-    if result.omitted:
+    result = _walk(output, links, max_nodes) if named_only else None
+    if result is None or result.omitted:
         result = _walk(output, links, min(max_nodes, _TRIMMED_NODES))
     result.folded = folded
     if folded and named < len(nodes):

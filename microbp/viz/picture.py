@@ -7,7 +7,7 @@ from pathlib import Path
 from microbp._files import write_whole
 from microbp.viz.render import HOW_TO_INSTALL, can_render, render
 
-_PNG_DPI = 144
+_PNG = 'dpi=144 size="80,80"'  # sharp on a slide; a graph over 80 inches is scaled down
 
 
 def kind_of(path: str | os.PathLike[str], kinds: Collection[str], advice: str = "") -> str:
@@ -41,7 +41,7 @@ class GraphPicture:
         if kind == "dot":
             write_whole(path, self.source)
         elif kind == "png":
-            sharp = self.source.replace("{", f"{{ dpi={_PNG_DPI}", 1)
+            sharp = self.source.replace("{", f"{{ {_PNG}", 1)
             write_whole(path, render(sharp, kind))
         else:
             write_whole(path, render(self.source, kind))

@@ -13,7 +13,7 @@ from microbp.viz.example import Example, Unit
 TEXT, SMALL = 15, 13  # font sizes
 MARGIN, ROW, BIAS_RADIUS = 14, 17, 16
 
-_TOP = 50
+_TOP, _LOWEST = 50, 290  # where the columns start, and their least height
 _BIAS_ROOM, _ELLIPSIS_ROOM, _TARGET_ROOM = 38, 24, 36
 _FAN = 20  # from a weight to its unit
 _SHORTEST_RUN, _LONGEST_RUN = 64, 220  # from a unit to the weights that it feeds
@@ -43,10 +43,10 @@ class Placement:
         self.width = self._place_columns(width)
         self.centre: dict[Unit, Point] = {}
         self.gaps: dict[int, list[tuple[float, int]]] = {}  # each ellipsis, and the units it hides
-        height = max(sum(self._rooms(layer).values()) for layer in example.shown)
+        height = max(_LOWEST, *(sum(self._rooms(layer).values()) for layer in example.shown))
         for layer in example.shown:
             self._place_units(layer, height)
-        self.bottom = _TOP + height + 4
+        self.bottom = _TOP + height + 8
 
     def unit_height(self, layer: int) -> float:
         """An input has one line of text, and other units two."""

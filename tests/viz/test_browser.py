@@ -1,5 +1,7 @@
 """The lesson in Chromium, loaded from a file."""
 
+from importlib.util import find_spec
+
 import pytest
 
 import microbp as bp
@@ -105,6 +107,17 @@ def test_a_nodes_numbers_are_the_engines(visit, dot):
     assert shown == pytest.approx([h.data, h.grad], rel=1e-11)
     page.keyboard.press("End")
     assert numbers(page.locator("td:visible").last.text_content()) == pytest.approx([x.grad], 1e-11)
+
+
+def test_a_nan_turns_black_when_it_is_computed(visit, dot, monkeypatch):
+    if find_spec("pygraphviz"):
+        hide_graphviz(monkeypatch, pygraphviz_too=False)
+    page = visit(bp.explain(bp.log(Value(-1.0))).html)
+    fill = "(shape) => getComputedStyle(shape).fill"
+    for key, value, colour in ("Home", "?", 255), ("ArrowRight", "NaN", 0), ("End", "NaN", 0):
+        page.keyboard.press(key)
+        assert page.text_content("#n1-value") == f"value {value}"
+        assert page.locator("#n1 > path").first.evaluate(fill) == f"rgb{(colour,) * 3}"
 
 
 def test_a_runs_numbers_are_the_engines(visit, mazur):

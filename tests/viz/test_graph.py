@@ -174,8 +174,8 @@ def chain(length, label=""):
 def test_500_nodes_are_drawn_whole_and_one_more_is_trimmed():
     assert len(Parsed(bp.draw(chain(500))).looks) == 500
     picture = bp.draw(chain(501))
-    assert "Trimmed to the 60 nodes nearest the output: 441 of 501 left out." in picture.source
-    assert len(Parsed(picture).looks) == 61  # and the mark of the cut
+    assert "Trimmed to the 100 nodes nearest the output: 401 of 501 left out." in picture.source
+    assert len(Parsed(picture).looks) == 101  # and the mark of the cut
     assert len(Parsed(bp.draw(chain(501), max_nodes=501)).looks) == 501
 
 
@@ -187,8 +187,8 @@ def test_100_000_nodes_fold_down_to_their_labels():
 
 def test_a_wide_graph_of_labels_is_trimmed():
     picture = bp.draw(bp.stack([Value(i, label=f"x{i}") for i in range(2000)]))
-    assert "… 1,941 more inputs" in picture.source
-    assert "1,941 of 2,001 left out" in picture.source
+    assert "… 1,901 more inputs" in picture.source
+    assert "1,901 of 2,001 left out" in picture.source
 
 
 def test_many_labels_over_one_large_region_take_bounded_work(monkeypatch):
@@ -200,7 +200,8 @@ def test_many_labels_over_one_large_region_take_bounded_work(monkeypatch):
     graph = Parsed(picture)
     assert graph.on_edges("y", "h1") == ["−1000"]
     assert graph.on_edges("y", "h49") == []
-    assert "cut" in picture.source and "Edges into 48 nodes are left out" in picture.source
+    cut = sum(not graph.on_edges("y", f"h{i}") for i in range(50))
+    assert f"Edges into {cut} nodes are left out" in picture.source
 
 
 @pytest.mark.parametrize("program", ["dot", "pygraphviz"])

@@ -78,6 +78,13 @@ def test_saturated_units_and_no_hidden_layer():
     assert numbers(re.search("With numbers.*", cost)[0])[-1] == 800
 
 
+def test_overflow_is_shown_and_raises_no_warning():
+    net = bp.Network([[[0, 1e200]] * 2, [[0, 1e200, 1e200]]], "relu", "linear")
+    run = bp.backprop(net, [[1e200], [-1e200]], [0, 0], loss="squared")
+    assert "| δ₂⁽²⁾ | ∞ | ∞ |" in bp.explain(run).markdown
+    assert "NaN or ∞" in bp.draw_network(run, focus=(2, 1)).svg
+
+
 def test_a_later_change_to_the_run_does_not_reach_the_lesson(mazur):
     lesson = bp.explain(mazur)
     before = lesson.html

@@ -11,7 +11,7 @@ from microbp.engine.node import Node
 from microbp.engine.reverse import ancestors, reverse_pass
 from microbp.ops.op import quietly
 from microbp.textbook import Run
-from microbp.viz.example import pick
+from microbp.viz.example import Example, pick
 from microbp.viz.graph import box_ids, drawing
 from microbp.viz.lesson.graph_figure import figure, make_room
 from microbp.viz.lesson.graph_steps import GraphSteps
@@ -27,6 +27,7 @@ from microbp.viz.outline import outline
 from microbp.viz.picture import kind_of
 
 MAX_NODES = 10_000
+_DIAGRAM_WIDTH = 720  # narrower than a slide, as the steps stand beside it
 
 
 class Lesson:
@@ -90,10 +91,14 @@ def explain(
             "explain takes a Value, a Tensor or the run that bp.backprop returns, "
             f"not {type(subject).__name__}."
         )
-    view = pick(subject, example, digits, max_units)
-    diagram = Diagram(view, focus=None, weights=True, width=720)
-    steps = [*forward_steps(view), *reverse_steps(view, diagram.scale)]
-    sizes = "-".join(map(str, subject.network.sizes))
+    return _of_run(pick(subject, example, digits, max_units))
+
+
+@quietly
+def _of_run(example: Example) -> Lesson:
+    diagram = Diagram(example, focus=None, weights=True, width=_DIAGRAM_WIDTH)
+    steps = [*forward_steps(example), *reverse_steps(example, diagram.scale)]
+    sizes = "-".join(map(str, example.run.network.sizes))
     svg = diagram.svg()
     return Lesson(Derivation(f"Backpropagation through a {sizes} network", steps), lambda: svg)
 

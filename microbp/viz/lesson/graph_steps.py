@@ -7,7 +7,7 @@ import numpy as np
 
 from microbp.engine.node import Node
 from microbp.ops.op import Elementwise, Number, quietly, shape_of
-from microbp.viz.colours import PAPER, Scale
+from microbp.viz.colours import ALARM, PAPER, Scale
 from microbp.viz.escape import one_line
 from microbp.viz.formula import Formula, call, derivative, equation, literal, name
 from microbp.viz.graph import arrow_id, box_ids, values_seen
@@ -55,6 +55,10 @@ class GraphSteps:
         written = "?" if x is None else brief(x, self._digits)
         return {f"{self._ids[node]}-{caption}": f"{caption} {written}{more}"}
 
+    def _fill(self, node: Node, adjoint: Number = 0.0) -> dict[str, str]:
+        finite = np.isfinite(self._values[node]).all()
+        return {self._ids[node]: self._scale.colour(adjoint) if finite else ALARM}
+
     def _rules(self, node: Node) -> tuple[Rules, Rules]:
         """A node's step in symbols, and with numbers."""
         step = node._step()
@@ -82,6 +86,8 @@ class GraphSteps:
             lit=[self._ids[leaf] for leaf in self._leaves()],
             fills=dict.fromkeys(self._ids.values(), PAPER),
         )
+        for leaf in self._leaves():
+            step.fills |= self._fill(leaf)
         for node in made:
             step.writes |= self._text(node, "value", None)
         for node in self._adjoints:
@@ -99,6 +105,7 @@ class GraphSteps:
             [(RULE, equation(left, symbols.forward())), (NUMBERS, worked)],
             lit=[box, *(arrow_id(box, i) for i in range(len(self._graph.links[node])))],
             writes=self._text(node, "value", value),
+            fills=self._fill(node),
         )
 
     def _seed(self) -> Step:
@@ -115,13 +122,14 @@ class GraphSteps:
             [(SO_FAR, equation(self._adjoint_of(output), literal(1.0)))],
             lit=[box],
             writes=self._text(output, "grad", 1.0),
-            fills={box: self._scale.colour(1.0)},
+            fills=self._fill(output, 1.0),
         )
 
     def _reverse(self, node: Node) -> Iterator[Step]:
         """A step for each edge into a node, whose own adjoint is complete by now."""
         recorded, rules, adjoint = node._step(), self._rules(node), self._adjoints[node]
         assert recorded is not None
+        made = equation(self._names[node], rules[0].forward())
         for i, link in enumerate(self._graph.links[node]):
             if not carries_gradient(link):
                 continue
@@ -129,7 +137,7 @@ class GraphSteps:
             step = Step(
                 "Reverse pass",
                 f"From {self.labels[node]} back to {self.labels[source]}",
-                "",
+                f"Here {made.text}. ",
                 lit=[self._ids[source], arrow_id(self._ids[node], i)],
             )
             if isinstance(recorded.op, Elementwise):
@@ -141,7 +149,7 @@ class GraphSteps:
             ledger.add_to(step, self._adjoint_of(source), is_leaf=not source._step())
             step.writes |= self._text(source, "grad", ledger.sum, "" if ledger.complete else " + ?")
             if ledger.complete:
-                step.fills[self._ids[source]] = self._scale.colour(self._adjoints[source])
+                step.fills |= self._fill(source, self._adjoints[source])
             yield step
 
     @quietly
@@ -154,7 +162,7 @@ class GraphSteps:
         value, adjoint = slope(recorded, i), self._adjoints[node]
         symbols, numbers = (rule.partial(i) for rule in rules)
         chain = [self._adjoint_of(node) * local, self._literal(adjoint) * self._literal(value)]
-        step.note = (
+        step.note += (
             f"Multiply the adjoint of {self.labels[node]} by the local derivative on this edge"
             + (", entry by entry." if node.shape else ".")
         )
@@ -165,8 +173,6 @@ class GraphSteps:
             chain = [call("sum", product) for product in chain]
         if np.any(np.isnan(adjoint * value) & ((adjoint == 0) | (value == 0))):
             step.note += " A factor of 0 gives 0, even against ∞ or NaN."
-        made = f"{self._names[node].text} = {rules[0].forward().text}"
-        step.note = f"Here {made}. {step.note}"
         step.lines = [
             (RULE, equation(local, symbols)),
             (NUMBERS, equation(local, numbers, self._literal(value))),
@@ -181,10 +187,9 @@ class GraphSteps:
         general = Formula(f"({jacobian.text})ᵀ", rf"\left({jacobian.latex}\right)^{{\top}}")
         symbols = rules[0].share(i, Symbol(adjoint, self._adjoint_of(node)))
         numbers = rules[1].share(i, Symbol(adjoint, self._literal(adjoint)))
-        step.note = (
-            f"Here {self._names[node].text} = {rules[0].forward().text}. The contribution is the "
-            "transposed Jacobian times the adjoint, which the rule finds without building the "
-            "Jacobian."
+        step.note += (
+            "The contribution is the transposed Jacobian times the adjoint, which the rule finds "
+            "without building the Jacobian."
         )
         step.lines = [
             (RULE, equation(general * self._adjoint_of(node), symbols)),

@@ -119,7 +119,8 @@ def _cost(example: Example) -> Step:
     symbols, numbers = (s / literal(2) if squared else -s for s in sums)
     kind = "half the squared error" if squared else "the cross-entropy"
     note = f"The cost of this one example is {kind} over {counted(example.size(L), 'output')}."
-    if not squared and any(n(example.a(L, k)).text.rstrip(".0") in "1" for k in example.shown[L]):
+    rounded = {float(f"{example.a(L, k):.{example.digits}g}") for k in example.shown[L]}
+    if not squared and rounded & {0, 1}:
         note += " An activation rounds to 0 or 1 here, so the result is computed from z instead."
     return Step(
         "Forward pass",
