@@ -15,7 +15,9 @@ from microbp.textbook.examples import as_inputs, as_loss, as_targets, require_eq
 from microbp.textbook.inputs import as_number
 from microbp.textbook.network import Network, as_matrices, checked_copy, network_fields
 
-MAX_ACTIVATIONS = 20_000_000  # examples × units; a short file could otherwise ask for terabytes
+# Without these limits, a short file could ask for hours or terabytes.
+MAX_LAYERS = 1_000
+MAX_ACTIVATIONS = 20_000_000  # examples × units
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,8 @@ def read_problem(path: str | os.PathLike[str]) -> Problem:
     """Read a problem file."""
     with file.naming(path):
         fields = file.read(path)
+        if _length(fields["thetas"]) >= MAX_LAYERS:
+            raise ValueError(f"the network has more layers than the limit of {MAX_LAYERS:,}.")
         network = Network(**network_fields(fields))
         _require_examples(fields, network)
         options = {key: fields[key] for key in ("ridge", "loss") if key in fields}
@@ -80,9 +84,13 @@ def _require_examples(fields: dict[str, Any], network: Network) -> None:
     for key in ("X", "Y"):
         if key not in fields:
             raise ValueError(f"the key {key!r} is missing. A problem needs 'thetas', 'X' and 'Y'.")
-        rows, units = len(fields[key]) if isinstance(fields[key], list) else 0, sum(network.sizes)
+        rows, units = _length(fields[key]), sum(network.sizes)
         if rows * units > MAX_ACTIVATIONS:
             raise ValueError(
                 f"{rows:,} examples times {units:,} units is past the limit of "
                 f"{MAX_ACTIVATIONS:,}. Use fewer examples."
             )
+
+
+def _length(field: object) -> int:
+    return len(field) if isinstance(field, list) else 0

@@ -46,6 +46,7 @@ class _Ladder(NamedTuple):
     slope: Array
     gap: Array
     error: Array  # how far the slope and the gap may be off
+    flat: NDArray[np.bool_]  # whether the function did not move at all
     spread: Array  # how much the function moved over the whole ladder
     grain: Array  # its smallest move other than 0
 
@@ -89,7 +90,8 @@ def _climb(f: Callable[[float], Array], x: float, centre: Array, top: float, run
     moves = np.abs(np.vstack([right, left]) - centre)
     spread = moves.max(axis=0, where=np.isfinite(moves), initial=0.0)
     grain = moves.min(axis=0, where=moves > 0, initial=np.inf)
-    return _Ladder(h[2:-1], slope, gap, error, spread, grain)
+    flat = (right == centre) & (left == centre)
+    return _Ladder(h[2:-1], slope, gap, error, flat[2:-1], spread, grain)
 
 
 def _extrapolate(estimates: Array, order: int) -> tuple[Array, Array]:
@@ -128,10 +130,13 @@ def _weigh(ladder: _Ladder, claim: Array, height: Array, short: float, unit: flo
     kinked = clear[best] & (np.abs(gap) > 10 * allowed)
     wrong = np.abs(claim - slope) > np.abs(gap) / 2 + allowed
 
-    # A kink nearby misleads the long steps. The shorter ones, where f is level, are then right.
-    shorter = (ladder.step < step) & (ladder.step > 1e-8 * short)
-    closer = _distance(ladder, claim) < 1e-3 * (np.abs(claim - slope) + np.abs(gap))
-    level = (shorter & closer).any(axis=0) & (kinked | wrong)
+    # A kink or a narrow bump nearby misleads the long steps, and the shorter ones are then right.
+    # But where f is flat under a very short step, the step may have been rounded away inside f.
+    shorter = ladder.step < step
+    felt = ~ladder.flat | (ladder.step > 1e-8 * short)
+    closer = _distance(ladder, claim) < 0.03 * (np.abs(claim - slope) + np.abs(gap))
+    overruled = (shorter & felt & closer).any(axis=0) & (kinked | wrong)
+    stepped_over = (shorter & (ladder.error * ladder.step > 100 * error * step)).any(axis=0)
 
     # An error as large as the function's whole movement comes from a jump, or from rounding.
     blurred = ~clear[best] & (error * step > 1e-3 * ladder.spread)
@@ -140,14 +145,14 @@ def _weigh(ladder: _Ladder, claim: Array, height: Array, short: float, unit: flo
 
     first_that_holds = [
         (~np.isfinite(claim) | ~np.isfinite(height), Verdict.WRONG),
-        (confirmed | level, Verdict.AGREES),
-        (jumps, Verdict.UNSETTLED),
+        (confirmed | overruled, Verdict.AGREES),
+        (jumps | (wrong & stepped_over & ~clear[best]), Verdict.UNSETTLED),
         (wrong, Verdict.WRONG),
         (kinked, Verdict.KINK),
         (drowned, Verdict.UNSETTLED),
     ]
     conditions, verdicts = zip(*first_that_holds, strict=True)
     verdict = np.select(conditions, verdicts, default=Verdict.AGREES)
-    slope = np.where(np.isfinite(height), np.where(level, claim, slope), np.nan)
+    slope = np.where(np.isfinite(height), np.where(overruled, claim, slope), np.nan)
     kinked &= verdict != Verdict.AGREES
     return Finding(verdict, slope, np.where(kinked, gap, 0.0), error / TOLERANCE)

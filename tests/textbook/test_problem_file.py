@@ -136,6 +136,10 @@ def test_a_short_file_cannot_ask_for_a_huge_computation(read):
     wide = {"thetas": [[[0, 0]] * 4000], "X": [0] * 5000, "Y": [0] * 5000}
     with pytest.raises(ValueError, match=r"5,000 examples times 4,001 units .* 20,000,000"):
         read(json.dumps(wide))
+    deep = {"thetas": [[[0, 1]]] * 999, "X": [0], "Y": [0]}
+    assert len(read(json.dumps(deep)).network.sizes) == 1000
+    with pytest.raises(ValueError, match="more layers than the limit of 1,000"):
+        read(json.dumps(deep | {"thetas": [[[0, 1]]] * 1000}))
 
 
 def a_result_or_a_clear_error(read, content):

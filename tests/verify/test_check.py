@@ -159,8 +159,9 @@ def test_zeros_do_not_pass_for_a_rounded_gradient():
 
 def test_a_route_that_did_not_run_is_not_shown_as_passed(monkeypatch):
     monkeypatch.setattr(routes, "_MOST_COMPILED_WEIGHTS", 10)
+    monkeypatch.setattr(routes, "_MOST_VALUE_WEIGHTS", 10)
     report = check()
-    assert statuses(report) == ["agrees", "agrees", "not run", "agrees"]
+    assert statuses(report) == ["not run", "agrees", "not run", "agrees"]
     assert "compiled: not run" in str(report)
     assert "every route that ran" in str(report)
 

@@ -52,6 +52,14 @@ def test_scaling_the_argument_or_the_result_changes_no_verdict(across, up, facto
     assert report.ok == (factor == 1)
 
 
+def test_long_steps_that_jump_over_a_dip_raise_no_alarm():
+    def dip(x):
+        return bp.softplus(bp.tanh((1e9 * x) ** 2))
+
+    assert bp.gradcheck(dip, 3.43e-9).ok
+    assert bp.gradcheck(lambda x: np.log1p(np.arctan(1e9 * x) ** 2) * 1e9 * x**2, 0.0).ok
+
+
 def test_the_worst_entry_is_named():
     def f(p, scale):
         return scale * np.sum(p["w"] ** 2) + p["b"]

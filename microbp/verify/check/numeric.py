@@ -28,7 +28,7 @@ def by_differences(problem: Problem) -> Route:
     rows = sample(len(problem.X), min(_BUDGET // weights, _MOST_ROWS))
     run = closed_form(restrict(problem, rows))
     scales = line_scales(run)
-    layers = [int(layer) + 1 for layer in sample(depth, _MOST_LAYERS)]
+    layers = [int(layer) + 1 for layer in sample(depth, min(_MOST_LAYERS, _MOST_NUDGES // depth))]
     per_line = _MOST_NUDGES // (len(layers) * max(depth, weights // _BUDGET))
 
     nudged = unsettled = 0

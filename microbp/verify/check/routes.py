@@ -18,12 +18,16 @@ TOLERANCE = 1e-11
 _VALUE_BUDGET = 150_000
 _PYTHON_BUDGET = 5_000_000
 _MOST_VALUE_ROWS = 1_000
+_MOST_VALUE_WEIGHTS = 500_000
 _MOST_COMPILED_WEIGHTS = 100_000
 
 
 def by_value(problem: Problem) -> Route:
-    most = min(_VALUE_BUDGET // weight_count(problem), _MOST_VALUE_ROWS)
-    return _compare(Route("Value"), problem, "value", most)
+    weights = weight_count(problem)
+    if weights > _MOST_VALUE_WEIGHTS:
+        return _not_run("Value", _MOST_VALUE_WEIGHTS)
+    most_rows = min(_VALUE_BUDGET // weights, _MOST_VALUE_ROWS)
+    return _compare(Route("Value"), problem, "value", most_rows)
 
 
 def by_tensor(problem: Problem) -> Route:
@@ -33,8 +37,7 @@ def by_tensor(problem: Problem) -> Route:
 def by_compiled(problem: Problem) -> Route:
     weights = weight_count(problem)
     if weights > _MOST_COMPILED_WEIGHTS:
-        reason = f"not run: it is built only for up to {_MOST_COMPILED_WEIGHTS:,} weights"
-        return Route("compiled", notes=[reason])
+        return _not_run("compiled", _MOST_COMPILED_WEIGHTS)
     if backend_name() == "native":
         return _compare(Route("native"), problem, "compiled", len(problem.X))
     advice = "ran as generated Python; for machine code, install llvmlite"
@@ -52,6 +55,10 @@ def as_given(run: Run, gradients: list[Array], allowances: list[Array]) -> Route
         wrong = np.abs(found - expected) > allowance + 10 * TOLERANCE * scales[line]
         route.record(line, found, expected, scales[line], wrong)
     return route
+
+
+def _not_run(name: str, most_weights: int) -> Route:
+    return Route(name, notes=[f"not run, because the network has over {most_weights:,} weights"])
 
 
 def _compare(route: Route, problem: Problem, method: str, most_rows: int) -> Route:
