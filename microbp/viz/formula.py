@@ -45,7 +45,7 @@ class Formula:
 
     def terms(self) -> list[str]:
         """The text, cut where a line may best be broken."""
-        return re.split(r" (?=[+=] |· h′)", self.text)
+        return re.split(r" (?=[+=@] |· h′)", self.text)
 
     def __add__(self, other: "Formula | float") -> "Formula":
         return infix(self, "+", "+", other, Rank.SUM, regroups=True)

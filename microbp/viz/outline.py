@@ -56,13 +56,13 @@ def outline(output: Node, named_only: bool, max_nodes: int) -> Outline:
         hidden = counted(len(nodes) - named, "unlabelled node")
         result.notes.append(f"Folded: {hidden} of {len(nodes):,} left out.")
     candidates = named if folded else len(nodes)
-    if len(result.links) == candidates and result.omitted:
-        result.notes.append(f"Edges into {counted(len(result.omitted), 'node')} are left out.")
-    elif result.omitted:
+    if len(result.links) < candidates:
         result.notes.append(
             f"Trimmed to the {counted(len(result.links), 'node')} nearest the output: "
             f"{candidates - len(result.links):,} of {candidates:,} left out."
         )
+    if result.omitted:
+        result.notes.append(f"Edges are cut short at {counted(len(result.omitted), 'node')}.")
     return result
 
 

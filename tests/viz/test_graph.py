@@ -201,7 +201,7 @@ def test_many_labels_over_one_large_region_take_bounded_work(monkeypatch):
     assert graph.on_edges("y", "h1") == ["−1000"]
     assert graph.on_edges("y", "h49") == []
     cut = sum(not graph.on_edges("y", f"h{i}") for i in range(50))
-    assert f"Edges into {cut} nodes are left out" in picture.source
+    assert f"Edges are cut short at {cut + 1} nodes" in picture.source  # y is one more
 
 
 @pytest.mark.parametrize("program", ["dot", "pygraphviz"])
