@@ -51,11 +51,10 @@ _WIDEST_ROW = 90  # characters; past it, the cells of a table wrap
 
 def latex(derivation: Derivation) -> str:
     """A section for each pass, and a numbered heading for each step."""
-    blocks, phase = [rf"{{\LARGE\bfseries {escape.latex(derivation.title)}\par}}"], ""
-    for number, step in enumerate(derivation.steps, start=1):
-        if step.phase != phase:
-            phase = step.phase
-            blocks.append(rf"\section*{{{phase}}}")
+    blocks = [rf"{{\LARGE\bfseries {escape.latex(derivation.title)}\par}}"]
+    for number, step, opens_pass in derivation.numbered():
+        if opens_pass:
+            blocks.append(rf"\section*{{{step.phase}}}")
         blocks += _step(step, number)
     body = "\n\n".join(filter(None, blocks))
     declared = "\n".join(map(_declaration, sorted(set(re.findall(r"[^\x00-\x7f]", body)))))

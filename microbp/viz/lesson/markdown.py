@@ -7,11 +7,10 @@ from microbp.viz.lesson.steps import Derivation, Table
 
 def markdown(derivation: Derivation) -> str:
     """A heading for each pass, and a numbered one for each step."""
-    blocks, phase = [f"# {escape.markdown(derivation.title)}"], ""
-    for number, step in enumerate(derivation.steps, start=1):
-        if step.phase != phase:
-            phase = step.phase
-            blocks.append(f"## {phase}")
+    blocks = [f"# {escape.markdown(derivation.title)}"]
+    for number, step, opens_pass in derivation.numbered():
+        if opens_pass:
+            blocks.append(f"## {step.phase}")
         lines = (f"- *{_cell(caption)}:* {_cell(formula)}" for caption, formula in step.lines)
         blocks += [
             f"### {number}. {escape.markdown(step.title)}",

@@ -1,5 +1,6 @@
 """What a lesson is made of, before it is written as HTML, Markdown or LaTeX."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -43,3 +44,8 @@ class Derivation:
 
     title: str
     steps: list[Step]
+
+    def numbered(self) -> Iterator[tuple[int, Step, bool]]:
+        """Each step with its number, and whether it is the first of its pass."""
+        for i, step in enumerate(self.steps):
+            yield i + 1, step, i == 0 or step.phase != self.steps[i - 1].phase
