@@ -23,7 +23,8 @@ from microbp.textbook.inputs import as_count, as_number, one_of
 from microbp.textbook.network import checked_copy
 
 _USUAL_RATES = {"adam": 0.01, "sgd": 0.1}
-_DIVERGED = 1e10  # times the first cost
+# Times the first cost. A run may recover from the smaller growth, but not if it ends there.
+_DIVERGED, _ENDED_DIVERGED = 1e10, 1e6
 _QUIET_SECONDS = 1.0  # a run shorter than this shows no bar
 
 
@@ -113,7 +114,8 @@ def fit(
             costs.append(float(of_costs * total + pull @ theta / 2))
             weights.grad = of_costs * gradient + pull
             descent.step()
-            _require_progress(costs, weights.data, descent.learning_rate)
+            growth = _DIVERGED if step < steps else _ENDED_DIVERGED
+            _require_progress(costs, growth, weights.data, descent.learning_rate)
             done, theta = step, weights.data.copy()
             bar.set_postfix_str(f"cost {costs[-1]:.6g}", refresh=False)
             bar.update()
@@ -147,14 +149,14 @@ def _batches(m: int, batch: int, seed: int | None) -> Iterator[Rows]:
         yield from (order[start : start + batch] for start in range(0, m, batch))
 
 
-def _require_progress(costs: list[float], weights: Array, rate: float) -> None:
+def _require_progress(costs: list[float], growth: float, weights: Array, rate: float) -> None:
     cost = costs[-1]
     if not math.isfinite(costs[0]):
         raise FloatingPointError(
             f"training diverged at step 1: the cost is {cost} before any weight has moved. "
             "Scale down X, Y or the starting weights."
         )
-    if not cost <= _DIVERGED * max(costs[0], 1.0):
+    if not cost <= growth * max(costs[0], 1.0):
         symptom = f"the cost has gone from {costs[0]:.3g} to {cost:.3g}"
     elif not math.isfinite(weights @ weights):
         symptom = "the weights have overflowed"

@@ -30,8 +30,6 @@ def one_of(name: str, given: object, known: Collection[str]) -> str:
 
 def as_number(name: str, given: Any) -> float:
     """Return `given` as a finite float that is not negative."""
-    if isinstance(given, np.ndarray) and given.ndim == 0:
-        given = given.item()
     if fault := (f"is {given}, not a number" if isinstance(given, bool) else _fault(given)):
         raise ValueError(f"{name} {fault}.")
     if given < 0:

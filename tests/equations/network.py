@@ -16,6 +16,16 @@ from hypothesis import strategies as st
 import microbp as bp
 from microbp import Tensor, Value
 
+METHODS = ["closed_form", "value", "tensor", "compiled"]
+HEADS = [
+    ("sigmoid", "cross_entropy"),
+    ("sigmoid", "deviance"),
+    ("sigmoid", "squared"),
+    ("softmax", "cross_entropy"),
+    ("softmax", "deviance"),
+    ("linear", "squared"),
+]
+
 
 @dataclass(frozen=True)
 class Case:
@@ -58,6 +68,11 @@ cases = st.builds(
     ridge=st.sampled_from([0.0, 0.7, 12.0]),
     seed=st.integers(0, 999),
 )
+
+
+def targets(case, output):
+    """The case's Y, with rows that sum to 1 where a softmax needs that."""
+    return case.Y / case.Y.sum(axis=1, keepdims=True) if output == "softmax" else case.Y
 
 
 def h(x):

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from tests.equations.network import Case, equal
-from tests.equations.test_other_networks import METHODS, targets
+from tests.equations.network import METHODS, Case, equal, targets
 
 CASE = Case.random((2, 4, 3, 2), seed=1)
 KINDS = [

@@ -9,17 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import microbp as bp
-from tests.equations.network import Case, cases, equal, h
+from tests.equations.network import HEADS, METHODS, Case, cases, equal, h, targets
 
-METHODS = ["closed_form", "value", "tensor", "compiled"]
-HEADS = [
-    ("sigmoid", "cross_entropy"),
-    ("sigmoid", "deviance"),
-    ("sigmoid", "squared"),
-    ("softmax", "cross_entropy"),
-    ("softmax", "deviance"),
-    ("linear", "squared"),
-]
 ACTIVATIONS = ["sigmoid", "tanh", "relu"]
 FUNCTIONS = {
     "sigmoid": h,
@@ -29,10 +20,6 @@ FUNCTIONS = {
     "linear": lambda z: z,
 }
 STEP = 1e-30
-
-
-def targets(case, output):
-    return case.Y / case.Y.sum(axis=1, keepdims=True) if output == "softmax" else case.Y
 
 
 def costs(a, y, output, loss):

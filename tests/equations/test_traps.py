@@ -14,7 +14,7 @@ import pytest
 import microbp as bp
 from microbp.textbook import equations
 from microbp.textbook.equations import sigmoid, slope
-from tests.equations.network import UNEQUAL_WIDTHS, Case, TensorGraph, ValueGraph, equal
+from tests.equations.network import METHODS, UNEQUAL_WIDTHS, Case, TensorGraph, ValueGraph, equal
 
 EQUAL_WIDTHS = Case.random((3, 3, 3, 3))
 WIDENING = Case.random((2, 3, 4, 5))
@@ -147,7 +147,7 @@ def test_trap_7_the_literal_cost_is_infinite_from_z_37_on(Graph):
     assert literal_cost(37.0) == np.inf
 
 
-@pytest.mark.parametrize("method", ["closed_form", "value", "tensor", "compiled"])
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("z", [37.0, 800.0, 1e6])
 def test_trap_7_the_librarys_costs_work_from_z(method, z):
     """A sure and wrong answer costs |z|, a sure and right one nothing, and δ is still a − y."""

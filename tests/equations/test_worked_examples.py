@@ -7,8 +7,9 @@ import pytest
 
 import microbp as bp
 from tests.conftest import needs_llvmlite
+from tests.equations.network import METHODS
 
-every_method = pytest.mark.parametrize("method", ["closed_form", "value", "tensor", "compiled"])
+every_method = pytest.mark.parametrize("method", METHODS)
 
 
 def assert_prints_as(numbers, printed):

@@ -7,8 +7,7 @@ import pytest
 
 import microbp as bp
 from microbp.textbook import equations
-from tests.equations.network import Case, equal
-from tests.equations.test_other_networks import METHODS
+from tests.equations.network import METHODS, Case, equal
 
 CASE = Case.random((2, 4, 3, 2))
 

@@ -121,6 +121,11 @@ def test_divergence_names_the_step_and_gives_advice():
         bp.fit(LINE, [0.0], [2.0], loss="squared", optimizer="sgd", learning_rate=10)
 
 
+def test_a_run_that_ends_while_diverging_says_so():
+    with pytest.raises(FloatingPointError, match="step 5"):
+        bp.fit(LINE, [0.0], [2.0], loss="squared", optimizer="sgd", learning_rate=10, steps=5)
+
+
 @pytest.mark.parametrize(("y", "message"), [(1e200, "before any weight"), (1e5, "overflowed")])
 def test_an_overflow_in_the_last_step_is_not_returned_as_a_result(y, message):
     with pytest.raises(FloatingPointError, match=f"step 1: .*{message}"):

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
@@ -12,8 +13,7 @@ from microbp.networks import methods
 from microbp.ops import table
 from microbp.textbook import equations
 from microbp.verify.check import routes
-from tests.equations.network import Case
-from tests.equations.test_other_networks import HEADS, targets
+from tests.equations.network import HEADS, Case, targets
 
 CASE = Case.random((2, 4, 3, 2))
 NET = bp.Network(CASE.thetas)
@@ -178,8 +178,7 @@ def test_an_overflow_is_bad_input_and_not_a_pass():
 
 
 def test_pima_unscaled(shared_data):
-    pandas = pytest.importorskip("pandas")
-    pima = pandas.read_csv(shared_data / "Pima.tr.csv", index_col="rownames")
+    pima = pd.read_csv(shared_data / "Pima.tr.csv", index_col="rownames")
     X, Y = pima.drop(columns="type"), pima["type"] == "Yes"
     assert_passes(bp.check(bp.Network.random((7, 5, 1), seed=0), X, Y, 0.01, "deviance"))
 
