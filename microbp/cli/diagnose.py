@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import difflib
 import inspect
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"name the file and the function, as in homework.py:backprop, not {arguments.target!r}."
         )
     options = ("style", "activation", "output", "loss", "sizes", "first_label", "seed")
-    with _imported(Path(file)) as module:
+    with hushed(), _imported(Path(file)) as module:
         function = getattr(module, name, None)
         if not callable(function):
             raise ValueError(f"{file} has no function {name!r}.{_suggestion(module, name)}")
@@ -68,20 +69,20 @@ def _imported(path: Path) -> Iterator[ModuleType]:
     module = ModuleType(_MODULE)
     module.__file__ = str(path)
     path.open("rb").close()  # a missing file is told apart from one that the homework misses
-    before = sys.path, sys.argv
+    before = sys.path, sys.argv, sys.stdin
+    sys.stdin = io.StringIO()  # its prompts are not shown, so it must not wait for an answer
     sys.path, sys.argv = [str(path.resolve().parent), *sys.path], [str(path)]
     sys.modules[_MODULE] = module
     try:
         try:
-            with hushed():
-                loader.exec_module(module)
+            loader.exec_module(module)
         except (Exception, SystemExit) as error:
             raise ImportError(
                 f"{path} could not be imported. It raised {describe_exception(error)}"
             ) from None
         yield module
     finally:
-        sys.path, sys.argv = before
+        sys.path, sys.argv, sys.stdin = before
         del sys.modules[_MODULE]
 
 

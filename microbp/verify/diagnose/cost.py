@@ -7,7 +7,14 @@ import numpy as np
 
 from microbp.textbook.equations import squared_weights
 from microbp.verify.diagnose import catalogue, intent
-from microbp.verify.diagnose.conventions import PENALTIES, Convention, Penalty, usual_penalties
+from microbp.verify.diagnose.conventions import (
+    PENALTIES,
+    WHOLE,
+    Convention,
+    Penalty,
+    Wishes,
+    usual_penalties,
+)
 from microbp.verify.diagnose.findings import Finding, number
 from microbp.verify.diagnose.matching import ROUGH, WITH_EPSILON, near
 from microbp.verify.diagnose.one_example import Reading
@@ -18,7 +25,7 @@ _TOGETHER = "The gradient is the derivative of the cost, so the two must share e
 
 
 def settle(
-    reading: Reading, rounds: Sequence[Round], style: Style, copies: int
+    reading: Reading, rounds: Sequence[Round], wishes: Wishes, style: Style, copies: int
 ) -> tuple[Convention, list[Finding]]:
     """Complete the reading's convention, and judge the cost by it."""
     convention = reading.convention
@@ -27,6 +34,8 @@ def settle(
         return replace(convention, penalty=usual[0]), []
 
     penalty = next((p for p in PENALTIES if _charges(rounds, p)), None)
+    if wishes.loss is None and penalty not in (WHOLE, None) and near(reading.gain, 1.0):
+        convention = replace(convention, factor=1.0)  # a factor of 2 alone does not make it D
     adds_up = _combines(rounds, mean=True)
     if not adds_up and _combines(rounds, mean=False, copies=copies):
         # Beside a penalty over m, or a mean of the gradients, a sum has only lost its 1/m.
@@ -102,7 +111,7 @@ def _of_one_example(reading: Reading, convention: Convention) -> Finding | None:
         computes, advice = "the cost of targets that are one place off", "Use δ's targets."
     elif fit.loss != convention.loss and not (slip and "slope" in slip):
         computes, advice = f"the {fit.loss.replace('_', '-')} cost", "It belongs to another δ."
-    elif fit.factor != convention.factor and not (output and near(abs(output.k), fit.factor)):
+    elif fit.factor != convention.factor and not near(reading.gain, fit.factor):
         computes, advice = f"that cost times {fit.factor / convention.factor:.4g}", _TOGETHER
     else:
         return None

@@ -8,12 +8,11 @@ from itertools import compress
 import numpy as np
 
 from microbp.verify.diagnose.conventions import Wishes
-from microbp.verify.diagnose.forward import Forward, shows
+from microbp.verify.diagnose.forward import shows
 from microbp.verify.diagnose.homework import Failure, Homework
 from microbp.verify.diagnose.matching import least
 from microbp.verify.diagnose.one_example import Reading, read
 from microbp.verify.diagnose.probes import Answer, Bench, Probe
-from microbp.verify.diagnose.sites import Weights
 
 
 def best_reading(
@@ -28,8 +27,10 @@ def best_reading(
 
     def doubt(option: tuple[Homework, Reading]) -> float:
         # A faulty layout wins a tie with the slip that looks the same: aδᵀ, when it is unrolled.
-        layout = option[0].layout
-        return option[1].doubt() + (0.9 if layout.flipped else 1.4 * layout.faulty)
+        layout, reading = option[0].layout, option[1]
+        if layout.bias_last and reading.wrong_steps:  # it is the forward pass that would show it
+            return np.inf
+        return reading.doubt() + (0.9 if layout.flipped else 1.4 * layout.faulty)
 
     return least(readings(), doubt)
 
@@ -59,5 +60,5 @@ def _outer_products(answer: Answer) -> int:
     """One point for each gradient whose rows are alike, and one if the first shows the input."""
     blocks = [gradient[:, 1:] for gradient in answer.gradients]
     largest_rows = [block[[np.abs(block).sum(axis=1).argmax()]] for block in blocks]
-    sites = [Weights(g, row, row) for g, row in zip(answer.gradients, largest_rows, strict=True)]
-    return sum(map(shows, [*sites, *Forward.start([answer]).weights(1)]))
+    alike = sum(map(shows, answer.gradients, largest_rows))
+    return alike + shows(answer.gradients[0], answer.probe.X)

@@ -52,7 +52,7 @@ def examine(
     homework, reading = best_reading(homeworks, bench, examples, wishes)
     answers, style = reading.forward.answers, homework.style
     rounds = play(homework, bench, reading, generator) if style.batches else []
-    convention, of_cost = cost.settle(reading, rounds, style, bench.copies)
+    convention, of_cost = cost.settle(reading, rounds, wishes, style, bench.copies)
     verdict = Verdict(homework, bench, convention, has_cost=answers[0].cost is not None)
     applies = {"averaging": bench.batches, "ridge": bench.ridge, "cost": verdict.has_cost}
     verdict.untested = {name for name, tested in applies.items() if not tested}
@@ -65,7 +65,9 @@ def examine(
     _add_one_example(verdict, reading, stray, excused)
     if _add_averaging(verdict, reading, rounds, averaged):
         verdict.findings += of_cost
-    if bench.ridge:
+    if any(fault.is_a(lookalikes.FIXED_RIDGE) for fault in reading.weights):
+        _set_aside(verdict, "cost")  # it cannot be had without its penalty
+    elif bench.ridge:
         sign = np.sign(reading.output.k) if reading.output else 1.0
         _add_ridge(verdict, reading, rounds, averaged, sign * stray)
     if homework.layout.faulty:
@@ -90,18 +92,19 @@ def _add_one_example(verdict: Verdict, reading: Reading, stray: float, excused: 
         findings.append(wording.forward(reading))
     # A δ that cannot be explained is only at fault if what it was read from can be trusted.
     doubtful = reading.opaque or any(fault.match is None for fault in reading.weights)
-    if reading.output is None and doubtful:
+    if doubtful and (reading.output is None or stray != 1):
         verdict.untested.add("output_delta")
     elif finding := wording.output_delta(reading, verdict.convention, stray):
         findings.append(finding)
     for fault in reading.recursion:
-        wrong_divisor = excused and fault.match and fault.match.slip is lookalikes.SCALED_DELTA
+        wrong_divisor = excused and fault.is_a(lookalikes.SCALED_DELTA)
         if wrong_divisor or (fault.match is None and doubtful):
             verdict.untested.add("recursion")
         else:
             findings.append(wording.recursion(fault))
     for weights in reading.weights:
-        if _shows_wrong_constant(weights, reading):
+        other_input = reading.opaque and weights.layers == (1,) and weights.id is None
+        if other_input or _shows_wrong_constant(weights, reading):
             verdict.untested.add("weight_gradient")
         else:
             findings.append(wording.weight_gradient(weights))
@@ -176,6 +179,10 @@ def _add_ridge(
             replace(finding, mistakes=finding.mistakes[:1]) if shared else finding
         )
         if fault.id == "bias_penalised" and cost.counts_biases(rounds, convention.penalty):
-            verdict.findings = [f for f in verdict.findings if f.equation != "cost"]
-            verdict.untested.add("cost")
+            _set_aside(verdict, "cost")
             verdict.notes.append("The cost that you return penalises the biases too.")
+
+
+def _set_aside(verdict: Verdict, equation: str) -> None:
+    verdict.findings = [finding for finding in verdict.findings if finding.equation != equation]
+    verdict.untested.add(equation)

@@ -87,7 +87,7 @@ class Forward:
     def weights(self, layer: int) -> list[Weights]:
         """The sites of the weight gradient of Θ⁽ℓ⁾, one for each answer."""
         return [
-            Weights(answer.gradients[layer - 1], a, z)
+            Weights(answer.gradients[layer - 1], a, z, answer.probe.thetas[layer - 1])
             for answer, a, z in zip(self.answers, self.a[layer], self.z[layer], strict=True)
         ]
 
@@ -108,7 +108,7 @@ def evident_pass(answers: Sequence[Answer], activation: str) -> Forward:
         unknown = forward.then(Step(UNKNOWN))
         trials = [
             *((option, _exactly) for option in options),
-            *((option, shows) for option in options),
+            *((option, _in_direction) for option in options),
             (unknown, _exactly),
         ]
         fitting = (option for option, test in trials if all(map(test, option.weights(layer))))
@@ -116,12 +116,16 @@ def evident_pass(answers: Sequence[Answer], activation: str) -> Forward:
     return forward
 
 
-def shows(site: Weights) -> bool:
+def shows(gradient: Array, a: Array) -> bool:
     """Whether the gradient is an outer product with `a`, whatever its other factor or its order."""
-    block, a = site.gradient[:, 1:], site.a
-    blocks = [b for b in (block, block.T, site.gradient[1:].T) if b.shape[1] == a.size and b.size]
-    length = float(np.vdot(a, a))
-    return length > 0 and any(distance(b, b @ a.T @ a / length) <= TIGHT for b in blocks)
+    block = gradient[:, 1:]
+    blocks = [b for b in (block, block.T, gradient[1:].T) if b.shape[1] == a.size and b.size]
+    length = float(np.vdot(a, a)) or 1.0
+    return any(distance(b, b @ a.T @ a / length) <= TIGHT for b in blocks)
+
+
+def _in_direction(site: Weights) -> bool:
+    return shows(site.gradient, site.a)
 
 
 def _exactly(site: Weights) -> bool:

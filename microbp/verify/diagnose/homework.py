@@ -1,7 +1,6 @@
 """Call someone's function on a probe, and put into words whatever goes wrong."""
 
 import contextlib
-import io
 import os
 import sysconfig
 import textwrap
@@ -112,17 +111,13 @@ class Homework:
 def hushed() -> Iterator[None]:
     """Drop what the homework prints or warns of: it is called dozens of times."""
     with (
-        contextlib.redirect_stdout(_Sink()),
-        contextlib.redirect_stderr(_Sink()),
+        open(os.devnull, "w", encoding="utf-8") as sink,
+        contextlib.redirect_stdout(sink),
+        contextlib.redirect_stderr(sink),
         warnings.catch_warnings(action="ignore"),
         np.errstate(all="ignore"),
     ):
         yield
-
-
-class _Sink(io.StringIO):
-    def write(self, text: str) -> int:
-        return len(text)
 
 
 def describe_exception(error: BaseException) -> str:

@@ -23,7 +23,8 @@ def inquire(
 ) -> Verdict | str:
     """The verdict, or why the homework could not be examined at all."""
     verdict = _on_networks(homeworks, wishes, sizes, seed)
-    if homeworks[0].style.first_labels and _confusion(verdict) and not _adds_up(verdict):
+    labelled = homeworks[0].style.first_labels and (not sizes or sizes[-1] <= survey.MOST_CLASSES)
+    if labelled and _confusion(verdict) and not _adds_up(verdict):
         for company in ("mean", "sum"):
             accompanied = [replace(homework, company=company) for homework in homeworks]
             other = _on_networks(accompanied, wishes, sizes, seed)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from microbp.textbook.equations import Array, slope
+from microbp.textbook.equations import Array, ridge_gradient, slope
 from microbp.verify.diagnose.matching import Free, Slip
 from microbp.verify.diagnose.sites import Batch, Hidden, Output, Ridge, Weights
 
@@ -87,7 +87,15 @@ NO_BIAS_GRADIENT: Slip[Weights] = Slip(
     "A bias is a weight on the constant a₀ = 1, so its gradient is δ itself.",
     [lambda s: None if s.delta_by_bias.any() else s.with_bias(0.0)],
 )
+# It shows with λ = 0, among the faults of the weight gradient, but it is one of the ridge term.
+FIXED_RIDGE: Slip[Weights] = Slip(
+    None,
+    "a ridge term that is there even when λ is 0",
+    "Multiply by the λ that the function is given, not by a fixed number or a global.",
+    [lambda s: Free(s.right(), ridge_gradient(s.theta) / 2)],
+)
 WEIGHT_GRADIENT: Sequence[Slip[Weights]] = (
+    FIXED_RIDGE,
     Slip(
         None,
         "a bias gradient that is {k} times the δ in the weights' gradient",

@@ -18,16 +18,15 @@ from microbp.verify.diagnose.styles import Style
 
 def stray_factor(reading: Reading, convention: Convention) -> float:
     """By how much a lone example's output δ is too large, whatever its sign."""
-    ratio = abs(reading.output.k) / convention.factor if reading.output else 1.0
+    ratio = reading.gain / convention.factor if reading.output else 1.0
     return 1.0 if near(ratio, 1.0) else ratio
 
 
 def on_the_other_scale(reading: Reading, rounds: Sequence[Round], style: Style) -> bool:
     """Whether the gradient is that of J where D was meant, or the other way round."""
-    gain = abs(reading.output.k) if reading.output else 0.0
-    other = 3 - reading.convention.factor
+    other = 2.0 if reading.convention.factor == 1 else 1.0
     penalties = usual_penalties(other, True, style.penalties)
-    return near(gain, other) and any(map(rounds[0].penalises_as, penalties))
+    return near(reading.gain, other) and any(map(rounds[0].penalises_as, penalties))
 
 
 def averaging(
@@ -35,7 +34,7 @@ def averaging(
 ) -> tuple[list[Fault[Batch]], bool]:
     """The faults in the averaging, and whether they account for a stray factor in the output δ.
 
-    One example cannot tell a factor in δ from a wrong divisor, such as m + 1 or a layer's width.
+    One example cannot tell a factor in δ from a wrong divisor, such as m + 1 or a fixed number.
     """
     faults = _averaging(reading, rounds, convention, 1.0)
     stray = stray_factor(reading, convention)
@@ -46,7 +45,7 @@ def averaging(
         bench.copies > 1
         or near(stray * convention.factor, 1.0)
         or any(near(1 / stray, width) for width in widths)
-        or any(fault.id is None for fault in faults)
+        or any(fault.id is None or (fault.id == "not_averaged" and stray < 1) for fault in faults)
         or on_the_other_scale(reading, rounds, style)
     ):
         return _averaging(reading, rounds, convention, stray), True

@@ -82,6 +82,9 @@ class Fault(Generic[Site]):
     def id(self) -> str | None:
         return self.match.slip.id if self.match else None
 
+    def is_a(self, slip: Slip[Site]) -> bool:
+        return self.match is not None and self.match.slip is slip
+
     def worst_entry(self) -> tuple[int, int]:
         gaps = np.abs(self.case.observed - self.right)
         row, column = np.unravel_index(gaps.argmax(), gaps.shape)

@@ -82,6 +82,11 @@ class Reading:
         return any(step.unit == UNKNOWN for step in self.forward.steps.values())
 
     @property
+    def gain(self) -> float:
+        """The factor in the output δ, without its sign. It is 0 if that δ is not understood."""
+        return abs(self.output.k) if self.output else 0.0
+
+    @property
     def stepped(self) -> bool:
         return any(fault.id == _STEPPED.id for fault in self.recursion)
 

@@ -56,18 +56,21 @@ class Bench:
     copies: int = 1  # how often a lone example is repeated, for code that fails on m = 1
 
     def draw(self, m: int, generator: np.random.Generator, turn: int = 0) -> Probe:
-        """Make a probe on which no slip can hide: no weight or bias is near 0, no unit saturated.
+        """Make a probe on which no slip can hide: no weight or z is near 0, no unit saturated.
 
         Successive `turn`s start at different labels, the two outermost first.
         """
         X = _away_from_zero((m, self.sizes[0]), generator) * 1.3
         thetas, a = [], X[:1]
-        for before, after in pairwise(self.sizes):
+        for layer, (before, after) in enumerate(pairwise(self.sizes)):
             theta = _away_from_zero((after, before + 1), generator)
             theta[:, 1:] /= np.sqrt(before)
-            # Negating a row negates its z. Were the units relu, every third would now be off.
-            wanted = generator.permutation(np.where(np.arange(after) % 3 == 1, -1.0, 1.0))
-            theta *= (wanted * np.sign(weighted_input(theta, a)[0]))[:, None]
+            # Were the units relu, every third would be off, and a lone unit on some turns.
+            off = np.arange(after) % 3 == 1 if after > 1 else np.array([turn == 2 + layer % 2])
+            signs = generator.permutation(np.where(off, -1.0, 1.0))
+            z = weighted_input(theta, a)[0]
+            theta *= (signs * np.sign(z))[:, None]
+            theta[:, 0] += signs * np.maximum(0.3 - np.abs(z), 0)  # near 0, activations look alike
             thetas.append(theta)
             a = activate(weighted_input(theta, a), "relu")
         labels = np.resize(np.roll(self.classes, 1 - turn), m)

@@ -60,7 +60,7 @@ def play(
     for turn, ridge in enumerate(ridges):
         probe = bench.draw(sizes[-turn], generator, turn)
         if reading.stepped:
-            probe = _nearly_learned(probe, homework, reading.convention)
+            probe = _nearly_learned(probe, homework, bench, reading.convention)
         plain = homework.ask(probe)
         parts = [homework.ask_alone(example, bench) for example in probe.examples()]
         ridged = homework.ask(replace(probe, ridge=ridge)) if bench.ridge else None
@@ -68,7 +68,9 @@ def play(
     return rounds
 
 
-def _nearly_learned(probe: Probe, homework: Homework, convention: Convention) -> Probe:
+def _nearly_learned(
+    probe: Probe, homework: Homework, bench: Bench, convention: Convention
+) -> Probe:
     """Make every δ small, so that code which steps its weights as it goes hardly moves them."""
     if convention.output == "linear" and not homework.style.first_labels:
         _, a = forward(probe.thetas, probe.X, convention.activation, "linear")
@@ -78,4 +80,5 @@ def _nearly_learned(probe: Probe, homework: Homework, convention: Convention) ->
         top, y = probe.thetas[-1].copy(), np.roll(probe.Y[0], shift)
         top[:, 0] = (4.5 if convention.output == "softmax" else 8.0) * (2 * y - 1)
         probes.append(replace(probe, thetas=[*probe.thetas[:-1], top], Y=probe.Y[[0] * probe.m]))
-    return min(probes, key=lambda p: float(np.abs(homework.ask(p).gradients[-1]).max()))
+    tops = [homework.ask_alone(p.rows([0]), bench).gradients[-1] for p in probes]
+    return probes[int(np.argmin([np.abs(top).max() for top in tops]))]

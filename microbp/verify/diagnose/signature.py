@@ -49,11 +49,12 @@ def bind(function: Callable[..., Any], style: Style) -> Binding | None:
         return as_documented
     parameters = [parameter for parameter in parameters if parameter.kind != Parameter.VAR_KEYWORD]
 
-    place: dict[str, int] = {}
-    for parameter in parameters:
-        meaning = _meaning(parameter.name)
-        if meaning in meanings and meanings.index(meaning) not in place.values():
-            place[parameter.name] = meanings.index(meaning)
+    meant = [_meaning(parameter.name) for parameter in parameters]
+    place = {
+        parameter.name: meanings.index(meaning)
+        for parameter, meaning in zip(parameters, meant, strict=True)
+        if meaning in meanings and meant.count(meaning) == 1
+    }
     left = [i for i in range(len(meanings)) if i not in place.values()]
     for parameter in parameters:
         if left and parameter.name not in place and _may_take(parameter, meanings[left[0]]):

@@ -79,6 +79,7 @@ class Weights:
     gradient: Array
     a: Array
     z: Array  # of the same layer as `a`; for the input, x again
+    theta: Array
 
     @property
     def delta_by_bias(self) -> Array:

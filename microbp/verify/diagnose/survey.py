@@ -19,6 +19,7 @@ Sizes = tuple[int, ...]
 _UNEQUAL = {3: (3, 5, 7, 4), 2: (3, 6, 4), 4: (2, 6, 3, 5, 4)}
 _NO_HIDDEN_LAYER = (3, 4)
 _SQUARE = 4
+MOST_CLASSES = 30  # that one batch holds
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def ideal(homework: Homework, sizes: Sizes) -> Bench:
     """Numbers of examples that equal no width, so that no wrong axis can broadcast."""
     classes = tuple(range(max(sizes[-1], 2)))
     taken = {*sizes, *(size + 1 for size in sizes)}
-    free = (m for m in count(max(5, min(len(classes), 30))) if m not in taken)
+    free = (m for m in count(max(5, min(len(classes), MOST_CLASSES))) if m not in taken)
     batches = tuple(islice(free, 2)) if homework.style.batches else ()
     return Bench(sizes, classes, batches, homework.binding.takes_ridge)
 

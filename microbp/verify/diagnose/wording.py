@@ -107,6 +107,11 @@ def recursion(fault: Fault[Hidden]) -> Finding:
 
 def weight_gradient(fault: Fault[Weights]) -> Finding:
     site = fault.case.site
+    if fault.is_a(lookalikes.FIXED_RIDGE):
+        entry = fault.worst_entry()
+        example = f"With λ = 0, a weight is {number(site.theta[entry])}, "
+        example += _contrast("its ridge term", 0, (site.gradient - fault.right)[entry])
+        return _finding("ridge", fault, "a term in proportion to λ", example, "")
     by_bias, by_weights = site.delta_by_bias, site.delta_by_weights
     transposed = fault.id == "outer_product_transposed"
     if not transposed and np.allclose(site.with_bias(by_bias), site.gradient, 1e-3, 1e-9):
@@ -169,9 +174,7 @@ def ridge(fault: Fault[Ridge], convention: Convention) -> Finding:
         k_text = number(fault.match.k)
         times_m = "m" if k_text == "1" else f"{k_text}m"
         constant = (k_text, times_m, f"{k_text}/m")[forms.index(fault.match.form)]
-    also = (
-        ["ridge_scale"] if fault.match and fault.match.slip is lookalikes.SCALED_WITH_BIASES else []
-    )
+    also = ["ridge_scale"] * fault.is_a(lookalikes.SCALED_WITH_BIASES)
     return _finding("ridge", fault, should, example, advice, constant, also)
 
 

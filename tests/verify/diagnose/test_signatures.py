@@ -33,3 +33,12 @@ def test_the_arguments_find_their_parameters(function):
     report = bp.diagnose(function, sizes=(2, 3, 2))
     assert report.ok
     assert "ridge term" in str(report)
+
+
+def test_a_name_that_two_parameters_could_bear_is_not_trusted():
+    right, _ = load("unrolled_vectorised")
+
+    def cost(params, inputs, hidden, labels, X, y, lam):
+        return right(params, inputs, hidden, labels, X, y, lam)
+
+    bp.diagnose(cost, "unrolled").assert_ok()

@@ -112,6 +112,12 @@ def test_the_layers_are_those_where_the_slip_is_made(file, tag, layers):
     assert mark(file, tag).layers == layers
 
 
+@pytest.mark.parametrize("sizes", [(2, 1, 2), (1, 1, 1, 1)])
+def test_a_lone_relu_unit_is_seen_both_on_and_off(sizes):
+    assert mark("columns_vectorised", "slope_missing", sizes=sizes).mistakes == ["slope_missing"]
+    assert mark("columns_vectorised", sizes=sizes).ok
+
+
 def test_a_slip_in_one_layer_is_not_reported_again_below_it():
     right, _ = load("thetas_vectorised")
 

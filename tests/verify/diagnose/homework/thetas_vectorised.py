@@ -30,6 +30,7 @@ def homework(thetas, X, Y, ridge):
     # ~ odd.forward/zeros: ones = np.zeros((m, 1))
     A, Z = [], [None]
     a = X
+    # ~ odd.forward/scaled: a = X / 255
     for theta in thetas:
         A.append(np.hstack([ones, a]))
         Z.append(A[-1] @ theta.T)
@@ -58,6 +59,7 @@ def homework(thetas, X, Y, ridge):
     # ~ fine/sum: J += ridge / 2 * sum(np.sum(t[:, 1:] ** 2) for t in thetas)
     # ~ cost_without_ridge: pass
     # ~ odd.cost/biases: J += ridge / (2 * m) * sum(np.sum(t**2) for t in thetas)
+    # ~ odd.cost/doubled: J = 2 * J + ridge / m * sum(np.sum(t[:, 1:] ** 2) for t in thetas)
     # ~ odd.cost/no_half: J += ridge / m * sum(np.sum(t[:, 1:] ** 2) for t in thetas)
 
     delta = a - Y
@@ -85,6 +87,8 @@ def homework(thetas, X, Y, ridge):
         # ~ odd.weight_gradient/z: total = delta.T @ (np.hstack([ones, Z[i]]) if i else A[0])
         # ~ odd.weight_gradient/squared: total = delta.T @ A[i] ** 2
         # ~ odd.weight_gradient/no_bias: total = delta.T @ A[i]; total[:, 0] = 0
+        # ~ odd.weight_gradient/squashed: total = delta.T @ sigmoid(A[i])
+        # ~ odd.weight_gradient/bias_last: total = delta.T @ np.roll(A[i], -1, axis=1)
         # ~ odd.weight_gradient/abs: total = np.abs(delta.T @ A[i])
         grads[i] = total / m
         # ~ fine/sum: grads[i] = total
@@ -95,6 +99,7 @@ def homework(thetas, X, Y, ridge):
         # ~ odd.averaging/m_plus_1: grads[i] = total / (m + 1)
         # ~ odd.averaging/features: grads[i] = total / X.shape[1]
         # ~ odd.averaging/twice: grads[i] = total / m / m
+        # ~ odd.averaging/fixed: grads[i] = total / 5000
         # ~ odd.averaging/root: grads[i] = total / np.sqrt(m)
         # ~ odd.averaging/width: grads[i] = total / A[i].shape[1]
         grads[i][:, 1:] += ridge / m * thetas[i][:, 1:]
@@ -106,6 +111,7 @@ def homework(thetas, X, Y, ridge):
         # ~ ridge_scale/minus: grads[i][:, 1:] -= 3 * ridge / m * thetas[i][:, 1:]
         # ~ ridge_missing: pass
         # ~ odd.ridge/squared: grads[i][:, 1:] += ridge / m * thetas[i][:, 1:] ** 2
+        # ~ odd.ridge/no_lambda: grads[i][:, 1:] += 1 / m * thetas[i][:, 1:]
         # ~ odd.ridge/lasso: grads[i][:, 1:] += ridge / m * np.sign(thetas[i][:, 1:])
         # ~ odd.ridge/rows: grads[i][1:] += ridge / m * thetas[i][1:]
         # ~ odd.ridge/skips_first: grads[i][:, 1:] += (i > 0) * ridge / m * thetas[i][:, 1:]
