@@ -7,6 +7,7 @@ import pytest
 
 import microbp as bp
 from microbp.textbook import equations
+from microbp.textbook.problem import pose
 from tests.equations.network import METHODS, Case, equal
 
 CASE = Case.random((2, 4, 3, 2))
@@ -51,6 +52,21 @@ def test_the_engine_methods_use_none_of_the_closed_form(method, monkeypatch):
         if getattr(function, "__module__", None) == equations.__name__:
             monkeypatch.setattr(function, "__code__", (lambda *_: 1 / 0).__code__)
     assert equal(backprop(method).delta[2], expected.delta[2])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_linear_outputs_a_is_not_the_same_array_as_its_z(method):
+    net = bp.Network(CASE.thetas, output="linear")
+    run = bp.backprop(net, CASE.X, CASE.Y, loss="squared", method=method)
+    assert not np.shares_memory(run.a[4], run.z[4])
+
+
+@pytest.mark.parametrize("make", [bp.backprop, pose])
+def test_runs_and_problems_are_read_only_and_compare_by_identity(make):
+    one, other = (make(bp.Network(CASE.thetas), CASE.X, CASE.Y) for _ in range(2))
+    assert len({one, other, one}) == 2
+    with pytest.raises(AttributeError):
+        one.ridge = 1.0
 
 
 def test_an_unknown_method_is_named():

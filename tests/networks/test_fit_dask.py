@@ -47,6 +47,12 @@ def test_chunks_of_unknown_length():
     assert np.isnan(complete.shape[0])
 
 
+def test_a_dask_data_frame():
+    pytest.importorskip("pyarrow", reason="Dask's data frames need pyarrow")
+    frame = pytest.importorskip("dask.dataframe").from_array(np.c_[X, Y], 20, columns=[*"aby"])
+    assert_fits_as_in_memory(frame[["a", "b"]], frame["y"])
+
+
 def test_the_rows_are_never_gathered(monkeypatch):
     lengths = set()
 

@@ -106,7 +106,8 @@ def test_predict_of_no_rows_has_no_rows():
     assert Network.random((3, 2)).predict(np.empty((0, 3))).shape == (0, 2)
 
 
-def test_a_file_of_format_1_loads_and_is_written_again_byte_for_byte(tmp_path):
+def test_a_file_of_format_1_loads_and_is_written_again_byte_for_byte(tmp_path, monkeypatch):
+    monkeypatch.setattr(file, "MAX_BYTES", FORMAT_1.stat().st_size)  # the limit itself is allowed
     net = Network.load(FORMAT_1)  # XOR by two relu units, plus 0.1
     np.testing.assert_allclose(net.predict(CORNERS), [[0.1], [1.1], [1.1], [0.1]], rtol=1e-14)
     net.save(tmp_path / "net.json")

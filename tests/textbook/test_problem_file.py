@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
-from microbp.textbook import file
+from microbp.textbook import Network, file
 from microbp.textbook import problem as problem_module
 from microbp.textbook.digits import allowances
 from microbp.textbook.problem import default_problem, read_problem
@@ -116,6 +116,18 @@ def test_a_faulty_file_gets_one_line_that_names_the_cause(read, content, message
         read(content)
 
 
+@pytest.mark.parametrize(
+    ("content", "near"),
+    [
+        ("// note", "// note"),
+        ('{"X": [10, 20, 30, 40, 50; 60, 70, 80, 90, 100]}', " 20, 30, 40, 50; 60, 70, 80, 9"),
+    ],
+)
+def test_broken_json_is_shown_with_15_characters_on_each_side(read, content, near):
+    with pytest.raises(ValueError, match=f"near '{near}':"):
+        read(content)
+
+
 def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):
     path = tmp_path / "huge.json"
     with path.open("wb") as stream:
@@ -187,7 +199,7 @@ def test_any_damage_to_a_file_gives_a_result_or_a_clear_error(read, start, lengt
         (["0.0274", "0.00", "0.000e+00", "0.0133"], [5e-5, 5e-3, 5e-5, 5e-5]),
         (["0.00123", "-12.0", "-12", "457"], [5e-6, 0.05, 0.05, 0.5]),  # three significant digits
         (["0", "0.0"], [0, 0]),
-        (["0", "3", "1e2"], [0.5, 0.5, 50]),
+        (["0", "0e0", "3", "1e2"], [0.5, 0.5, 0.5, 50]),
     ],
 )
 def test_a_typed_number_is_allowed_half_a_unit_in_its_last_digit(typed, expected):
@@ -199,5 +211,6 @@ def test_the_default_problem_is_fishers_iris_data():
     assert np.array_equal(problem.X, iris.data)
     assert np.array_equal(problem.Y, np.eye(3)[iris.target])
     assert (problem.network.sizes, problem.ridge) == ((4, 5, 4, 3), 0.7)
-    for theta, again in zip(problem.network.thetas, default_problem().network.thetas, strict=True):
-        assert np.array_equal(theta, again.round(2))
+    seeded = Network.random((4, 5, 4, 3), seed=0)
+    for theta, unrounded in zip(problem.network.thetas, seeded.thetas, strict=True):
+        assert np.array_equal(theta, unrounded.round(2))

@@ -68,7 +68,7 @@ def test_a_discarded_branch_is_blamed_only_when_nothing_else_is_wrong():
     assert bp.find_nan(bp.log(safe).sum()).op == "log"
     found = bp.find_nan(safe.sum())
     assert found.op == "sqrt"
-    assert "does not reach the result" in str(found)
+    assert "are still finite" in str(found)
 
 
 def test_the_entry_named_is_one_that_matters():

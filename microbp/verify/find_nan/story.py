@@ -76,7 +76,7 @@ def describe(fault: Fault, nodes: list[Node], reaches: bool) -> NanSource:
     text += [f"  computed from: {', '.join(before)}"] * bool(before)
     text += [f"  used by: {', '.join(after)}"] * bool(after)
     if not reaches:
-        text.append("This does not reach the result or its gradient: its adjoint is 0.")
+        text.append("The result and its gradient are still finite, because the adjoint here is 0.")
     return NanSource(
         op=step.op.name if step else "input",
         cause=fault.cause,
