@@ -16,7 +16,7 @@ from microbp.compiler.kernel import Kernel
 from microbp.compiler.program import Program
 from microbp.ops.op import quietly
 
-_WORK = {"native": 2**24, "python": 2**21}  # operations in a block: a few milliseconds' worth
+_WORK = {"native": 2**25, "python": 2**21}  # operations in a block: a few milliseconds' worth
 _MOST_ROWS = 2**15
 _MOST_AHEAD = 16  # blocks for each thread whose sums may wait for a slower, earlier one
 

@@ -1,9 +1,11 @@
 """`bp.compile`: find the program that covers a call, or trace a new one."""
 
+import gc
 import operator
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from microbp.compiler import cluster, eager, python
@@ -59,6 +61,18 @@ def compile(
     if threads is not None and operator.index(threads) < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
     return Compiled(f, backend, tuple(map(operator.index, positions)), reduce, threads)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A build makes many objects and no cycles. Searching them would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Compiled:
@@ -132,6 +146,7 @@ class Compiled:
                 result = self._entries[0](args, kwargs)
         return self._eagerly(call) if result is MISS else result
 
+    @_collector_paused()
     def _build(self, call: Call) -> Entry:
         call, traced = self._trace(call)
         if primitives := traced.program.primitives():
@@ -146,7 +161,7 @@ class Compiled:
         return make_entry(call, traced, kernel, blocks, mean=self._reduce == "mean")
 
     def _trace(self, call: Call) -> tuple[Call, Trace]:
-        """Integers are traced as numbers, unless the function needs them for `range` or an index."""
+        """Integers are traced as numbers, unless they are needed for `range` or an index."""
         stacked = bool(self._rows) and self._reduce is None
         if not self._integers_fixed:
             try:

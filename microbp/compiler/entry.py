@@ -115,9 +115,10 @@ def make_entry(call: Call, trace: Trace, kernel: Kernel, blocks: Blocks, mean: b
     if inputs[Kind.ROWS]:
         if mean:
             source.miss_if("not n")
+        rows = _listed(inputs[Kind.ROWS])
         source.lines += [
             f"if n > {blocks.size}:",
-            f" if not blocks.fill(({shared}), ({_listed(inputs[Kind.ROWS])}), ({outputs}), {counts}):",
+            f" if not blocks.fill(({shared}), ({rows}), ({outputs}), {counts}):",
             "  return MISS",
             *(f" {line}" for line in singles),
             f" return {result}",

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from microbp.compiler import elimination
-from microbp.compiler.tape import NOTHING, Tape, check_size
+from microbp.compiler.tape import ADD_TERM, NOTHING, Tape, check_size
 from microbp.ops import linalg, moves, products, reductions, table
 from microbp.ops.op import Elementwise, Op, Shape, chain
 
 Places = Any  # an integer array, or one integer
+_ABREAST = (
+    4  # entries of a matrix product that are summed side by side, so that their steps overlap
+)
 
 
 def _reserve(tape: Tape, operations: int) -> None:
@@ -88,11 +91,14 @@ def _matmul(times: Elementwise, tape: Tape, x: Places, y: Places) -> Places:
     for k in np.ndindex(batch):
         columns = right[k].T.tolist()
         for row in left[k].tolist():
-            for column in columns:
-                total = NOTHING
-                for factors in zip(row, column, strict=True):
-                    total = tape.record(table.add, (total, tape.record(times, factors)))
-                places.append(total)
+            for first in range(0, len(columns), _ABREAST):
+                group = columns[first : first + _ABREAST]
+                totals = [NOTHING] * len(group)
+                for entry, *others in zip(row, *group, strict=True):
+                    for j, other in enumerate(others):
+                        term = tape.record(times, (entry, other))
+                        totals[j] = tape.record(ADD_TERM, (totals[j], term))
+                places += totals
     return _array(places, shape)
 
 

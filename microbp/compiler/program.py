@@ -35,7 +35,7 @@ class Program:
     @classmethod
     def from_tape(cls, tape: Tape, outputs: list[int], buffers: Buffers) -> Self:
         """The part of the tape that the outputs and guards depend on."""
-        live = _behind(tape.instructions, {*range(buffers.inputs), *outputs, *tape.guards})
+        live = behind(tape.instructions, {*range(buffers.inputs), *outputs, *tape.guards})
         # Constants keep their numbers, which are negative and so index this list from its end.
         moved = [0] * len(tape.instructions) + list(range(-len(tape.constants), 0))
         instructions: list[Instruction] = []
@@ -57,7 +57,7 @@ class Program:
             for place, (op, _) in enumerate(self.instructions)
             if not op.partials or isinstance(op, Custom)
         }
-        careful = _behind(self.instructions, swallowers)
+        careful = behind(self.instructions, swallowers)
         instructions = [
             (table.multiply, step[1]) if step[0] is chain and place not in careful else step
             for place, step in enumerate(self.instructions)
@@ -68,7 +68,7 @@ class Program:
         return [op.name for op, _ in self.instructions if isinstance(op, Custom)]
 
 
-def _behind(instructions: list[Instruction], places: set[int]) -> set[int]:
+def behind(instructions: list[Instruction], places: set[int]) -> set[int]:
     """`places`, grown by all that they are computed from."""
     for place in range(len(instructions) - 1, -1, -1):
         if place in places:

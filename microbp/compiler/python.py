@@ -10,13 +10,14 @@ import numpy as np
 
 from microbp.compiler.kernel import DONE, GUARD_FAILED, SAW_NAN, Run
 from microbp.compiler.program import Program
+from microbp.compiler.tape import ADD_TERM
 from microbp.ops import table
 from microbp.ops.op import Elementwise, quietly
 
 _PART = 4000  # instructions in one function; Python compiles very long ones slowly
 _DEEPEST = 20  # nesting of one expression
 
-_INFIX = [table.add, table.subtract, table.multiply, table.less, table.less_equal]
+_INFIX = [table.add, ADD_TERM, table.subtract, table.multiply, table.less, table.less_equal]
 _INFIX += [table.greater, table.greater_equal, table.equal, table.not_equal]
 _CANNOT_RAISE = {op: f"({{}} {op.symbol} {{}})" for op in _INFIX} | {
     table.negative: "(-{})",

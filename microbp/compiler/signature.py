@@ -10,6 +10,7 @@ import numpy as np
 
 from microbp.engine.node import Node
 from microbp.functions.convert import operand
+from microbp.ops.op import shape_of
 from microbp.transforms import trees
 
 _FIXED = (type(None), bool, np.bool_, str, types.FunctionType, types.BuiltinFunctionType)
@@ -30,7 +31,7 @@ class Leaf(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape that the function sees."""
-        return np.shape(self.value)[self.kind is Kind.ROWS :]
+        return shape_of(self.value)[1 if self.kind is Kind.ROWS else 0 :]
 
     @property
     def is_mask(self) -> bool:

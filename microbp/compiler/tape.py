@@ -16,6 +16,8 @@ NOTHING = ~0
 
 Instruction = tuple[Elementwise, tuple[int, ...]]
 INPUT: Instruction = (Elementwise("input", float, float, lambda h: 0.0), ())
+# Adds a term to a sum in a matrix product. A back end may fuse it with the term's multiplication.
+ADD_TERM = Elementwise("add", table.add.scalar, table.add.kernel, *table.add.partials, symbol="+")
 
 
 class TooLarge(ValueError):
@@ -40,17 +42,19 @@ class Tape:
         self.guards: dict[int, bool] = {}
         self.finished = False
         self._places: dict[Instruction, int] = {}
-        self._constant_places: dict[str | bool, int] = {}
+        self._constant_places: dict[str | float, int] = {}
         self._values: list[float | None] = [*shared, *[None] * per_row]
 
     def constant(self, number: float) -> int:
-        if not isinstance(number, bool):
+        if type(number) is not bool:
             number = float(number)
-        key = number if isinstance(number, bool) else number.hex()
-        if key not in self._constant_places:
-            self._constant_places[key] = ~len(self.constants)
+        # 0.0, −0.0 and False are equal as keys, and so are 1.0 and True.
+        key = repr(number) if number in (0, 1) else number
+        place = self._constant_places.get(key)
+        if place is None:
+            place = self._constant_places[key] = ~len(self.constants)
             self.constants.append(number)
-        return self._constant_places[key]
+        return place
 
     def record(self, op: Elementwise, inputs: tuple[int, ...]) -> int:
         """The value of `op` on these inputs."""
@@ -60,7 +64,8 @@ class Tape:
             place = self._simplified(op, inputs)
             if place is None:
                 place = len(self.instructions)
-                check_size(place)
+                if place > MOST_OPERATIONS:
+                    check_size(place)
                 self.instructions.append(instruction)
             self._places[instruction] = place
         return place
@@ -96,20 +101,20 @@ class Tape:
         x, y = inputs[0], inputs[-1]
         if op is chain:
             return self._chain(x, y) if x >= 0 else self._chain(y, x)
-        if op is table.add and NOTHING in inputs:
+        if (op is table.add or op is ADD_TERM) and NOTHING in inputs:
             return self._as_number(x if y == NOTHING else y)
         if op is table.copy and not self.is_condition(x):
             return x
         if op is table.square:
             return self.record(table.multiply, (x, x))
-        if min(inputs) >= 0:
+        if x >= 0 and y >= 0:
             return None
-        if max(inputs) < 0:
+        if op is table.where:
+            return self._as_number(inputs[1 if self.constants[~x] else 2]) if x < 0 else None
+        if x < 0 and y < 0 and max(inputs) < 0:
             return self.constant(op(*(self.constants[~k] for k in inputs)))
-        if op is table.where and x < 0:
-            return self._as_number(inputs[1 if self.constants[~x] else 2])
-        if op is table.multiply and self.constants[~min(inputs)] == 1:
-            return self._as_number(max(inputs))
+        if op is table.multiply and self.constants[~(x if x < 0 else y)] == 1:
+            return self._as_number(y if x < 0 else x)
         if op is table.not_equal and y < 0 and self.constants[~y] == 0 and self.is_condition(x):
             return x
         if op is table.power and y < 0:

@@ -1,6 +1,6 @@
 """A number or an array whose operations are written to a tape instead of being computed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -8,8 +8,22 @@ import numpy as np
 from microbp.compiler import lowering, queries
 from microbp.compiler.tape import Tape, check_size
 from microbp.functions.queries import Query
+from microbp.ops import table
 from microbp.ops.arithmetic import Arithmetic
-from microbp.ops.op import Elementwise, Number, Op, shape_of
+from microbp.ops.op import Elementwise, Number, Op, Shape
+
+
+def _operator(op: Elementwise, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    """An operator method, with a short way for two single numbers."""
+
+    def method(self: "Traced", other: Any) -> Any:
+        if self.shape or not (type(other) is float or (type(other) is Traced and not other.shape)):
+            return op(other, self) if reflected else op(self, other)
+        tape = self.tape
+        x, y = places_of(self, tape), places_of(other, tape)
+        return Traced(tape, tape.record(op, (y, x) if reflected else (x, y)))
+
+    return method
 
 
 class Traced(Arithmetic):
@@ -20,8 +34,12 @@ class Traced(Arithmetic):
 
     def __init__(self, tape: Tape, places: Any) -> None:
         self.tape = tape
-        self.shape = shape_of(places)
+        self.shape: Shape = () if type(places) is int else places.shape
         self.places = places if self.shape else int(places)
+
+    __add__, __radd__ = _operator(table.add), _operator(table.add, reflected=True)
+    __sub__, __rsub__ = _operator(table.subtract), _operator(table.subtract, reflected=True)
+    __mul__, __rmul__ = _operator(table.multiply), _operator(table.multiply, reflected=True)
 
     def _apply(self, op: Op, args: Sequence[Number], params: dict[str, Any]) -> Number:
         tape = self.tape

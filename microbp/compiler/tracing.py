@@ -104,9 +104,9 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
 def _output(leaf: Any, tape: Tape, by_row: bool) -> Traced | Fixed:
     if leaf is None or isinstance(leaf, str):
         return Fixed(leaf)
-    if isinstance(leaf, int | np.generic | np.ndarray) and not by_row:
-        if np.asarray(leaf).dtype.kind in "biu":
-            return Fixed(leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
+    is_plain = isinstance(leaf, int | np.generic | np.ndarray)
+    if is_plain and not by_row and np.asarray(leaf).dtype.kind in "biu":
+        return Fixed(leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
     try:
         number = operand(leaf)
     except TypeError as error:

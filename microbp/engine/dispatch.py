@@ -23,6 +23,9 @@ _UFUNCS: dict[str, Function] = {
         if isinstance(op, Elementwise) and isinstance(op.kernel, np.ufunc)
     },
     "expit": table.sigmoid,
+    "bitwise_and": table.logical_and,  # `mask & (x > 0)`, where x is traced
+    "bitwise_or": table.logical_or,
+    "bitwise_xor": table.logical_xor,
     "fabs": table.absolute,
     "matmul": products.matmul,
     "isnan": lambda x: x != x,

@@ -11,11 +11,12 @@ from microbp.engine.reading import reader
 from microbp.functions.convert import operand
 from microbp.ops import table
 from microbp.ops.moves import unbroadcast
-from microbp.ops.op import Number, Op, Operand, shape_of
+from microbp.ops.op import Number, Op, Operand
 
 # Nodes are numbered as they are made, so every node's number is above its operands'.
 next_number = itertools.count().__next__
 
+_PLAIN = (np.ndarray, float)
 Wanted = Callable[["Node"], bool]
 
 
@@ -41,11 +42,11 @@ class Node(Protocols):
     _value: Number
     _adjoint: Number  # None until a reverse pass arrives
     _number: int
-    _record: Any  # None for a leaf
+    _record: Any  # the fields of a Step, or None for a leaf
+    _lent = False  # whether the user holds the value's array, and could change it
 
-    def _start(self, value: Number, record: Step | None, requires_grad: bool) -> None:
-        self._value, self._record, self.requires_grad = value, record, requires_grad
-        self._adjoint, self.label, self._number = None, "", next_number()
+    def _start(self, value: Number, record: Any, requires_grad: bool) -> None:
+        raise NotImplementedError
 
     def _start_from(self, data: Any, label: str, requires_grad: bool) -> None:
         """Start as a leaf or, so that no gradient is dropped, as a copy of the nodes in `data`."""
@@ -59,20 +60,22 @@ class Node(Protocols):
         self.label = label
 
     def _apply(self, op: Op, args: Sequence[Number], params: dict[str, Any]) -> Any:
-        seen = [seen_of(arg) for arg in args]
-        result = op(*seen, **params)
-        if not op.rules:
-            for arg in args:
-                note_read(arg)
-            return plain(result)
-        operands = list(args)
-        requires_grad = False
-        for i, arg in enumerate(args):
-            if not isinstance(arg, Node):
-                operands[i] = seen[i]
-            elif arg.requires_grad:
-                requires_grad = True
-        return new_node(result, Step(op, operands, seen, result, params), requires_grad)
+        operands, seen, requires_grad, all_plain = [], [], False, True
+        for x in args:
+            if isinstance(x, Node):
+                number = x._snapshot() if x._lent else x._value
+                requires_grad |= x.requires_grad
+            else:
+                number = x = seen_of(x)
+            operands.append(x)
+            seen.append(number)
+            all_plain &= type(number) in _PLAIN
+        result = op.compute(seen, params) if all_plain else op(*seen, **params)
+        if op.rules:
+            return new_node(result, (op, operands, seen, result, params), requires_grad)
+        for x in args:
+            note_read(x)
+        return plain(result)
 
     def _snapshot(self) -> Number:
         """The value, in a form that nobody can change afterwards."""
@@ -80,37 +83,39 @@ class Node(Protocols):
 
     def _step(self) -> Step | None:
         """How this node was made, or None for a leaf."""
-        step: Step | None = self._record
-        return step
+        return None if self._record is None else Step(*self._record)
 
     def _parents(self) -> list["Node"]:
-        return [x for x in self._record.operands if isinstance(x, Node)] if self._record else []
+        return [x for x in self._record[1] if isinstance(x, Node)] if self._record else []
 
     def _shares(self, adjoint: Number, wanted: Wanted, as_graph: bool) -> list[tuple["Node", Any]]:
         """The chain rule at this node: what each wanted operand receives of its adjoint.
 
         With `as_graph` the rules run on nodes, so that the shares can be differentiated again.
         """
-        step = self._step()
-        if step is None:
+        if self._record is None:
             return []
-        op, operands, inputs, h, params = step
+        record: Any = self._record if type(self._record) is tuple else self._step()
+        op, operands, inputs, h, params = record
         if as_graph:
             h, inputs = _as_seen(self, h), list(map(_as_seen, operands, inputs))
-        return [
-            (x, unbroadcast(op.share(i, adjoint, h, inputs, params), shape_of(x._value)))
-            for i, x in enumerate(operands)
-            if isinstance(x, Node) and wanted(x)
-        ]
+        shares = []
+        for i, x in enumerate(operands):
+            if isinstance(x, Node) and wanted(x):
+                share = op.share(i, adjoint, h, inputs, params)
+                if getattr(share, "shape", ()) != x._shape:
+                    share = unbroadcast(share, x._shape)
+                shares.append((x, share))
+        return shares
 
     def _receive(self, adjoint: Number) -> None:
         """Take the adjoint of a finished pass: a leaf adds it, and an inner node shows it."""
         raise NotImplementedError
 
 
-def new_node(value: Number, step: Step | None, requires_grad: bool) -> Any:
+def new_node(value: Number, step: Any, requires_grad: bool) -> Any:
     """A Value or a Tensor, whichever suits a value that nobody else can change."""
-    node = object.__new__(Node._kinds[bool(shape_of(value))])
+    node = object.__new__(Node._kinds[bool(getattr(value, "shape", ()))])
     node._start(value, step, requires_grad)
     return node
 

@@ -10,7 +10,7 @@ from microbp.engine import dispatch
 from microbp.engine.methods import Methods
 from microbp.functions.convert import operand
 from microbp.ops.moves import frozen
-from microbp.ops.op import Number, Operand, Shape, shape_of
+from microbp.ops.op import Number, Operand, Shape
 
 FILL_ADVICE = (
     "In place of filling an array with `out[i] = ...`, collect the parts in a list and call "
@@ -24,10 +24,11 @@ class Protocols(Methods):
     __slots__ = ()
     __pandas_priority__ = 5000  # `series * node` comes to `__rmul__`
     _value: Number
+    _shape: Shape = ()
 
     @property
     def shape(self) -> Shape:
-        return shape_of(self._value)
+        return self._shape
 
     @property
     def ndim(self) -> int:
@@ -46,7 +47,7 @@ class Protocols(Methods):
 
     def _coerce(self, other: Any) -> Number:
         try:
-            return operand(other)
+            return other if isinstance(other, Operand) else operand(other)
         except TypeError:
             if isinstance(other, np.ndarray | list | tuple):
                 raise

@@ -1,7 +1,7 @@
 """The reverse pass: the chain rule, applied at each node from the youngest to the oldest."""
 
 from collections.abc import Iterable, Iterator
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from operator import attrgetter
 
 from microbp.engine.node import Node, Wanted, note_read
@@ -18,10 +18,10 @@ def reverse_pass(
     the youngest node that is waiting has nothing more to wait for.
     """
     adjoints = dict(seeds)
-    waiting = [(-node._number, node) for node in seeds]
-    heapify(waiting)
-    while waiting:
-        node = heappop(waiting)[1]
+    waiting = {-node._number: node for node in seeds}
+    turns = sorted(waiting)  # a heap, with the youngest node's turn on top
+    while turns:
+        node = waiting.pop(heappop(turns))
         adjoint = adjoints.pop(node)
         if type(adjoint) is Scattered:
             adjoint = adjoint.whole()
@@ -29,8 +29,9 @@ def reverse_pass(
         for operand, share in node._shares(adjoint, wanted, as_graph):
             so_far = adjoints.get(operand)
             if so_far is None:
-                adjoints[operand] = share
-                heappush(waiting, (-operand._number, operand))
+                turn = -operand._number
+                adjoints[operand], waiting[turn] = share, operand
+                heappush(turns, turn)
             elif type(so_far) is Scattered:
                 so_far.absorb(share)
             elif type(share) is Scattered:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp.engine.node import Node, Step, constant_of, new_node, note_read, plain
+from microbp.engine.node import Node, constant_of, new_node, next_number, note_read, plain
 from microbp.engine.protocols import FILL_ADVICE
 from microbp.engine.reverse import backward
 from microbp.functions.convert import operand
@@ -29,16 +29,18 @@ class Tensor(Node):
 
     # The graph shares arrays and never writes to them. `.data` and `.grad` hand out arrays of the
     # user's own, which are made on first use. Once `.data` is out, each step takes a copy of it.
-    __slots__ = ("_grad", "_lent")
+    __slots__ = ("_grad", "_lent", "_shape")
     _grad: Number
     _lent: bool
 
     def __init__(self, data: Any, *, label: str = "", requires_grad: bool = True) -> None:
         self._start_from(data, label, requires_grad)
 
-    def _start(self, value: Number, record: Step | None, requires_grad: bool) -> None:
-        super()._start(value, record, requires_grad)
-        self._grad, self._lent = None, False
+    def _start(self, value: Number, record: Any, requires_grad: bool) -> None:
+        self._value, self._record, self.requires_grad = value, record, requires_grad
+        self._shape, self._number = getattr(value, "shape", ()), next_number()
+        self._adjoint = self._grad = None
+        self.label, self._lent = "", False
 
     @property
     def data(self) -> NDArray[np.float64]:
@@ -59,8 +61,9 @@ class Tensor(Node):
         """The derivative of the output of `backward()` with respect to each entry."""
         note_read(self)
         if self._grad is None:
-            start = np.zeros(self.shape)
-            self._grad = start if self._adjoint is None else _summed(start, self._adjoint)
+            self._grad = (
+                np.zeros(self.shape) if self._adjoint is None else _summed(self._adjoint, 0.0)
+            )
         array: NDArray[np.float64] = plain(self._grad)
         return array
 
@@ -101,7 +104,7 @@ class Tensor(Node):
         picked = moves.take(self._value, **params)
         if self._lent and shape_of(picked):
             picked = picked.copy()
-        step = Step(moves.take, (self,), (self._value,), picked, params)
+        step = (moves.take, (self,), (self._value,), picked, params)
         return new_node(picked, step, self.requires_grad)
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
@@ -135,7 +138,7 @@ class Tensor(Node):
 
 def _summed(x: Number, y: Number) -> Number:
     total = x + y
-    return total if isinstance(total, Operand) else np.asarray(total)
+    return total if isinstance(total, Operand) else np.asarray(total, order="C")
 
 
 def _own_index(part: Any) -> Any:

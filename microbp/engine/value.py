@@ -1,5 +1,6 @@
 """A single number in a graph."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,10 +10,12 @@ from microbp.functions.convert import operand
 from microbp.ops import table
 from microbp.ops.op import Elementwise, Number, Op, shape_of
 
+_new = object.__new__
+
 
 def _operator(op: Elementwise, reflected: bool = False) -> Callable[[Any, Any], Any]:
-    """`+`, `-` or `*`, by a short way for single numbers. These three never raise."""
-    compute = op.scalar
+    """An operator method, with a short way for two single numbers."""
+    compute = op.scalar if op in (table.add, table.subtract, table.multiply) else op  # may raise
 
     def method(self: "Value", other: Any) -> Any:
         if isinstance(other, Value):
@@ -51,12 +54,20 @@ class Value(Node):
     def __init__(self, data: Any, *, label: str = "", requires_grad: bool = True) -> None:
         self._start_from(_single(data), label, requires_grad)
 
+    def _start(self, value: Number, record: Any, requires_grad: bool) -> None:
+        self._value, self._record, self.requires_grad = value, record, requires_grad
+        self._adjoint, self.label, self._number = None, "", next_number()
+
     __add__ = _operator(table.add)
     __radd__ = _operator(table.add, reflected=True)
     __sub__ = _operator(table.subtract)
     __rsub__ = _operator(table.subtract, reflected=True)
     __mul__ = _operator(table.multiply)
     __rmul__ = _operator(table.multiply, reflected=True)
+    __truediv__ = _operator(table.divide)
+    __rtruediv__ = _operator(table.divide, reflected=True)
+    __pow__ = _operator(table.power)
+    __rpow__ = _operator(table.power, reflected=True)
 
     @property
     def data(self) -> float:
@@ -93,13 +104,8 @@ class Value(Node):
         return f"Value(data={self._value}, grad={grad}{label})"
 
     def _apply(self, op: Op, args: Sequence[Number], params: dict[str, Any]) -> Any:
-        if type(op) is Elementwise and op.partials:
-            if len(args) == 1:
-                return _result(op, op(self._value), self, None, self._value, None)
-            if len(args) == 2 and all(isinstance(arg, (Value, float)) for arg in args):
-                left, right = (arg if isinstance(arg, Value) else None for arg in args)
-                x, y = (arg._value if isinstance(arg, Value) else arg for arg in args)
-                return _result(op, op(x, y), left, right, x, y)
+        if len(args) == 1 and type(op) is Elementwise and op.partials:
+            return _result(op, op(self._value), self, None, self._value, None)
         return super()._apply(op, args, params)
 
     def _step(self) -> Step | None:
@@ -116,23 +122,26 @@ class Value(Node):
         return [x for x in (self._left, self._right) if x is not None]
 
     def _shares(self, adjoint: Number, wanted: Wanted, as_graph: bool) -> list[tuple[Node, Any]]:
+        """On plain floats a share is the adjoint times a partial, unless that is not a number."""
         op, h = self._record, self._value
-        if type(op) is Elementwise and type(adjoint) is type(h) is float and not as_graph:
-            # Plain floats: each share is the adjoint times a partial, unless that is not a number.
-            seen = (h, self._x) if self._y is None else (h, self._x, self._y)
-            shares: list[tuple[Node, Any]] = []
-            try:
-                for x, partial in ((self._left, op.partials[0]), (self._right, op.partials[-1])):
-                    if x is not None and wanted(x):
-                        slope = partial(*seen)
-                        share = adjoint if slope == 1 else adjoint * slope
-                        if share != share:
-                            break
-                        shares.append((x, share))
-                else:
-                    return shares
-            except ZeroDivisionError:
-                pass
+        if type(op) is not Elementwise or as_graph or not type(adjoint) is type(h) is float:
+            return super()._shares(adjoint, wanted, as_graph)
+        left, right, x, y = self._left, self._right, self._x, self._y
+        shares: list[tuple[Node, Any]] = []
+        first = second = 0.0
+        try:
+            if left is not None and wanted(left):
+                slope = op.partials[0](h, x) if y is None else op.partials[0](h, x, y)
+                first = adjoint if slope == 1.0 else adjoint * slope
+                shares.append((left, first))
+            if right is not None and wanted(right):
+                slope = op.partials[1](h, x, y)
+                second = adjoint if slope == 1.0 else adjoint * slope
+                shares.append((right, second))
+        except ZeroDivisionError:
+            first = math.nan
+        if first == first and second == second:
+            return shares
         return super()._shares(adjoint, wanted, as_graph)
 
     def _receive(self, adjoint: Number) -> None:
@@ -144,7 +153,7 @@ class Value(Node):
 def _result(
     op: Elementwise, h: Number, left: Value | None, right: Value | None, x: Number, y: Number
 ) -> Value:
-    node = object.__new__(Value)
+    node = _new(Value)
     node._value, node._record, node._number = h, op, next_number()
     node._left, node._right = left, right
     node._x, node._y = x, y

@@ -12,7 +12,8 @@ def _operator(op: Op, reflected: bool = False) -> Callable[[Any, Any], Any]:
         other = self._coerce(other)
         if other is NotImplemented:
             return NotImplemented
-        return op(other, self) if reflected else op(self, other)
+        taker = other if isinstance(other, Operand) and other._rank > self._rank else self
+        return taker._apply(op, (other, self) if reflected else (self, other), {})
 
     return method
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from microbp.ops.op import Number
 
+_ZERO, _ONE = np.array(0.0), np.array(1.0)  # NumPy converts a Python float anew at every call
+
 
 def sigmoid(x: float) -> float:
     e = math.exp(-abs(x))
@@ -13,8 +15,8 @@ def sigmoid(x: float) -> float:
 
 
 def sigmoid_array(x: Number) -> Number:
-    h = 1 / (1 + np.exp(-x))
-    if not np.all(h):  # e⁻ˣ overflowed, where the sigmoid is eˣ to the last digit
+    h = np.reciprocal(np.exp(-x) + _ONE)
+    if np.count_nonzero(h) < h.size:  # e⁻ˣ overflowed, where the sigmoid is eˣ to the last digit
         return np.where(h == 0, np.exp(x), h)
     return h
 
@@ -24,7 +26,7 @@ def softplus(x: float) -> float:
 
 
 def softplus_array(x: Number) -> Number:
-    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x)))
+    return np.maximum(x, _ZERO) + np.log1p(np.exp(-np.abs(x)))
 
 
 def relu(x: float) -> float:
@@ -32,7 +34,7 @@ def relu(x: float) -> float:
 
 
 def relu_array(x: Number) -> Number:
-    return np.maximum(x, 0.0)
+    return np.maximum(x, _ZERO)
 
 
 def sign(x: float) -> float:

@@ -1,6 +1,7 @@
 """Operations that move or add up entries. Each one's rule is another of them, run backwards."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,16 @@ def unbroadcast(share: Number, shape: Shape) -> Number:
     wide = shape_of(share)
     if wide == shape:
         return share
-    added = len(wide) - len(shape)
-    axes = tuple(k for k, n in enumerate(wide) if k < added or n != shape[k - added])
+    axes = _stretched(wide, shape)
+    if type(share) is np.ndarray and shape:
+        return np.add.reduce(share, axes).reshape(shape)
     return reshaped(total(share, axes=axes, keepdims=False), shape)
+
+
+@lru_cache(maxsize=1024)
+def _stretched(wide: Shape, shape: Shape) -> Shape:
+    added = len(wide) - len(shape)
+    return tuple(k for k, n in enumerate(wide) if k < added or n != shape[k - added])
 
 
 def flip(x: Number, axis: int) -> Number:
@@ -50,7 +58,7 @@ def flip(x: Number, axis: int) -> Number:
 
 
 def _broadcast(x: Number, shape: Shape) -> Number:
-    wide = np.empty(shape, np.asarray(x).dtype)
+    wide = np.empty(shape, getattr(x, "dtype", type(x)))
     wide[...] = x
     return wide
 
@@ -103,7 +111,7 @@ transpose: Op = Op(
 broadcast = Op("broadcast_to", _broadcast, lambda adjoint, h, x, shape: adjoint)
 total = Op(
     "sum",
-    lambda x, axes, keepdims: np.add.reduce(x, axes, float, None, keepdims),
+    lambda x, axes, keepdims: np.add.reduce(x, axes, float, keepdims=keepdims),
     lambda adjoint, h, x, axes, keepdims: broadcast(
         with_axes_kept(adjoint, x, axes), shape=shape_of(x)
     ),

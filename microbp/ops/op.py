@@ -1,15 +1,22 @@
 """What an operation is: a name, a way to compute it, and one derivative rule per input."""
 
 from collections.abc import Callable, Sequence
+from contextvars import Context
+from math import inf, isnan
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 Number: TypeAlias = Any  # a float, a float64 array, or an Operand
 Shape: TypeAlias = tuple[int, ...]
 Rule: TypeAlias = Callable[..., Number]
 
-quietly = np.errstate(all="ignore")  # ∞ and NaN are results like any other
+# ∞ and NaN are results like any other, so NumPy must not warn of them. Kernels run in a copy of
+# a context that says so, which is far cheaper to enter than the decorator.
+quietly = np.errstate(all="ignore")
+_QUIET = Context()
+_QUIET.run(np.seterr, all="ignore")
 
 
 class Operand:
@@ -49,10 +56,9 @@ class Op:
                 taker = arg
         return self.compute(args, params) if taker is None else taker._apply(self, args, params)
 
-    @quietly
     def compute(self, args: Sequence[Number], params: dict[str, Any]) -> Number:
         """The result on plain numbers: an array, or a Python number if it has no axes."""
-        h = self.kernel(*args, **params)
+        h = _QUIET.copy().run(self.kernel, *args, **params)
         return h.item() if getattr(h, "ndim", None) == 0 else h
 
     def share(
@@ -74,8 +80,8 @@ class Elementwise(Op):
 
     def compute(self, args: Sequence[Number], params: dict[str, Any]) -> Number:
         for arg in args:
-            if isinstance(arg, np.ndarray):
-                return super().compute(args, params)
+            if isinstance(arg, ndarray):
+                return _QUIET.copy().run(self.kernel, *args)
         try:
             return self.scalar(*args)
         except (ArithmeticError, ValueError):  # where Python raises, NumPy gives ∞ or NaN
@@ -93,7 +99,11 @@ class Elementwise(Op):
         self, i: int, adjoint: Number, h: Number, args: Sequence[Number], params: dict[str, Any]
     ) -> Number:
         slope = self.slope(i, h, *args)
-        return adjoint if type(slope) is float and slope == 1 else chain(adjoint, slope)
+        if type(slope) is float and 0 < abs(slope) < inf:
+            return adjoint if slope == 1 else adjoint * slope
+        if type(slope) is type(adjoint) is ndarray:
+            return _chain_arrays(adjoint, slope)
+        return chain(adjoint, slope)
 
 
 def shape_of(x: Number) -> Shape:
@@ -102,8 +112,7 @@ def shape_of(x: Number) -> Shape:
 
 def has_nan(x: Number) -> bool:
     flat = x.ravel("K")
-    squares = flat.dot(flat)  # one pass, and no temporary array
-    return bool(squares != squares)
+    return isnan(flat.dot(flat))  # one pass, and no temporary array
 
 
 def _chain_floats(x: float, y: float) -> float:
@@ -112,7 +121,7 @@ def _chain_floats(x: float, y: float) -> float:
 
 
 def _chain_arrays(x: Number, y: Number) -> Number:
-    product = np.multiply(x, y, dtype=float)
+    product = x * y
     if has_nan(product):
         return np.where(np.isnan(product) & ((x == 0) | (y == 0)), 0.0, product)
     return product

@@ -8,7 +8,9 @@ from microbp.ops.op import Number, Op, Shape, has_nan, shape_of
 
 def transposed(x: Number) -> Number:
     """Each matrix in a stack, transposed."""
-    last = len(shape_of(x)) - 1
+    if type(x) is np.ndarray:
+        return x.mT
+    last = len(x.shape) - 1
     return transpose(x, axes=(*range(last - 1), last, last - 1))
 
 
@@ -31,18 +33,23 @@ def _with_lost_axes(adjoint: Number, x: Number, y: Number) -> Number:
 
 
 def _left_share(adjoint: Number, h: Number, x: Number, y: Number) -> Number:
-    _, right = as_matrices(x, y)
-    return chain_matmul(_with_lost_axes(adjoint, x, y), transposed(right))
+    if len(x.shape) == 1 or len(y.shape) == 1:
+        adjoint, (_, y) = _with_lost_axes(adjoint, x, y), as_matrices(x, y)
+    return chain_matmul(adjoint, transposed(y))
 
 
 def _right_share(adjoint: Number, h: Number, x: Number, y: Number) -> Number:
+    if len(x.shape) > 1 and len(y.shape) > 1:
+        return chain_matmul(transposed(x), adjoint)
     left, right = as_matrices(x, y)
     share = chain_matmul(transposed(left), _with_lost_axes(adjoint, x, y))
     return reshaped(unbroadcast(share, shape_of(right)), shape_of(y))
 
 
 def _chain_matmul(x: Number, y: Number) -> Number:
-    product = x @ y
+    # A sum over many examples is quicker in BLAS with the result's longer side across.
+    tall = len(y) > 1000 and x.ndim == y.ndim == 2 and y.shape[1] < len(x)
+    product = (y.T @ x.T).T if tall else x @ y
     if not has_nan(product):
         return product
 

@@ -93,7 +93,7 @@ smallest = _reduction("min", _by(np.minimum), _shared_among_ties)
 product = _reduction("prod", _by(np.multiply), _product_of_others)
 norm = _reduction("norm", _norm, lambda h, x, axes: table.direction(x, h))
 logsumexp = _reduction("logsumexp", _logsumexp, lambda h, x, axes: softmax(x, axes=axes))
-softmax = Op(
+softmax: Op = Op(
     "softmax",
     _softmax,
     lambda adjoint, h, x, axes: chain(

@@ -13,6 +13,8 @@ from microbp.ops import kernels
 from microbp.ops.op import Elementwise as Row
 from microbp.ops.op import Number, chain
 
+# Rules refer to rows further down.
+# mypy: disable-error-code=has-type
 # fmt: off
 sigmoid = Row("sigmoid", kernels.sigmoid, kernels.sigmoid_array, lambda h, x: h * (1 - h))
 tanh = Row("tanh", math.tanh, np.tanh, lambda h, x: 1 - h * h)
@@ -26,9 +28,9 @@ multiply = Row("multiply", operator.mul, np.multiply,
                lambda h, x, y: y, lambda h, x, y: x, symbol="*")
 divide = Row("divide", operator.truediv, np.divide,
              lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/")
-power: Row = Row("power", math.pow, np.power,
-                 lambda h, x, y: chain(y, power(x, y - 1)), lambda h, x, y: chain(h, log(x)),
-                 symbol="**")
+power = Row("power", math.pow, np.power,
+            lambda h, x, y: chain(y, power(x, y - 1)), lambda h, x, y: chain(h, log(x)),
+            symbol="**")
 negative = Row("negative", operator.neg, np.negative, lambda h, x: -1.0, symbol="-")
 copy = Row("copy", operator.pos, np.positive, lambda h, x: 1.0)
 
@@ -49,16 +51,16 @@ square = Row("square", lambda x: x * x, np.square, lambda h, x: 2 * x)
 hypot = Row("hypot", math.hypot, np.hypot,
             lambda h, x, y: direction(x, h), lambda h, x, y: direction(y, h))
 
-sin: Row = Row("sin", math.sin, np.sin, lambda h, x: cos(x))
+sin = Row("sin", math.sin, np.sin, lambda h, x: cos(x))
 cos = Row("cos", math.cos, np.cos, lambda h, x: -sin(x))
 tan = Row("tan", math.tan, np.tan, lambda h, x: 1 + h * h)
-arcsin = Row("arcsin", math.asin, np.arcsin, lambda h, x: 1 / sqrt((1 - x) * (1 + x)))
-arccos = Row("arccos", math.acos, np.arccos, lambda h, x: -1 / sqrt((1 - x) * (1 + x)))
+arcsin = Row("arcsin", math.asin, np.arcsin, lambda h, x: divide(1, sqrt((1 - x) * (1 + x))))
+arccos = Row("arccos", math.acos, np.arccos, lambda h, x: divide(-1, sqrt((1 - x) * (1 + x))))
 arctan = Row("arctan", math.atan, np.arctan, lambda h, x: 1 / (1 + x * x))
 arctan2 = Row("arctan2", math.atan2, np.arctan2,
               lambda h, y, x: x / hypot(x, y) / hypot(x, y),
               lambda h, y, x: -y / hypot(x, y) / hypot(x, y))
-sinh: Row = Row("sinh", math.sinh, np.sinh, lambda h, x: cosh(x))
+sinh = Row("sinh", math.sinh, np.sinh, lambda h, x: cosh(x))
 cosh = Row("cosh", math.cosh, np.cosh, lambda h, x: sinh(x))
 
 absolute = Row("abs", math.fabs, np.abs, lambda h, x: sign(x))
@@ -86,4 +88,4 @@ logical_not = Row("logical_not", operator.not_, np.logical_not, symbol="~")
 
 def direction(x: Number, length: Number) -> Number:
     """The slope of a vector's length along its component x, which is 0 at the origin."""
-    return where(length == 0, 0.0, x / length)
+    return where(length == 0, 0.0, divide(x, length))

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from microbp.compiler.native import vector_math
 from microbp.compiler.native.register import Register
+from microbp.compiler.native.schedule import FUSED
+from microbp.compiler.tape import ADD_TERM
 from microbp.ops import table
 from microbp.ops.op import Elementwise, chain
 
@@ -39,9 +41,10 @@ def _gap(x: Register, y: Register) -> Register:
     return (x == y).choose(0.0, x - y)
 
 
-def _chain(x: Register, y: Register) -> Register:
+def _is_void(x: Register, y: Register) -> Register:
+    """Whether the chain rule takes a product for 0 that would be NaN."""
     product = x * y
-    return ((product != product) & ((x == 0.0) | (y == 0.0))).choose(0.0, product)
+    return (product != product) & ((x == 0.0) | (y == 0.0))
 
 
 # These floats' own operators are also a Register's.
@@ -63,7 +66,10 @@ _BY_LANE += [
 FORMS: dict[Elementwise, Form] = {
     **{op: op.scalar for op in _OPERATORS},
     **{op: _libm(op.scalar.__name__) for op in _BY_LANE},
-    chain: _chain,
+    chain: lambda x, y: _is_void(x, y).choose(0.0, x * y),
+    ADD_TERM: operator.add,
+    FUSED[table.multiply]: Register.times_plus,
+    FUSED[chain]: lambda x, y, total: _is_void(x, y).choose(total, x.times_plus(y, total)),
     table.copy: lambda x: x,
     table.square: lambda x: x * x,
     table.sqrt: lambda x: x.intrinsic("sqrt"),

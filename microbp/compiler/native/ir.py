@@ -79,6 +79,14 @@ class Function:
         self.label(onward)
 
     @contextmanager
+    def only_if(self, condition: str) -> Iterator[None]:
+        end = f"l{len(self._lines)}.end"
+        self.leave_if(self.let(f"xor i1 {condition}, true"), end)
+        yield
+        self.do(f"br label %{end}")
+        self.label(end)
+
+    @contextmanager
     def counting(self, stop: object, step: int = 1) -> Iterator[str]:
         """`for i in range(0, stop, step)` around the lines written inside."""
         name, before = f"l{len(self._lines)}", self._label

@@ -15,10 +15,16 @@ from microbp.compiler.native.ir import Function
 from microbp.compiler.native.parts import PARAMETERS, PartWriter, Tables
 from microbp.compiler.native.plan import Part, Plan
 
-PYTHON_API = (
-    "PyBytes_AsString PyErr_NoMemory PyEval_RestoreThread PyEval_SaveThread PyLong_AsLongLong "
-    "PyLong_FromLongLong PyMem_RawFree PyMem_RawMalloc"
-).split()
+PYTHON_API = [
+    "PyBytes_AsString",
+    "PyErr_NoMemory",
+    "PyEval_RestoreThread",
+    "PyEval_SaveThread",
+    "PyLong_AsLongLong",
+    "PyLong_FromLongLong",
+    "PyMem_RawFree",
+    "PyMem_RawMalloc",
+]
 
 _DATA = object.__basicsize__  # in NumPy's ABI, an array's data pointer follows the object header
 _WORTH_RELEASING = 2000  # instructions; other threads cannot use a shorter time without the GIL
@@ -29,6 +35,7 @@ class Module:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._layout = plan, plan.program.buffers
+        self._at_once = plan.lanes * plan.abreast  # rows
         self._declared: set[str] = set()
         self._functions: list[str] = []
         self._tables = Tables()
@@ -139,17 +146,16 @@ class Module:
     def _deliver(self, number: str, address: str) -> None:
         code = self._code
         code.store("double", number, address)
-        is_nan, status = code.let(f"fcmp uno double {number}, 0.0"), code.load("i64", "%status")
-        code.store("i64", code.let(f"select i1 {is_nan}, i64 {SAW_NAN}, i64 {status}"), "%status")
+        with code.only_if(code.let(f"fcmp uno double {number}, 0.0")):
+            code.store("i64", str(SAW_NAN), "%status")
 
     def _run_rows(self, rows: list[str], outputs: list[str], count: str, divisor: str) -> None:
         code, layout = self._code, self._layout
         if not layout.stacked:
             for _, address in self._each(self._plan.outputs):
                 code.store(code.float, "zeroinitializer", address)
-        with code.counting(count, code.lanes) as first:
-            left = code.let(f"sub i64 {count}, {first}")
-            live = code.call("i64", "llvm.smin.i64", ("i64", left), ("i64", code.lanes))
+        with code.counting(count, self._at_once) as first:
+            live = self._least(code.let(f"sub i64 {count}, {first}"), self._at_once)
             self._load_rows(rows, first, code.let(f"sub i64 {count}, 1"))
             self._run(self._plan.each_row, code.lanes, live)
             if layout.stacked:
@@ -168,37 +174,37 @@ class Module:
                 self._deliver(code.let(f"fdiv double {total}, {by}"), code.at(out, i))
 
     def _load_rows(self, rows: list[str], first: str, last: str) -> None:
-        """Turn the next rows into one vector for each column. Spare lanes repeat the last row."""
-        code, place = self._code, sum(self._layout.shared)
-        numbers = [
-            code.call(
-                "i64", "llvm.smin.i64", ("i64", code.let(f"add i64 {first}, {lane}")), ("i64", last)
-            )
-            for lane in range(code.lanes)
-        ]
-        for array, size in zip(rows, self._layout.per_row, strict=True):
-            if not size:
-                continue
-            starts = [code.at(array, code.let(f"mul i64 {row}, {size}")) for row in numbers]
-            target = code.at("%memory", self._plan.offsets[place])
-            with code.counting(size) as column:
-                vector = "poison"
-                for lane, start in enumerate(starts):
-                    x = code.load("double", code.at(start, column))
-                    vector = code.let(
-                        f"insertelement {code.float} {vector}, double {x}, i32 {lane}"
-                    )
-                code.store(
-                    code.float, vector, code.at(target, code.let(f"mul i64 {column}, {code.lanes}"))
-                )
-            place += size
+        """Turn the next rows into vectors, column by column. Spare lanes repeat the last row."""
+        code, plan = self._code, self._plan
+        firsts = accumulate(self._layout.per_row, initial=sum(self._layout.shared))
+        with code.counting(self._at_once, code.lanes) as skipped:
+            row = code.let(f"add i64 {first}, {skipped}")
+            numbers = [
+                self._least(code.let(f"add i64 {row}, {lane}"), last) for lane in range(code.lanes)
+            ]
+            for array, size, place in zip(rows, self._layout.per_row, firsts, strict=False):
+                if not size:
+                    continue
+                starts = [code.at(array, code.let(f"mul i64 {n}, {size}")) for n in numbers]
+                target = code.at(code.at("%memory", plan.offsets[place]), skipped)
+                with code.counting(size) as column:
+                    vector = "poison"
+                    for lane, start in enumerate(starts):
+                        x = code.load("double", code.at(start, column))
+                        vector = code.let(
+                            f"insertelement {code.float} {vector}, double {x}, i32 {lane}"
+                        )
+                    offset = code.let(f"mul i64 {column}, {self._at_once}")
+                    code.store(code.float, vector, code.at(target, offset))
+
+    def _least(self, x: str, y: object) -> str:
+        return self._code.call("i64", "llvm.smin.i64", ("i64", x), ("i64", y))
 
     def _sum_of_lanes(self, vector: str) -> str:
         code, half = self._code, self._code.lanes
         while half := half // 2:
             partners = ", ".join(f"i32 {lane ^ half}" for lane in range(code.lanes))
-            swapped = code.let(
-                f"shufflevector {code.float} {vector}, {code.float} poison, {code.wide('i32')} <{partners}>"
-            )
+            order = f"{code.wide('i32')} <{partners}>"
+            swapped = code.let(f"shufflevector {code.float} {vector}, {code.float} poison, {order}")
             vector = code.let(f"fadd {code.float} {vector}, {swapped}")
         return code.let(f"extractelement {code.float} {vector}, i32 0")

@@ -1,13 +1,17 @@
 """The IR of one part of a plan: a function of the working memory and the round of its loop."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from microbp.compiler.native.forms import FORMS
 from microbp.compiler.native.ir import Function
-from microbp.compiler.native.plan import ACCUMULATE, Part, Plan
+from microbp.compiler.native.plan import Part, Plan
 from microbp.compiler.native.register import Register
+from microbp.compiler.native.schedule import FUSED, SUMS
+from microbp.ops import table
+from microbp.ops.op import Elementwise
 
 # `%k` is the round, and `%live` the number of lanes that hold an example.
 PARAMETERS = "ptr noalias %memory, ptr noalias %tables, i64 %k, i64 %live"
@@ -35,43 +39,53 @@ class Tables:
 
 
 class PartWriter:
+    """On vectors, each instruction is written several times abreast, for successive rows."""
+
     def __init__(self, code: Function, plan: Plan, tables: Tables) -> None:
         self._code, self._plan, self._tables = code, plan, tables
+        self._abreast = plan.abreast if code.lanes > 1 else 1
         self._bases = {0: "%memory"}  # by stride: the memory, advanced by k strides
-        self._live: Register | None = None
 
     def write(self, part: Part) -> None:
         code, plan = self._code, self._plan
-        registers: dict[int, Register] = {}
-        columns = zip(part.places.T, part.in_register.tolist(), strict=True)
-        for places, in_register in columns:
+        registers: dict[int, list[Register]] = {}
+        for places, in_register in zip(part.places.T, part.in_register.tolist(), strict=True):
             place, sources = int(places[0]), plan.operands[places]
             op, firsts = plan.ops[place], sources[0].tolist()
-            inputs = [
+            operands = [
                 registers[firsts[i]] if in_register[i] else self._fetch(sources[:, i])
                 for i in range(plan.arities[place])
             ]
-            if op is ACCUMULATE:
-                total = self._fetch(places)
-                registers[place] = self._has_example().choose(total + inputs[0], total)
-            else:
-                registers[place] = FORMS[op](*inputs)
+            if op in SUMS:
+                self._add_up(SUMS[op], operands, self._address(places))
+                continue
+            registers[place] = list(map(FORMS[op], *operands))
             if plan.stored[place]:
-                code.store(code.float, registers[place].number, self._address(places))
+                for x, address in zip(registers[place], self._addresses(places), strict=True):
+                    code.store(code.float, x.number, address)
         code.do("ret void")
 
-    def _fetch(self, sources: Any) -> Register:
+    def _add_up(self, op: Elementwise, operands: list[list[Register]], address: str) -> None:
+        code = self._code
+        total = Register(code, code.load(code.float, address))
+        add = FORMS[FUSED.get(op, table.add)]
+        for has_example, *inputs in zip(self._masks, *operands, strict=True):
+            total = has_example.choose(add(*inputs, total), total)
+        code.store(code.float, total.number, address)
+
+    def _fetch(self, sources: Any) -> list[Register]:
         """An operand that is no register: in each round, a constant or a value in memory."""
         code, plan, first = self._code, self._plan, int(sources[0])
+        if first >= 0 and plan.varying[first]:
+            return [Register(code, code.load(code.float, at)) for at in self._addresses(sources)]
         if first >= 0:
-            if plan.varying[first]:
-                return Register(code, code.load(code.float, self._address(sources)))
-            single = code.load("double", self._address(sources))
+            name = code.spread("double", code.load("double", self._address(sources)))
         elif len(sources) == 1 or (sources == first).all():
-            return Register(code, code.constant(plan.constants[~first]))
+            name = code.constant(plan.constants[~first])
         else:
-            single = self._tables.entry(code, "double", plan.constants[~sources], "%k")
-        return Register(code, code.spread("double", single))
+            column = plan.constants[~sources]
+            name = code.spread("double", self._tables.entry(code, "double", column, "%k"))
+        return [Register(code, name)] * self._abreast
 
     def _address(self, places: Any) -> str:
         code, offsets = self._code, self._plan.offsets[places]
@@ -82,10 +96,15 @@ class PartWriter:
             self._bases[stride] = code.at("%memory", code.let(f"mul i64 %k, {stride}"))
         return code.at(self._bases[stride], offsets[0])
 
-    def _has_example(self) -> Register:
-        if self._live is None:
-            code = self._code
-            lanes = ", ".join(f"i64 {lane}" for lane in range(code.lanes))
-            test = f"icmp sgt {code.integer} {code.spread('i64', '%live')}, <{lanes}>"
-            self._live = Register(code, code.let(test), is_truth=True)
-        return self._live
+    def _addresses(self, places: Any) -> list[str]:
+        code, first = self._code, self._address(places)
+        return [first, *(code.at(first, code.lanes * i) for i in range(1, self._abreast))]
+
+    @cached_property
+    def _masks(self) -> list[Register]:
+        """For each vector abreast, the lanes that hold an example."""
+        code, live = self._code, self._code.spread("i64", "%live")
+        rows = np.arange(self._abreast * code.lanes).reshape(self._abreast, -1)
+        lists = (", ".join(f"i64 {row}" for row in vector) for vector in rows)
+        tests = (code.let(f"icmp sgt {code.integer} {live}, <{lanes}>") for lanes in lists)
+        return [Register(code, test, is_truth=True) for test in tests]

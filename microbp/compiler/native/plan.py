@@ -1,8 +1,4 @@
-"""Cut a program into short parts, and give each value that outlives its part a place in memory.
-
-Under `rows`, what depends on no example is computed once, on single floats. The rest is computed
-on vectors, with one example in each lane.
-"""
+"""Cut a program into short parts, and give each value that outlives its part a place in memory."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,17 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.compiler.native.loops import Stretch, stretches
+from microbp.compiler.native.schedule import SUMS, schedule
 from microbp.compiler.program import Program
-from microbp.compiler.tape import Instruction
-from microbp.ops import table
-from microbp.ops.op import Elementwise
 
-_PART = 400  # instructions in one function; LLVM's time grows faster than a function's length
-_UNROLLED = {False: 1000, True: 3000}  # the longest code left straight: on floats, on vectors
+# In instructions, on floats and on vectors:
+_PART = {False: 400, True: 120}  # one function; LLVM's time grows faster than its length
+_UNROLLED = {False: 1000, True: 3000}  # the longest code that is left straight
+_MOST_ABREAST = 1000  # longer code has enough independent work of its own
 _NEAR = 12
-
-# An instruction that adds its input to the running sum kept in its own place.
-ACCUMULATE = Elementwise("accumulate", float, float, lambda h, x: 1.0)
 
 
 class Part(NamedTuple):
@@ -33,10 +26,11 @@ class Part(NamedTuple):
 class Plan:
     def __init__(self, program: Program, lanes: int) -> None:
         self.program, self.lanes = program, lanes
-        instructions, varying, outputs = _with_sinks(program)
+        instructions, varying, outputs, order = schedule(program)
         inputs = program.buffers.inputs
-        order = _in_running_order(instructions, varying, inputs)
-        moved = np.concatenate([np.argsort(order), np.arange(-len(program.constants), 0)])
+        # Constants keep their numbers, which are negative and so index this array from its end.
+        moved = np.arange(-len(instructions) - len(program.constants), 0)
+        moved[order] = range(len(order))
         self.ops = [instructions[place][0] for place in order]
         self.arities = [len(instructions[place][1]) for place in order]
         self.constants = np.array(program.constants)
@@ -57,10 +51,13 @@ class Plan:
                 self.written += part.places.shape[1]
 
         # Vectors come first in memory, where they are aligned. Offsets count floats.
-        vectors, singles = self.stored & self.varying, self.stored & ~self.varying
-        first_single = lanes * int(vectors.sum())
+        # A second vector of rows gives the processor work while the first waits for a result.
+        self.abreast = 2 if lanes > 1 and self.written <= _MOST_ABREAST else 1
+        sums = np.array([op in SUMS for op in self.ops], bool)
+        widths = (self.stored & self.varying) * np.where(sums, lanes, lanes * self.abreast)
+        singles, first_single = self.stored & ~self.varying, int(widths.sum())
         self.offsets = np.where(
-            self.varying, lanes * (vectors.cumsum() - 1), first_single + singles.cumsum() - 1
+            self.varying, widths.cumsum() - widths, first_single + singles.cumsum() - 1
         )
         self.memory = first_single + int(singles.sum())
 
@@ -71,7 +68,10 @@ class Plan:
             found = [Stretch(0, stop - start, 1)] if stop > start else []
         for first, period, repeats in found:
             places = start + first + np.arange(period * repeats).reshape(repeats, period)
-            yield [self._part(x) for x in np.array_split(places, -(-period // _PART), axis=1)]
+            yield [
+                self._part(x)
+                for x in np.array_split(places, -(-period // _PART[on_vectors]), axis=1)
+            ]
 
     def _part(self, places: Any) -> Part:
         sources = self.operands[places]
@@ -93,34 +93,4 @@ class Plan:
             far = np.where(sources < 0, 0, 1 + self.varying[np.maximum(sources, 0)])
             near = (distances <= _NEAR) & (sources >= start)
             codes = codes * (_NEAR + 3) + np.where(near, 2 + distances, far)
-        return (codes + 0x10000).astype("<u4").tobytes().decode("utf-32-le")
-
-
-def _with_sinks(program: Program) -> tuple[list[Instruction], list[bool], list[int]]:
-    """The instructions, whether each varies by row, and outputs that all have a place to be read."""
-    layout = program.buffers
-    instructions = list(program.instructions)
-    varying = [False] * sum(layout.shared) + [True] * sum(layout.per_row)
-    if layout.per_row:
-        for _, operands in instructions[layout.inputs :]:
-            varying.append(any(x >= 0 and varying[x] for x in operands))
-    else:
-        varying = [False] * len(instructions)
-    summed = bool(layout.per_row) and not layout.stacked
-    sinks = {}
-    for x in dict.fromkeys(program.outputs):
-        if summed or x < 0 or (layout.stacked and not varying[x]):
-            sinks[x] = len(instructions)
-            instructions.append((ACCUMULATE if summed else table.copy, (x,)))
-            varying.append(bool(layout.per_row))
-    return instructions, varying, [sinks.get(x, x) for x in program.outputs]
-
-
-def _in_running_order(instructions: list[Instruction], varying: list[bool], inputs: int) -> Any:
-    """Inputs, what is computed once, and the rest. A sum follows its term, still in a register."""
-    ranks = np.arange(len(instructions), dtype=float)
-    for place, (op, operands) in enumerate(instructions):
-        if op is ACCUMULATE and operands[0] >= inputs and varying[operands[0]]:
-            ranks[place] = operands[0] + 0.5
-    ranks[inputs:] += len(instructions) * np.array(varying[inputs:])
-    return np.argsort(ranks)
+        return str((codes + 0x10000).astype("<u4").tobytes(), "utf-32-le")

@@ -16,7 +16,7 @@ def _arithmetic(instruction: str, reflected: bool = False) -> Callable[[Any, Any
     return method
 
 
-def _comparison(predicate: str) -> Callable[[Any, Any], Any]:
+def _comparison(predicate: str) -> Callable[[Any, Any], "Register"]:
     def method(self: "Register", other: "Register | float") -> "Register":
         x, y = self.number, self.beside(other).number
         return self.made(f"fcmp {predicate} {self.code.float} {x}, {y}", is_truth=True)
@@ -51,8 +51,7 @@ class Register:
 
     @property
     def truth(self) -> str:
-        name: str = (self if self._is_truth else self != 0.0)._name
-        return name
+        return (self if self._is_truth else self != 0.0)._name
 
     __add__, __radd__ = _arithmetic("fadd"), _arithmetic("fadd", reflected=True)
     __sub__, __rsub__ = _arithmetic("fsub"), _arithmetic("fsub", reflected=True)
@@ -60,7 +59,7 @@ class Register:
     __truediv__ = _arithmetic("fdiv")
     __lt__, __le__ = _comparison("olt"), _comparison("ole")
     __gt__, __ge__ = _comparison("ogt"), _comparison("oge")
-    __eq__, __ne__ = _comparison("oeq"), _comparison("une")
+    __eq__, __ne__ = _comparison("oeq"), _comparison("une")  # type: ignore[assignment]
     __and__, __or__, __xor__ = _logic("and"), _logic("or"), _logic("xor")
 
     def __neg__(self) -> "Register":
