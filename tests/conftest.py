@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import microbp as bp
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -31,3 +33,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(params=["eager", "python", pytest.param("native", marks=needs_llvmlite)])
+def route(request):
+    """A wrapper that runs a function eagerly, or compiled by one of the back ends."""
+    if request.param == "eager":
+        return lambda f: f
+    return lambda f: bp.compile(f, backend=request.param)

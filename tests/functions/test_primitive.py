@@ -1,0 +1,84 @@
+"""Users' own operations."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import digamma, gammaln, polygamma
+
+import microbp as bp
+
+opaque = bp.primitive("gammaln", gammaln, lambda h, x: digamma(x))
+psi = bp.primitive("digamma", digamma, lambda h, x: polygamma(1, x))
+twice = bp.primitive("lgamma", math.lgamma, lambda h, x: psi(x))
+X = np.array([0.5, 2.0, 7.0])
+
+either = pytest.mark.parametrize("route", [lambda f: f, bp.compile], ids=["eager", "auto"])
+
+
+@either
+@pytest.mark.parametrize("f", [opaque, twice])
+def test_first_derivatives_by_every_transform(f, route):
+    assert route(bp.value_and_grad(f))(1.0) == pytest.approx((0, -np.euler_gamma))
+    assert_allclose(route(bp.grad(lambda x: f(x).sum()))(X), digamma(X))
+    assert_allclose(route(bp.jacobian(lambda s: f(s * X)))(1.0), X * digamma(X))
+
+
+@either
+def test_higher_derivatives_need_a_differentiable_rule(route):
+    assert route(bp.grad(bp.grad(twice)))(1.0) == pytest.approx(math.pi**2 / 6)
+    with pytest.raises(TypeError, match="'gammaln' has no higher derivative"):
+        route(bp.grad(bp.grad(opaque)))(1.0)
+
+
+def test_an_opaque_rule_serves_where_it_is_not_itself_differentiated():
+    assert bp.grad(lambda a: bp.grad(lambda x: a * opaque(x))(2.0))(5.0) == pytest.approx(
+        digamma(2)
+    )
+
+
+@either
+def test_two_inputs_broadcast_and_a_partial_may_branch_or_be_constant(route):
+    f = bp.primitive(
+        "f", lambda x, y: max(x, 0) + 3 * y, lambda h, x, y: 1 if x > 0 else 0, lambda h, x, y: 3
+    )
+    dx, dy = route(bp.grad(lambda x, y: f(x, y).sum(), (0, 1)))(X - 1, np.ones((2, 1)))
+    assert (dx.tolist(), dy.tolist()) == ([0, 2, 2], [[9], [9]])
+
+
+def test_auto_falls_back_to_python_and_native_names_the_op():
+    fast = bp.compile(bp.grad(opaque), rows=(0,))
+    assert_allclose(fast(X), digamma(X))
+    assert fast.backend == "python"
+    pytest.importorskip("llvmlite")
+    with pytest.raises(TypeError, match="cannot lower the primitive 'gammaln'"):
+        bp.compile(opaque, backend="native")(1.0)
+
+
+def test_a_primitive_is_not_called_on_the_branch_not_taken():
+    root = bp.primitive("root", math.sqrt, lambda h, x: 0.5 / h)
+    fast = bp.compile(lambda x: root(x) if x > 0 else -x)
+    assert [fast(4.0), fast(-3.0)] == [2, 3]
+
+
+def test_a_function_that_writes_to_its_input_harms_no_node():
+    doubled = bp.primitive("doubled", lambda x: np.multiply(x, 2, out=x), lambda h, x: 2.0)
+    x = bp.Tensor([1.0, 2.0])
+    assert (doubled(x).data.tolist(), x.data.tolist()) == ([2, 4], [1, 2])
+
+
+def test_mistakes_are_named():
+    with pytest.raises(TypeError, match="one partial for each input"):
+        bp.primitive("f", np.sin)
+    with pytest.raises(TypeError, match="is its name"):
+        bp.primitive(np.sin, np.cos)
+    with pytest.raises(TypeError, match="but got 2 input"):
+        opaque(1.0, 2.0)
+    with pytest.raises(ValueError, match="entry by entry"):
+        bp.primitive("total", np.sum, lambda h, x: 1.0)(bp.Tensor(X))
+    with pytest.raises(TypeError, match="not real numbers"):
+        bp.primitive("nothing", lambda x: None, lambda h, x: 1.0)(1.0)
+    w = bp.Value(2.0)
+    with pytest.raises(TypeError, match="gradient would be lost"):
+        bp.primitive("scaled", lambda x: w * x, lambda h, x: 2.0)(bp.Value(1.0))
