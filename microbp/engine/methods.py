@@ -1,6 +1,6 @@
 """The methods that Value and Tensor share. Each calls the function of its name."""
 
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -14,70 +14,70 @@ class Methods(Arithmetic):
 
     __slots__ = ()
 
-    def exp(self) -> Any:
+    def exp(self) -> Self:
         return elementwise.exp(self)
 
-    def expm1(self) -> Any:
+    def expm1(self) -> Self:
         return elementwise.expm1(self)
 
-    def log(self) -> Any:
+    def log(self) -> Self:
         return elementwise.log(self)
 
-    def log1p(self) -> Any:
+    def log1p(self) -> Self:
         return elementwise.log1p(self)
 
-    def log2(self) -> Any:
+    def log2(self) -> Self:
         return elementwise.log2(self)
 
-    def log10(self) -> Any:
+    def log10(self) -> Self:
         return elementwise.log10(self)
 
-    def sqrt(self) -> Any:
+    def sqrt(self) -> Self:
         return elementwise.sqrt(self)
 
-    def square(self) -> Any:
+    def square(self) -> Self:
         return elementwise.square(self)
 
-    def sin(self) -> Any:
+    def sin(self) -> Self:
         return elementwise.sin(self)
 
-    def cos(self) -> Any:
+    def cos(self) -> Self:
         return elementwise.cos(self)
 
-    def tan(self) -> Any:
+    def tan(self) -> Self:
         return elementwise.tan(self)
 
-    def arcsin(self) -> Any:
+    def arcsin(self) -> Self:
         return elementwise.arcsin(self)
 
-    def arccos(self) -> Any:
+    def arccos(self) -> Self:
         return elementwise.arccos(self)
 
-    def arctan(self) -> Any:
+    def arctan(self) -> Self:
         return elementwise.arctan(self)
 
-    def sinh(self) -> Any:
+    def sinh(self) -> Self:
         return elementwise.sinh(self)
 
-    def cosh(self) -> Any:
+    def cosh(self) -> Self:
         return elementwise.cosh(self)
 
-    def tanh(self) -> Any:
+    def tanh(self) -> Self:
         return elementwise.tanh(self)
 
-    def abs(self) -> Any:
+    def abs(self) -> Self:
         return elementwise.abs(self)
 
-    def sign(self) -> Any:
+    def sign(self) -> Self:
         return elementwise.sign(self)
 
-    def sigmoid(self) -> Any:
+    def sigmoid(self) -> Self:
         return elementwise.sigmoid(self)
 
-    def softplus(self) -> Any:
+    def softplus(self) -> Self:
         return elementwise.softplus(self)
 
-    def relu(self) -> Any:
+    def relu(self) -> Self:
         return elementwise.relu(self)
 
     def hypot(self, other: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from microbp.engine.hints import TensorOperator
 from microbp.engine.node import Node, constant_of, new_node, next_number, note_read, plain
 from microbp.engine.protocols import FILL_ADVICE
 from microbp.engine.reverse import backward
@@ -32,6 +33,17 @@ class Tensor(Node):
     __slots__ = ("_grad", "_lent", "_shape")
     _grad: Number
     _lent: bool
+
+    __add__: TensorOperator
+    __radd__: TensorOperator
+    __sub__: TensorOperator
+    __rsub__: TensorOperator
+    __mul__: TensorOperator
+    __rmul__: TensorOperator
+    __truediv__: TensorOperator
+    __rtruediv__: TensorOperator
+    __pow__: TensorOperator
+    __rpow__: TensorOperator
 
     def __init__(self, data: Any, *, label: str = "", requires_grad: bool = True) -> None:
         self._start_from(data, label, requires_grad)

@@ -1,9 +1,10 @@
 """A single number in a graph."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
+from microbp.engine.hints import ValueOperator
 from microbp.engine.node import Node, Step, Wanted, constant_of, next_number, note_read, plain
 from microbp.engine.reverse import backward
 from microbp.functions.convert import operand
@@ -13,7 +14,7 @@ from microbp.ops.op import Elementwise, Number, Op, shape_of
 _new = object.__new__
 
 
-def _operator(op: Elementwise, reflected: bool = False) -> Callable[[Any, Any], Any]:
+def _operator(op: Elementwise, reflected: bool = False) -> ValueOperator:
     """An operator method, with a short way for two single numbers."""
     compute = op.scalar if op in (table.add, table.subtract, table.multiply) else op  # may raise
 
@@ -30,7 +31,7 @@ def _operator(op: Elementwise, reflected: bool = False) -> Callable[[Any, Any], 
             return _result(op, compute(number, self._value), other, self, number, self._value)
         return _result(op, compute(self._value, number), self, other, self._value, number)
 
-    return method
+    return cast(ValueOperator, method)
 
 
 class Value(Node):

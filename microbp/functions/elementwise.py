@@ -3,9 +3,11 @@
 from typing import Any
 
 from microbp.functions.convert import operand
+from microbp.functions.hints import unary
 from microbp.ops import table
 
 
+@unary
 def exp(x: Any) -> Any:
     """eˣ.
 
@@ -15,6 +17,7 @@ def exp(x: Any) -> Any:
     return table.exp(operand(x))
 
 
+@unary
 def expm1(x: Any) -> Any:
     """eˣ − 1, accurate near 0.
 
@@ -24,6 +27,7 @@ def expm1(x: Any) -> Any:
     return table.expm1(operand(x))
 
 
+@unary
 def log(x: Any) -> Any:
     """The natural logarithm: −∞ at 0, and NaN below.
 
@@ -33,6 +37,7 @@ def log(x: Any) -> Any:
     return table.log(operand(x))
 
 
+@unary
 def log1p(x: Any) -> Any:
     """log(1 + x), accurate near 0.
 
@@ -42,6 +47,7 @@ def log1p(x: Any) -> Any:
     return table.log1p(operand(x))
 
 
+@unary
 def log2(x: Any) -> Any:
     """The logarithm to base 2.
 
@@ -51,6 +57,7 @@ def log2(x: Any) -> Any:
     return table.log2(operand(x))
 
 
+@unary
 def log10(x: Any) -> Any:
     """The logarithm to base 10.
 
@@ -60,6 +67,7 @@ def log10(x: Any) -> Any:
     return table.log10(operand(x))
 
 
+@unary
 def sqrt(x: Any) -> Any:
     """The square root, which is NaN below 0.
 
@@ -69,6 +77,7 @@ def sqrt(x: Any) -> Any:
     return table.sqrt(operand(x))
 
 
+@unary
 def square(x: Any) -> Any:
     """x².
 
@@ -78,6 +87,7 @@ def square(x: Any) -> Any:
     return table.square(operand(x))
 
 
+@unary
 def sin(x: Any) -> Any:
     """The sine of an angle in radians.
 
@@ -87,6 +97,7 @@ def sin(x: Any) -> Any:
     return table.sin(operand(x))
 
 
+@unary
 def cos(x: Any) -> Any:
     """The cosine of an angle in radians.
 
@@ -96,6 +107,7 @@ def cos(x: Any) -> Any:
     return table.cos(operand(x))
 
 
+@unary
 def tan(x: Any) -> Any:
     """The tangent of an angle in radians.
 
@@ -105,6 +117,7 @@ def tan(x: Any) -> Any:
     return table.tan(operand(x))
 
 
+@unary
 def arcsin(x: Any) -> Any:
     """The inverse sine, in radians.
 
@@ -114,6 +127,7 @@ def arcsin(x: Any) -> Any:
     return table.arcsin(operand(x))
 
 
+@unary
 def arccos(x: Any) -> Any:
     """The inverse cosine, in radians.
 
@@ -123,6 +137,7 @@ def arccos(x: Any) -> Any:
     return table.arccos(operand(x))
 
 
+@unary
 def arctan(x: Any) -> Any:
     """The inverse tangent, in radians.
 
@@ -132,6 +147,7 @@ def arctan(x: Any) -> Any:
     return table.arctan(operand(x))
 
 
+@unary
 def sinh(x: Any) -> Any:
     """The hyperbolic sine.
 
@@ -141,6 +157,7 @@ def sinh(x: Any) -> Any:
     return table.sinh(operand(x))
 
 
+@unary
 def cosh(x: Any) -> Any:
     """The hyperbolic cosine.
 
@@ -150,6 +167,7 @@ def cosh(x: Any) -> Any:
     return table.cosh(operand(x))
 
 
+@unary
 def tanh(x: Any) -> Any:
     """The hyperbolic tangent h, with slope 1 − h².
 
@@ -159,6 +177,7 @@ def tanh(x: Any) -> Any:
     return table.tanh(operand(x))
 
 
+@unary
 def abs(x: Any) -> Any:
     """The absolute value, with slope 0 at 0.
 
@@ -168,6 +187,7 @@ def abs(x: Any) -> Any:
     return table.absolute(operand(x))
 
 
+@unary
 def sign(x: Any) -> Any:
     """−1, 0 or 1, with slope 0 everywhere.
 
@@ -177,6 +197,7 @@ def sign(x: Any) -> Any:
     return table.sign(operand(x))
 
 
+@unary
 def sigmoid(x: Any) -> Any:
     """h = 1 / (1 + e⁻ˣ), with slope h(1 − h).
 
@@ -186,6 +207,7 @@ def sigmoid(x: Any) -> Any:
     return table.sigmoid(operand(x))
 
 
+@unary
 def softplus(x: Any) -> Any:
     """log(1 + eˣ), without overflow.
 
@@ -195,6 +217,7 @@ def softplus(x: Any) -> Any:
     return table.softplus(operand(x))
 
 
+@unary
 def relu(x: Any) -> Any:
     """max(x, 0), with slope 0 at 0. It keeps a NaN.
 

@@ -1,13 +1,12 @@
 """Python's operators, for any kind of number that applies operations its own way."""
 
-from collections.abc import Callable
 from typing import Any
 
 from microbp.ops import table
 from microbp.ops.op import Number, Op, Operand
 
 
-def _operator(op: Op, reflected: bool = False) -> Callable[[Any, Any], Any]:
+def _operator(op: Op, reflected: bool = False) -> Any:
     def method(self: "Arithmetic", other: Any) -> Any:
         other = self._coerce(other)
         if other is NotImplemented:
