@@ -1,0 +1,1 @@
+"""microbp beside its peers. `python -m benchmarks` runs everything; see docs/performance.md."""
