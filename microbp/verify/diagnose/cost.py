@@ -99,8 +99,8 @@ def _combines(rounds: Sequence[Round], mean: bool, copies: int = 1) -> bool:
 
 def _of_one_example(reading: Reading, convention: Convention) -> Finding | None:
     fit, output = reading.cost, reading.output
-    if fit is None and (reading.opaque or reading.stepped):
-        return None  # nothing says which activations the cost was computed from
+    if (fit is None and reading.opaque) or reading.stepped:
+        return None  # nothing says which activations or weights the cost was computed from
     slip = output.slip.id if output else None
     # A cost that shares a slip with the gradient is not a second slip.
     if fit is None:

@@ -13,8 +13,8 @@ from microbp.verify.diagnose.probes import Probe
 
 _LONE_EXAMPLES = 4
 _NEEDS_COMPANY = (
-    "It only works when y holds every class, so it was checked on such batches. A small batch "
-    "may lack a class: build the targets from the number of outputs."
+    "It fails on a lone example, so it was checked on batches that hold every class. A small "
+    "batch may lack one: build the targets from the number of outputs, not from y."
 )
 
 
@@ -92,8 +92,7 @@ def _on_network(
     examples = [bench.draw(1, generator, turn) for turn in range(_LONE_EXAMPLES)]
     verdict = examine(homeworks, bench, examples, wishes, generator)
     answers = [verdict.homework.ask(probe) for probe in whole.whole_probes(bench, generator)]
-    if not verdict.ok:
-        verdict.homework.require_repeatable(answers[0].probe)
+    verdict.homework.require_repeatable(answers[0].probe)
     if verdict.ok:
         wrong = [a.probe for a in answers if not whole.agrees(a, verdict.convention)]
         verdict = _look_again(verdict, wrong[0], wishes, generator) if wrong else verdict

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from microbp.textbook.equations import Array, slope
 from microbp.verify.diagnose import catalogue, intent, lookalikes
 from microbp.verify.diagnose.conventions import ACTIVATIONS, Convention, Wishes
@@ -195,7 +197,7 @@ def _recursions(hidden: Forward, deltas: Deltas, h: str) -> Iterator[list[Fault[
                 theta, gradient = answer.probe.thetas[n - 1], answer.gradients[n - 1]
                 z, a = hidden.z[n][i], hidden.a[n][i]
                 site = Hidden(theta, gradient, deltas[n + 1][i], z, a, *choice(z, a, step.unit))
-                layer.append(Case(n, site, deltas[n][i], _fresh(i)))
+                layer.append(Case(n, site, deltas[n][i], _fresh(i), floor=0.05 * site.largest_term))
             cases += _sharpened(layer)
         slips = [*catalogue.RECURSION, *lookalikes.RECURSION]
         yield find_faults(cases, Hidden.right, slips, by_layer=True)
@@ -206,7 +208,9 @@ def _sharpened(cases: list[Case[Hidden]]) -> list[Case[Hidden]]:
     error = max(case.error(case.site.right()) for case in cases)
     if not 1e-12 < error < 30 * TIGHT:
         return cases
-    sharper = [replace(case, tolerance=error / 30) for case in cases]
+    # Among a few numbers, rounding can take that shape by chance, so they must match more closely.
+    numbers = sum(np.count_nonzero(case.observed) for case in cases)
+    sharper = [replace(case, tolerance=error / (30 if numbers >= 8 else 1e5)) for case in cases]
     return sharper if identify([_STEPPED], sharper) else cases
 
 

@@ -68,6 +68,11 @@ class Hidden:
     def incoming(self) -> Array:
         return self.next_delta @ equations.without_bias(self.theta)
 
+    @property
+    def largest_term(self) -> float:
+        """The terms of the sum can cancel, but their rounding errors do not."""
+        return float(np.abs(self.next_delta.T * self.theta[:, 1:] * self.slope).max())
+
     def right(self) -> Array:
         return self.incoming * self.slope
 

@@ -29,6 +29,12 @@ def test_a_harmless_change_passes(file, tag):
     assert (report.ok, report.equations, report.layers, report.mistakes) == (True, [], [], [])
 
 
+@pytest.mark.parametrize("seed", [2, 157, 222])
+def test_rounding_in_a_lone_unit_is_not_taken_for_a_slip(seed):
+    """At these seeds two terms cancel, or the rounding resembles a tiny step of the weights."""
+    mark("cs231n_vectorised", "fine/float32", sizes=(2, 1, 2), seed=seed).assert_ok()
+
+
 def test_the_package_s_own_backprop_passes():
     def own(thetas, X, Y, ridge):
         run = bp.backprop(bp.Network(thetas, "tanh", "softmax"), X, Y, ridge=ridge, loss="deviance")
