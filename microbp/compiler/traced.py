@@ -12,6 +12,8 @@ from microbp.ops import table
 from microbp.ops.arithmetic import Arithmetic
 from microbp.ops.op import Elementwise, Number, Op, Shape
 
+_ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
+
 
 def _operator(op: Elementwise, reflected: bool = False) -> Callable[[Any, Any], Any]:
     """An operator method, with a short way for two single numbers."""
@@ -46,6 +48,8 @@ class Traced(Arithmetic):
         inputs = tuple([places_of(arg, tape) for arg in args])
         if isinstance(op, Elementwise):
             if np.ndarray in map(type, inputs):
+                if op in _ON_MASKS and all(Traced(tape, x).is_condition() for x in inputs):
+                    op = _ON_MASKS[op]
                 return Traced(tape, lowering.elementwise(tape, op, *inputs))
             return Traced(tape, tape.record(op, inputs))
         if op in lowering.ON_PLACES:
@@ -80,6 +84,9 @@ class Traced(Arithmetic):
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError("a traced number has no plain value")
+
+    def __deepcopy__(self, memo: Any) -> "Traced":
+        return self
 
     def __format__(self, spec: str) -> str:
         return repr(self)

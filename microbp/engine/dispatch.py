@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -42,7 +41,7 @@ _UFUNC_METHODS: dict[tuple[str, str], Function] = {
 _DIFFERENTIATED: dict[Function, Function] = {
     np.clip: elementwise.clip,
     np.where: lambda *args: elementwise.where(*args) if len(args) > 1 else np.nonzero(*args),
-    np.copy: lambda x: table.copy(operand(x)),
+    np.copy: lambda x, order="K": table.copy(operand(x)),
     np.sum: reductions.sum,
     np.mean: reductions.mean,
     np.prod: reductions.prod,
@@ -80,7 +79,7 @@ _DIFFERENTIATED: dict[Function, Function] = {
 }
 _FUNCTIONS = _DIFFERENTIATED | queries.WITHOUT_GRADIENT
 _RENAMED = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
-_FIRST_ARGUMENT = ("a", "v", "array", "tup")
+_ARRAY_ARGUMENTS = ("a", "b", "v", "array", "tup")  # NumPy's names, in their order
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -111,9 +110,7 @@ def call_function(function: Function, args: Sequence[Any], kwargs: dict[str, Any
         return ours(*args)
     if function in _DIFFERENTIATED or kwargs.get("out") is not None:
         kwargs = _options(name, kwargs)
-    for keyword in _FIRST_ARGUMENT:
-        if keyword in kwargs and not args:
-            ours = partial(ours, kwargs.pop(keyword))
+    args = [*args, *(kwargs.pop(keyword) for keyword in _ARRAY_ARGUMENTS if keyword in kwargs)]
     for keyword in ("where", "initial", "dtype", "casting"):
         if keyword in kwargs and function in _DIFFERENTIATED:
             _refuse(f"{name} with {keyword}=")

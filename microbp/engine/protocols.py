@@ -86,7 +86,7 @@ class Protocols(Methods):
 
     def __getstate__(self) -> dict[str, Any]:
         node: Any = self
-        state = {"data": frozen(self), "label": node.label, "requires_grad": node.requires_grad}
+        state = {"data": self._value, "label": node.label, "requires_grad": node.requires_grad}
         return state | {"grad": node.grad} | getattr(self, "__dict__", {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:

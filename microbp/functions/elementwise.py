@@ -288,4 +288,9 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     >>> bp.grad(lambda x: bp.where(x > 0, bp.sqrt(x), 2 * x))(-3.0)
     2.0
     """
+    if type(condition) is int and condition in (-1, -2):
+        raise TypeError(
+            "this condition looks like ~ of a Python bool, which is never false. A Value compares "
+            "like a float, so negate its comparison with `not` or np.logical_not."
+        )
     return table.where(table.not_equal(operand(condition), 0.0), operand(x), operand(y))

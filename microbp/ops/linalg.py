@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from microbp.ops.moves import reshaped, take
+from microbp.ops.moves import reshaped, take, total
 from microbp.ops.op import Number, Op, chain, shape_of
 from microbp.ops.products import chain_matmul, transposed
-from microbp.ops.table import where
+from microbp.ops.table import logical_and, where
 
 _MOST_FOR_MINORS = 8  # rows; all the minors of an n×n matrix take n⁵ time
 
@@ -16,6 +16,19 @@ def inverse(a: Number) -> Number:
 
 def _per_matrix(x: Number) -> Number:
     return reshaped(x, (*shape_of(x), 1, 1))
+
+
+def _solved_back(a: Number, adjoint: Number) -> Number:
+    """The adjoint of b in `solve(a, b)`. A column that is never read gets 0, whatever a holds."""
+    share = solve(transposed(a), adjoint)
+    unread = total(adjoint != 0, axes=(len(adjoint.shape) - 2,), keepdims=True) == 0
+    return where(logical_and(unread, share != share), 0.0, share)
+
+
+def _inverse_or_nan(a: Number) -> Number:
+    """The inverse, with NaN for a singular matrix: its log determinant is −∞, and no error."""
+    singular = _per_matrix(det_sign(a)) == 0
+    return where(singular, np.nan, inverse(where(singular, np.eye(shape_of(a)[-1]), a)))
 
 
 def _is_regular(a: Number) -> bool:
@@ -44,8 +57,8 @@ def _cofactors(h: Number, a: Number) -> Number:
 solve: Op = Op(
     "solve",
     np.linalg.solve,
-    lambda adjoint, h, a, b: -chain_matmul(solve(transposed(a), adjoint), transposed(h)),
-    lambda adjoint, h, a, b: solve(transposed(a), adjoint),
+    lambda adjoint, h, a, b: -chain_matmul(_solved_back(a, adjoint), transposed(h)),
+    lambda adjoint, h, a, b: _solved_back(a, adjoint),
 )
 det: Op = Op(
     "det", np.linalg.det, lambda adjoint, h, a: chain(_per_matrix(adjoint), _cofactors(h, a))
@@ -57,9 +70,3 @@ log_det = Op(
 )
 det_sign = Op("det_sign", lambda a: np.linalg.slogdet(a).sign)
 is_regular = Op("is_regular", _is_regular)
-
-
-def _inverse_or_nan(a: Number) -> Number:
-    """The inverse, with NaN for a singular matrix: its log determinant is −∞, and no error."""
-    singular = _per_matrix(det_sign(a)) == 0
-    return where(singular, np.nan, inverse(where(singular, np.eye(shape_of(a)[-1]), a)))

@@ -1,5 +1,6 @@
 """Compiled functions of one example."""
 
+import copy
 import pickle
 import subprocess
 import sys
@@ -149,7 +150,7 @@ def test_a_captured_node_is_never_stale(f):
 
 def test_nodes_made_inside_and_backward_compile(backend):
     def f(x):
-        w = bp.Tensor(x)
+        w = bp.Tensor(copy.deepcopy(x))
         scale = bp.Value(3.0)
         loss = (w * w).sum() * scale
         loss.backward()

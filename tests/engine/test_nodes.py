@@ -137,6 +137,7 @@ def test_a_failed_pass_changes_no_gradient():
         (lambda: Tensor([1, 2]).__setitem__(0, 1), TypeError, "np.stack"),
         (lambda: Tensor([1, 2])[Value(0)], TypeError, "cannot be an index"),
         (lambda: Tensor([1, 2]).astype(int), TypeError, "float64"),
+        (lambda: np.where(~int(Value(1) > 0), Value(1), 0), TypeError, "np.logical_not"),
         (lambda: len(Tensor(1)), TypeError, "no axes"),
         (lambda: setattr(Tensor([1, 2]), "data", [1]), ValueError, r"\.data must have shape"),
         (lambda: setattr(Value(1), "data", Value(2)), TypeError, r"pass its \.data"),

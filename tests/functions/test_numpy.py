@@ -27,7 +27,7 @@ DIFFERENTIATED = [
     lambda x: np.concatenate([x[0], x[1, 0]], axis=None),
     lambda x: np.concatenate(x) + np.stack(x, axis=-2).reshape(6, 3),
     lambda x: np.dot(x, x) + np.dot(2.0, x[0, 0]) + x[0].dot(x[1, 0]),
-    lambda x: np.outer(x[0], x[1, 0]),
+    lambda x: np.outer(x[0], b=x[1, 0]),
     lambda x: np.diag(x[0], 1) + np.diag(x[0, :2], -1) + np.diag(x[0, 0, :1], 1),
     lambda x: np.trace(x[0]) + x.trace(1, 1, 2) + np.diagonal(x, -1, 2, 1),
     lambda x: np.diff(x, 2) + np.diff(x, axis=0) + np.diff(x, prepend=0.0) + np.diff(x, 0),
