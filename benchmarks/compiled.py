@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,12 @@ def rows() -> Figures:
 
 
 def threads() -> Figures:
+    """Beside ours, two matrix products in turn and at once show what the two cores can give."""
+    square, pool = np.random.default_rng(0).normal(size=(700, 700)), ThreadPoolExecutor(2)
+    control = {
+        "BLAS, one thread": lambda: [square @ square for _ in range(2)],
+        "BLAS, two": lambda: list(pool.map(np.matmul, [square] * 2, [square] * 2)),
+    }
     figures = {}
     for name in workloads.NETWORKS:
         args = _problem(name, 1_000_000)
@@ -97,7 +104,7 @@ def threads() -> Figures:
             "one thread": partial(by_rows(name, threads=1), *args),
             "two": partial(by_rows(name, threads=2), *args),
         }
-        figures[f"{name}, threads"] = race(contenders, 31)
+        figures[f"{name}, threads"] = race(contenders, 31, **control)
     return figures
 
 

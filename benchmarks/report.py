@@ -67,6 +67,15 @@ OTHERS = [
         for route in ("Tensor", "native")
         for peer in ("CasADi", "JAX")
     ),
+    *(
+        Line(
+            f"Control: BLAS on two threads, beside {n}",
+            f"{n}, threads",
+            "BLAS, two",
+            "BLAS, one thread",
+        )
+        for n in NETWORKS
+    ),
     Line("Building ode", "building ode", "native", "JAX"),
     Line("Building ode, Python back end", "building ode", "Python", "CasADi"),
     *(

@@ -115,7 +115,7 @@ class Node(Protocols):
 
 def new_node(value: Number, step: Any, requires_grad: bool) -> Any:
     """A Value or a Tensor, whichever suits a value that nobody else can change."""
-    node = object.__new__(Node._kinds[bool(getattr(value, "shape", ()))])
+    node = object.__new__(Node._kinds[getattr(value, "shape", ()) != ()])
     node._start(value, step, requires_grad)
     return node
 

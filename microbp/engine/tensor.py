@@ -15,6 +15,8 @@ from microbp.functions.convert import operand
 from microbp.ops import moves
 from microbp.ops.op import Number, Operand, shape_of
 
+_ZERO = np.array(0.0)
+
 
 class Tensor(Node):
     """An array that remembers how it was computed. A result with no axes is a Value.
@@ -74,7 +76,7 @@ class Tensor(Node):
         note_read(self)
         if self._grad is None:
             self._grad = (
-                np.zeros(self.shape) if self._adjoint is None else _summed(self._adjoint, 0.0)
+                np.zeros(self.shape) if self._adjoint is None else _summed(self._adjoint, _ZERO)
             )
         array: NDArray[np.float64] = plain(self._grad)
         return array
@@ -102,9 +104,9 @@ class Tensor(Node):
         backward(self, self._fitted(seed, "the gradient"))
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not self._shape:
             raise TypeError("a Tensor with no axes has no length")
-        return self.shape[0]
+        return self._shape[0]
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))

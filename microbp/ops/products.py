@@ -46,10 +46,15 @@ def _right_share(adjoint: Number, h: Number, x: Number, y: Number) -> Number:
     return reshaped(unbroadcast(share, shape_of(right)), shape_of(y))
 
 
+def _matmul(x: Number, y: Number) -> Number:
+    # `dot` starts sooner, but treats stacks differently, and takes a lone 0 times NaN for 0.
+    return x.dot(y) if x.ndim < 3 and y.ndim < 3 and x.size > 1 and y.size > 1 else x @ y
+
+
 def _chain_matmul(x: Number, y: Number) -> Number:
     # A sum over many examples is quicker in BLAS with the result's longer side across.
     tall = len(y) > 1000 and x.ndim == y.ndim == 2 and y.shape[1] < len(x)
-    product = (y.T @ x.T).T if tall else x @ y
+    product = (y.T @ x.T).T if tall else _matmul(x, y)
     if not has_nan(product):
         return product
 
@@ -68,5 +73,5 @@ def _chain_matmul(x: Number, y: Number) -> Number:
     return np.where(meet(np.isnan(x), y != 0) | meet(x != 0, np.isnan(y)), np.nan, product)
 
 
-matmul = Op("matmul", np.matmul, _left_share, _right_share, symbol="@")
+matmul = Op("matmul", _matmul, _left_share, _right_share, symbol="@")
 chain_matmul = Op("chain_matmul", _chain_matmul, _left_share, _right_share, symbol="@")

@@ -20,12 +20,15 @@ def _libm(name: str, on_vectors: Form | None = None) -> Form:
     return form
 
 
-_exp = _libm("exp", vector_math.exp)
 _log1p = _libm("log1p", vector_math.log1p)
 
 
+def _decay(x: Register) -> Register:
+    return vector_math.decay(x) if x.code.lanes > 1 else (-abs(x)).from_libm("exp")
+
+
 def _sigmoid(x: Register) -> Register:
-    e = _exp(-abs(x))
+    e = _decay(x)
     return (x >= 0.0).choose(1.0, e) / (e + 1.0)
 
 
@@ -73,13 +76,13 @@ FORMS: dict[Elementwise, Form] = {
     table.copy: lambda x: x,
     table.square: lambda x: x * x,
     table.sqrt: lambda x: x.intrinsic("sqrt"),
-    table.exp: _exp,
+    table.exp: _libm("exp", vector_math.exp),
     table.log: _libm("log", vector_math.log),
     table.log1p: _log1p,
     table.tanh: _libm("tanh", vector_math.tanh),
     table.sigmoid: _sigmoid,
-    table.softplus: lambda x: _relu(x) + _log1p(_exp(-abs(x))),
-    table.logaddexp: lambda x, y: _maximum(x, y) + _log1p(_exp(-abs(_gap(x, y)))),
+    table.softplus: lambda x: _relu(x) + _log1p(_decay(x)),
+    table.logaddexp: lambda x, y: _maximum(x, y) + _log1p(_decay(_gap(x, y))),
     table.gap: _gap,
     table.relu: _relu,
     table.absolute: abs,

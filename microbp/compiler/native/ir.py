@@ -1,7 +1,7 @@
 """Write the text of one LLVM function."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -44,11 +44,16 @@ class Function:
         """One number in every lane."""
         if self.lanes == 1:
             return x
-        wide = self.wide(kind)
-        first = self.let(f"insertelement {wide} poison, {kind} {x}, i32 0")
-        return self.let(
-            f"shufflevector {wide} {first}, {wide} poison, {self.wide('i32')} zeroinitializer"
-        )
+        first = self.let(f"insertelement {self.wide(kind)} poison, {kind} {x}, i32 0")
+        return self.shuffle(self.wide(kind), first, [0] * self.lanes)
+
+    def shuffle(self, kind: str, vector: str, picks: Iterable[int]) -> str:
+        """A vector of the entries picked from another, whose type is `kind`."""
+        order = f"{self.wide('i32')} <{', '.join(f'i32 {k}' for k in picks)}>"
+        return self.let(f"shufflevector {kind} {vector}, {kind} poison, {order}")
+
+    def least(self, x: str, y: object) -> str:
+        return self.call("i64", "llvm.smin.i64", ("i64", x), ("i64", y))
 
     def call(self, kind: str, name: str, *args: tuple[str, object]) -> str:
         """Call an outside function on (type, value) pairs."""

@@ -6,7 +6,7 @@ Rolled up again, such code is built in a fraction of the time, and fits the inst
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_SHORTEST, _LONGEST = 24, 6000  # instructions in a loop's body
+_LONGEST = 6000  # instructions in a loop's body
 _WINDOW = 24  # instructions that must recur for a period to be tried
 _TRIES = 200
 _FEWEST_REPEATS = 4
@@ -20,11 +20,11 @@ class Stretch(NamedTuple):
     repeats: int
 
 
-def stretches(text: str) -> Iterator[Stretch]:
+def stretches(text: str, shortest: int = _WINDOW) -> Iterator[Stretch]:
     """Cover a text with one character for each instruction by loops and straight runs."""
     covered = at = 0
     while at < len(text):
-        loop = _best_loop(text, at)
+        loop = _best_loop(text, at, shortest)
         if loop is None:
             at += _WINDOW
             continue
@@ -36,8 +36,8 @@ def stretches(text: str) -> Iterator[Stretch]:
         yield Stretch(covered, len(text) - covered, 1)
 
 
-def _best_loop(text: str, start: int) -> Stretch | None:
-    window, at = text[start : start + _WINDOW], start + _SHORTEST
+def _best_loop(text: str, start: int, shortest: int) -> Stretch | None:
+    window, at = text[start : start + _WINDOW], start + shortest
     best, most_saved = None, 0
     for _ in range(_TRIES):
         at = text.find(window, at, start + _LONGEST + _WINDOW)

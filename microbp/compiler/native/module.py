@@ -14,6 +14,7 @@ from microbp.compiler.kernel import DONE, GUARD_FAILED, SAW_NAN
 from microbp.compiler.native.ir import Function
 from microbp.compiler.native.parts import PARAMETERS, PartWriter, Tables
 from microbp.compiler.native.plan import Part, Plan
+from microbp.compiler.native.transposing import load_rows
 
 PYTHON_API = [
     "PyBytes_AsString",
@@ -155,8 +156,8 @@ class Module:
             for _, address in self._each(self._plan.outputs):
                 code.store(code.float, "zeroinitializer", address)
         with code.counting(count, self._at_once) as first:
-            live = self._least(code.let(f"sub i64 {count}, {first}"), self._at_once)
-            self._load_rows(rows, first, code.let(f"sub i64 {count}, 1"))
+            live = code.least(code.let(f"sub i64 {count}, {first}"), self._at_once)
+            self._load_rows(rows, first, count)
             self._run(self._plan.each_row, code.lanes, live)
             if layout.stacked:
                 with code.counting(live) as lane:
@@ -173,38 +174,19 @@ class Module:
                 total = self._sum_of_lanes(code.load(code.float, address))
                 self._deliver(code.let(f"fdiv double {total}, {by}"), code.at(out, i))
 
-    def _load_rows(self, rows: list[str], first: str, last: str) -> None:
-        """Turn the next rows into vectors, column by column. Spare lanes repeat the last row."""
-        code, plan = self._code, self._plan
-        firsts = accumulate(self._layout.per_row, initial=sum(self._layout.shared))
+    def _load_rows(self, rows: list[str], first: str, count: str) -> None:
+        code, widths = self._code, self._layout.per_row
+        places = accumulate(widths, initial=sum(self._layout.shared))
         with code.counting(self._at_once, code.lanes) as skipped:
             row = code.let(f"add i64 {first}, {skipped}")
-            numbers = [
-                self._least(code.let(f"add i64 {row}, {lane}"), last) for lane in range(code.lanes)
-            ]
-            for array, size, place in zip(rows, self._layout.per_row, firsts, strict=False):
-                if not size:
-                    continue
-                starts = [code.at(array, code.let(f"mul i64 {n}, {size}")) for n in numbers]
-                target = code.at(code.at("%memory", plan.offsets[place]), skipped)
-                with code.counting(size) as column:
-                    vector = "poison"
-                    for lane, start in enumerate(starts):
-                        x = code.load("double", code.at(start, column))
-                        vector = code.let(
-                            f"insertelement {code.float} {vector}, double {x}, i32 {lane}"
-                        )
-                    offset = code.let(f"mul i64 {column}, {self._at_once}")
-                    code.store(code.float, vector, code.at(target, offset))
-
-    def _least(self, x: str, y: object) -> str:
-        return self._code.call("i64", "llvm.smin.i64", ("i64", x), ("i64", y))
+            for array, width, place in zip(rows, widths, places, strict=False):
+                if width:
+                    target = code.at(code.at("%memory", self._plan.offsets[place]), skipped)
+                    load_rows(code, array, width, row, count, target, self._at_once)
 
     def _sum_of_lanes(self, vector: str) -> str:
         code, half = self._code, self._code.lanes
         while half := half // 2:
-            partners = ", ".join(f"i32 {lane ^ half}" for lane in range(code.lanes))
-            order = f"{code.wide('i32')} <{partners}>"
-            swapped = code.let(f"shufflevector {code.float} {vector}, {code.float} poison, {order}")
-            vector = code.let(f"fadd {code.float} {vector}, {swapped}")
+            partners = code.shuffle(code.float, vector, (i ^ half for i in range(code.lanes)))
+            vector = code.let(f"fadd {code.float} {vector}, {partners}")
         return code.let(f"extractelement {code.float} {vector}, i32 0")

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.compiler.native.loops import Stretch, stretches
+from microbp.compiler.native.loops import stretches
 from microbp.compiler.native.schedule import SUMS, schedule
 from microbp.compiler.program import Program
 
-# In instructions, on floats and on vectors:
-_PART = {False: 400, True: 120}  # one function; LLVM's time grows faster than its length
-_UNROLLED = {False: 1000, True: 3000}  # the longest code that is left straight
-_MOST_ABREAST = 1000  # longer code has enough independent work of its own
+# In instructions, on floats and on vectors. LLVM's time grows faster than a function's length.
+_STRAIGHT = {False: 1000, True: 1500}  # the longest code that stays one function
+_PART = {False: 500, True: 120}  # the length of the functions into which longer code is cut
+_SMALL, _LONG_BODY = 600, 250  # rolled code this small can afford loop bodies this long
+_ABREAST = (4, 200), (2, 800)  # vectors of rows at once, for code up to this long
 _NEAR = 12
 
 
@@ -51,8 +52,8 @@ class Plan:
                 self.written += part.places.shape[1]
 
         # Vectors come first in memory, where they are aligned. Offsets count floats.
-        # A second vector of rows gives the processor work while the first waits for a result.
-        self.abreast = 2 if lanes > 1 and self.written <= _MOST_ABREAST else 1
+        # More rows give the processor work while some wait for a result. Long code has enough.
+        self.abreast = next((n for n, most in _ABREAST if self.written <= most), 1)
         sums = np.array([op in SUMS for op in self.ops], bool)
         widths = (self.stored & self.varying) * np.where(sums, lanes, lanes * self.abreast)
         singles, first_single = self.stored & ~self.varying, int(widths.sum())
@@ -62,10 +63,15 @@ class Plan:
         self.memory = first_single + int(singles.sum())
 
     def _loops(self, start: int, stop: int, on_vectors: bool) -> Iterator[list[Part]]:
-        if stop - start > _UNROLLED[on_vectors]:
-            found = list(stretches(self._spelled(start, stop)))
-        else:
-            found = [Stretch(0, stop - start, 1)] if stop > start else []
+        if stop - start <= _STRAIGHT[on_vectors]:
+            if stop > start:
+                yield [self._part(np.arange(start, stop)[None])]
+            return
+        text = self._spelled(start, stop)
+        found = list(stretches(text))
+        if sum(stretch.period for stretch in found) <= _SMALL:
+            # Values pass between rounds through memory, so fewer and longer rounds are quicker.
+            found = list(stretches(text, _LONG_BODY))
         for first, period, repeats in found:
             places = start + first + np.arange(period * repeats).reshape(repeats, period)
             yield [

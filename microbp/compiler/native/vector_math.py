@@ -26,9 +26,9 @@ def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
     return halves[1].times_plus(x, halves[0])
 
 
-def _two_to_the(k: Register) -> Register:
-    """2ᵏ for a whole k from −1022 to 1023."""
-    return (k + (_ROUNDER + 1023)).on_bits(("shl", 52))
+def _two_to_the(k: Register, more: int = 0) -> Register:
+    """2 to the power k + more, which is whole and from −1022 to 1023."""
+    return (k + (_ROUNDER + 1023 + more)).on_bits(("shl", 52))
 
 
 def _split_exp(x: Register) -> tuple[Register, Register]:
@@ -44,6 +44,14 @@ def exp(x: Register) -> Register:
     k, q = _split_exp((x < -746.0).choose(-746.0, x))
     half = k.times_plus(0.5, _ROUNDER) - _ROUNDER  # in two steps, to reach subnormals and ∞
     return (q + 1.0) * _two_to_the(half) * _two_to_the(k - half)
+
+
+def decay(x: Register) -> Register:
+    """e to the −|x|. It cannot overflow, and so takes fewer steps than `exp`."""
+    x = -abs(x)
+    k, q = _split_exp((x < -746.0).choose(-746.0, x))
+    scale = _two_to_the(k, more=64)
+    return scale.times_plus(q, scale) * 2.0**-64
 
 
 def tanh(x: Register) -> Register:
