@@ -1,6 +1,7 @@
 """Compiled functions of one example."""
 
 import copy
+import os
 import pickle
 import subprocess
 import sys
@@ -209,6 +210,35 @@ def test_long_loops_with_changing_constants_and_distant_values(steps, backend):
         bp.compile(bp.value_and_grad(f), backend=backend)(p), bp.value_and_grad(f)(p), strict=True
     ):
         assert_allclose(found, expected, rtol=1e-11)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+def test_a_huge_program_is_refused_under_a_cap_on_memory_and_time():
+    script = """
+import resource
+import numpy as np
+import microbp as bp
+
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+x = np.ones(100_000)
+for f in (
+    lambda x: np.outer(x, x),
+    lambda x: x[:, None] @ x[None],
+    lambda x: np.broadcast_to(x, (10**5, 10**5)),
+    np.diag,
+    lambda x: np.linalg.det(x[:90_000].reshape(300, 300)),
+):
+    try:
+        bp.compile(f, backend="python")(x)
+    except ValueError as error:
+        print("2,000,000" in str(error))
+"""
+    single = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=single
+    )
+    assert done.stdout.split() == ["True"] * 5, done.stderr
 
 
 def test_too_large_a_program_is_refused(monkeypatch):

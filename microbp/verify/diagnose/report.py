@@ -3,19 +3,18 @@
 import textwrap
 from typing import Any
 
-from microbp._console import printable
 from microbp.verify.diagnose.examination import Verdict
 from microbp.verify.diagnose.findings import EQUATIONS, OF_MATRICES, Finding, listing
 from microbp.verify.diagnose.styles import Style
+from microbp.verify.outcome import Outcome
 
 _WIDTH = 100
 
 
-class Diagnosis:
+class Diagnosis(Outcome):
     """What `diagnose` found. Print it for the explanation.
 
     Attributes:
-        ok: Whether the function is right.
         equations: The equations that fail, out of `forward`, `output_delta`, `recursion`,
             `weight_gradient`, `averaging`, `ridge`, `layout` and `cost`, in that order.
         layers: The layers where they fail, in rising order. Layer 1 is the input. For a or δ this
@@ -29,22 +28,14 @@ class Diagnosis:
         self._verdict = outcome if isinstance(outcome, Verdict) else None
         self._findings = self._verdict.findings if self._verdict else []
         self.error = outcome.error if isinstance(outcome, Verdict) else outcome
-        self.ok = self.error is None and not self._findings
         self.equations = list(dict.fromkeys(finding.equation for finding in self._findings))
         self.layers = sorted({n for finding in self._findings for n in finding.layers})
         self.mistakes = list(dict.fromkeys(m for f in self._findings for m in f.mistakes))
 
-    def assert_ok(self) -> None:
-        """Raise an AssertionError that holds the whole report, unless the function is right.
-
-        Examples:
-            >>> import microbp as bp
-            >>> bp.diagnose(lambda thetas, X, Y, ridge: None).assert_ok()  # doctest: +ELLIPSIS
-            Traceback (most recent call last):
-            AssertionError: <lambda> could not be checked...
-        """
-        if not self.ok:
-            raise AssertionError(str(self))
+    @property
+    def ok(self) -> bool:
+        """Whether the function is right."""
+        return self.error is None and not self._findings
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes, each finding apart and the printed text, as `--json` does.
@@ -67,12 +58,6 @@ class Diagnosis:
             "findings": findings,
             "text": self._text(),
         }
-
-    def __str__(self) -> str:
-        return printable(self._text())
-
-    def __repr__(self) -> str:
-        return str(self)  # a notebook cell that ends with `diagnose(...)` shows the report
 
     def _text(self) -> str:
         verdict = self._verdict

@@ -133,6 +133,7 @@ def test_an_interrupt_is_not_swallowed():
 def test_assert_ok_raises_with_the_report():
     with pytest.raises(AssertionError, match="slope_missing"):
         mark("thetas_looped", "slope_missing").assert_ok()
+    assert not mark("thetas_looped", "slope_missing")
 
 
 @pytest.mark.parametrize(
