@@ -20,7 +20,7 @@ def _libm(name: str, on_vectors: Form | None = None) -> Form:
     return form
 
 
-_log1p = _libm("log1p", vector_math.log1p)
+_log1p_up_to_1 = _libm("log1p", vector_math.log1p_up_to_1)
 
 
 def _decay(x: Register) -> Register:
@@ -78,11 +78,11 @@ FORMS: dict[Elementwise, Form] = {
     table.sqrt: lambda x: x.intrinsic("sqrt"),
     table.exp: _libm("exp", vector_math.exp),
     table.log: _libm("log", vector_math.log),
-    table.log1p: _log1p,
+    table.log1p: _libm("log1p", vector_math.log1p),
     table.tanh: _libm("tanh", vector_math.tanh),
     table.sigmoid: _sigmoid,
-    table.softplus: lambda x: _relu(x) + _log1p(_decay(x)),
-    table.logaddexp: lambda x, y: _maximum(x, y) + _log1p(_decay(_gap(x, y))),
+    table.softplus: lambda x: _relu(x) + _log1p_up_to_1(_decay(x)),
+    table.logaddexp: lambda x, y: _maximum(x, y) + _log1p_up_to_1(_decay(_gap(x, y))),
     table.gap: _gap,
     table.relu: _relu,
     table.absolute: abs,

@@ -4,6 +4,8 @@ import math
 import sys
 from collections.abc import Sequence
 
+from numpy.polynomial import Chebyshev, Polynomial
+
 from microbp.compiler.native.ir import bits_of
 from microbp.compiler.native.register import Register
 
@@ -12,6 +14,21 @@ _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10
 # Adding this rounds a small number to a whole one, which then stands in the lowest bits.
 _ROUNDER = 1.5 * 2**52
+
+
+def _economised(series: list[float], low: float, high: float, terms: int) -> list[float]:
+    """A power series cut to fewer terms, with the error spread evenly over an interval."""
+    rest = Polynomial([0.0] * terms + series[terms:])
+    folded = rest.convert(kind=Chebyshev, domain=[low, high]).truncate(terms)
+    return list((folded.convert(kind=Polynomial) + series[:terms]).coef)
+
+
+# (eʳ − 1 − r) / r², for |r| up to ½ ln 2.
+_EXP_TAIL = _economised([1 / math.factorial(n) for n in range(2, 18)], -0.35, 0.35, 10)
+# (2 artanh s − 2s) / s³ in powers of s², for |s| up to (√2 − 1) / (√2 + 1), and up to ⅓.
+_ARTANH_SERIES = [2 / n for n in range(3, 43, 2)]
+_NARROW_LOG_TAIL = _economised(_ARTANH_SERIES, 0.0, 0.0295, 7)
+_WIDE_LOG_TAIL = _economised(_ARTANH_SERIES, 0.0, 1 / 9, 10)
 
 
 def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
@@ -35,8 +52,7 @@ def _split_exp(x: Register) -> tuple[Register, Register]:
     """A whole k and a small q such that eˣ = 2ᵏ(1 + q)."""
     k = x.times_plus(1 / math.log(2), _ROUNDER) - _ROUNDER
     r = k.times_plus(-_LN2_LOW, k.times_plus(-_LN2_HIGH, x))
-    # |r| ≤ ½ ln 2, where Taylor's series is exact to the last digit after 13 terms.
-    return k, (r * r).times_plus(_polynomial(r, [1 / math.factorial(n) for n in range(2, 14)]), r)
+    return k, (r * r).times_plus(_polynomial(r, _EXP_TAIL), r)
 
 
 def exp(x: Register) -> Register:
@@ -62,6 +78,13 @@ def tanh(x: Register) -> Register:
     return (grown / (grown + 2.0)).intrinsic("copysign", x)
 
 
+def _split_log1p(f: Register, tail: Sequence[float]) -> tuple[Register, Register]:
+    """s and t such that log(1 + f) = f + st."""
+    s = f / (f + 2.0)  # log(1 + f) = 2 artanh s, and 2s = f − sf
+    square = s * s
+    return s, square.times_plus(_polynomial(square, tail), -f)
+
+
 def log(x: Register) -> Register:
     subnormal = x < sys.float_info.min
     normal = subnormal.choose(x * 2.0**54, x)
@@ -71,11 +94,8 @@ def log(x: Register) -> Register:
     k = shifted.on_bits(("lshr", 52), ("or", bits_of(2.0**52))) - (2.0**52 + 1023)
     k = subnormal.choose(k - 54.0, k)
     f = shifted.on_bits(("and", 2**52 - 1), ("add", low)) - 1.0
-    # log(1 + f) = 2 artanh s = 2s + s·tail, and 2s = f − sf.
-    s = f / (f + 2.0)
-    square = s * s
-    tail = square * _polynomial(square, [2 / n for n in range(3, 23, 2)])
-    h = k.times_plus(_LN2_HIGH, f + s.times_plus(tail - f, k * _LN2_LOW))
+    s, t = _split_log1p(f, _NARROW_LOG_TAIL)
+    h = k.times_plus(_LN2_HIGH, f + s.times_plus(t, k * _LN2_LOW))
     special = (x == 0.0).choose(-math.inf, (x < 0.0).choose(math.nan, x))
     return ((x > 0.0) & (x < math.inf)).choose(h, special)
 
@@ -84,3 +104,9 @@ def log1p(x: Register) -> Register:
     whole = x + 1.0
     lost = (x - (whole - 1.0)) / whole  # what rounding took from 1 + x, times log's slope
     return (x == 0.0).choose(x, log(whole) + (lost == lost).choose(lost, 0.0))
+
+
+def log1p_up_to_1(x: Register) -> Register:
+    """log(1 + x) for x from 0 to 1, which needs no exponent split off."""
+    s, t = _split_log1p(x, _WIDE_LOG_TAIL)
+    return s.times_plus(t, x)
