@@ -143,6 +143,9 @@ class Methods(Arithmetic):
     def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
         return products.trace(self, offset, axis1, axis2)
 
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+        return shapes.diagonal(self, offset, axis1, axis2)
+
     @property
     def T(self) -> Any:
         return shapes.transpose(self)

@@ -45,6 +45,11 @@ class Protocols(Methods):
         number: float = frozen(self.reshape(()))
         return number
 
+    def tolist(self) -> Any:
+        """Nested lists of Values, through which the gradient flows."""
+        node: Any = self
+        return [part.tolist() for part in node] if self.shape else self.reshape(())
+
     def _coerce(self, other: Any) -> Number:
         try:
             return other if isinstance(other, Operand) else operand(other)

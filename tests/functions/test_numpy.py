@@ -30,6 +30,7 @@ DIFFERENTIATED = [
     lambda x: np.outer(x[0], b=x[1, 0]),
     lambda x: np.diag(x[0], 1) + np.diag(x[0, :2], -1) + np.diag(x[0, 0, :1], 1),
     lambda x: np.trace(x[0]) + x.trace(1, 1, 2) + np.diagonal(x, -1, 2, 1),
+    lambda x: x[0].diagonal() * x.diagonal(1, 2, 1).sum() * sum(x.tolist()[1][2]),
     lambda x: np.diff(x, 2) + np.diff(x, axis=0) + np.diff(x, prepend=0.0) + np.diff(x, 0),
     lambda x: np.diff(x, axis=1, append=x[:, :1]),
     lambda x: np.roll(x, 4) + np.roll(x, (1, -1), (0, 2)),
