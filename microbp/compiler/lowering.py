@@ -14,7 +14,7 @@ from microbp.ops import linalg, moves, products, reductions, table
 from microbp.ops.op import Elementwise, Op, Shape, chain
 
 Places = Any  # an integer array, or one integer
-_ABREAST = 8  # entries of a matrix product that are summed side by side, to overlap their steps
+_ABREAST = 4  # entries of a matrix product that are summed side by side, to overlap their steps
 
 
 def _reserve(tape: Tape, operations: int) -> None:

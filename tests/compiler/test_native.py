@@ -99,6 +99,20 @@ def test_rows_of_any_width_reach_their_lanes(width, lanes):
         assert_array_equal(fast(X), 2 * X)
 
 
+@pytest.mark.parametrize("width", [2, 9, 1000])
+def test_empty_lanes_add_nothing_to_a_sum(width, lanes):
+    def terms(s, x):
+        return x, s * x, x * x, 3 / x, s + 0 * x, s
+
+    fast = bp.compile(terms, backend="native", rows=(1,), reduce="sum")
+    for s in (2.0, np.inf):
+        for count in (1, lanes + 1, 4 * lanes - 1):
+            X = rng.uniform(1, 2, (count, width))
+            expected = zip(*(terms(s, x) for x in X), strict=True)
+            for found, each in zip(fast(s, X), expected, strict=True):
+                assert_allclose(found, np.sum(each, axis=0), rtol=1e-13)
+
+
 def test_the_ir_has_no_fast_math_and_compiles_for_aarch64(lanes, monkeypatch):
     texts, parse = [], llvm.parse_assembly
     monkeypatch.setattr(

@@ -95,6 +95,14 @@ def test_functions_without_a_gradient_give_plain_results(f, route):
     assert np.asarray(f(Tensor(x))).dtype == np.asarray(f(x)).dtype
 
 
+def test_keywords_of_functions_without_a_gradient():
+    x = Tensor([[1.0, 3.0], [4.0, 2.0]])
+    assert np.zeros_like(x, dtype=int).dtype == int
+    assert np.argmax(x, axis=1, out=None).tolist() == [1, 0]
+    with pytest.raises(TypeError, match="argmax with out="):
+        np.argmax(x, axis=1, out=np.zeros(2, int))
+
+
 @pytest.mark.parametrize(
     ("f", "name"),
     [

@@ -52,6 +52,11 @@ class Function:
         order = f"{self.wide('i32')} <{', '.join(f'i32 {k}' for k in picks)}>"
         return self.let(f"shufflevector {kind} {vector}, {kind} poison, {order}")
 
+    def lanes_below(self, count: str, first: int = 0) -> str:
+        """For each lane, numbered from `first`, whether its number is below `count`."""
+        numbers = ", ".join(f"i64 {first + lane}" for lane in range(self.lanes))
+        return self.let(f"icmp sgt {self.integer} {self.spread('i64', count)}, <{numbers}>")
+
     def least(self, x: str, y: object) -> str:
         return self.call("i64", "llvm.smin.i64", ("i64", x), ("i64", y))
 

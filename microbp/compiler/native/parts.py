@@ -57,9 +57,14 @@ class PartWriter:
                 for i in range(plan.arities[place])
             ]
             if op in SUMS:
-                self._add_up(SUMS[op], operands, self._address(places))
+                terms = [
+                    x if first >= 0 and plan.varying[first] else self._cleared(x)
+                    for x, first in zip(operands, firsts, strict=False)
+                ]
+                self._add_up(SUMS[op], terms, self._address(places))
                 continue
-            registers[place] = list(map(FORMS[op], *operands))
+            results = list(map(FORMS[op], *operands))
+            registers[place] = self._cleared(results) if plan.cleared[place] else results
             if plan.stored[place]:
                 for x, address in zip(registers[place], self._addresses(places), strict=True):
                     code.store(code.float, x.number, address)
@@ -69,9 +74,12 @@ class PartWriter:
         code = self._code
         total = Register(code, code.load(code.float, address))
         add = FORMS[FUSED.get(op, table.add)]
-        for has_example, *inputs in zip(self._masks, *operands, strict=True):
-            total = has_example.choose(add(*inputs, total), total)
+        for inputs in zip(*operands, strict=True):
+            total = add(*inputs, total)
         code.store(code.float, total.number, address)
+
+    def _cleared(self, vectors: list[Register]) -> list[Register]:
+        return [mask.choose(x, 0.0) for mask, x in zip(self._masks, vectors, strict=True)]
 
     def _fetch(self, sources: Any) -> list[Register]:
         """An operand that is no register: in each round, a constant or a value in memory."""
@@ -103,8 +111,5 @@ class PartWriter:
     @cached_property
     def _masks(self) -> list[Register]:
         """For each vector abreast, the lanes that hold an example."""
-        code, live = self._code, self._code.spread("i64", "%live")
-        rows = np.arange(self._abreast * code.lanes).reshape(self._abreast, -1)
-        lists = (", ".join(f"i64 {row}" for row in vector) for vector in rows)
-        tests = (code.let(f"icmp sgt {code.integer} {live}, <{lanes}>") for lanes in lists)
-        return [Register(code, test, is_truth=True) for test in tests]
+        code, firsts = self._code, range(0, self._abreast * self._code.lanes, self._code.lanes)
+        return [Register(code, code.lanes_below("%live", n), is_truth=True) for n in firsts]

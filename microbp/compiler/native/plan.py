@@ -13,7 +13,7 @@ from microbp.compiler.program import Program
 _STRAIGHT = {False: 1000, True: 1500}  # the longest code that stays one function
 _PART = {False: 500, True: 120}  # the length of the functions into which longer code is cut
 _SMALL, _LONG_BODY = 600, 250  # rolled code this small can afford loop bodies this long
-_ABREAST = (4, 200), (2, 800)  # vectors of rows at once, for code up to this long
+_ABREAST = (4, 200), (2, 1500)  # vectors of rows at once, for code up to this long
 _NEAR = 12
 
 
@@ -45,16 +45,23 @@ class Plan:
         first_varying = len(order) - int(self.varying[inputs:].sum())
         self.once = list(self._loops(inputs, first_varying, on_vectors=False))
         self.each_row = list(self._loops(first_varying, len(order), on_vectors=True))
+        # What goes into a sum is cleared to 0 in the lanes past the last row. Masking the sums
+        # themselves takes more instructions, and masked stores are slow on many processors.
+        sums = np.array([op in SUMS for op in self.ops], bool)
+        terms = self.operands[sums]
+        self.cleared = np.zeros(len(order), bool)
+        self.cleared[terms[terms >= 0]] = True
+        self.cleared &= self.varying
         self.written = 0  # instructions in the IR
         for loop in self.once + self.each_row:
-            for part in loop:  # one body serves every round, so all rounds store the same
-                self.stored[part.places] = self.stored[part.places].any(axis=0)
+            for part in loop:  # one body serves every round, so all rounds do the same
+                for flags in (self.stored, self.cleared):
+                    flags[part.places] = flags[part.places].any(axis=0)
                 self.written += part.places.shape[1]
 
         # Vectors come first in memory, where they are aligned. Offsets count floats.
         # More rows give the processor work while some wait for a result. Long code has enough.
         self.abreast = next((n for n, most in _ABREAST if self.written <= most), 1)
-        sums = np.array([op in SUMS for op in self.ops], bool)
         widths = (self.stored & self.varying) * np.where(sums, lanes, lanes * self.abreast)
         singles, first_single = self.stored & ~self.varying, int(widths.sum())
         self.offsets = np.where(

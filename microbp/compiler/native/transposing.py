@@ -1,6 +1,7 @@
 """The IR that turns successive rows of an array into one vector for each column."""
 
 from microbp.compiler.native.ir import Function
+from microbp.compiler.native.register import Register
 
 _NARROW = 8  # columns; rows up to this wide are loaded together and shuffled in registers
 
@@ -26,13 +27,15 @@ def load_rows(
 def _entry_by_entry(
     code: Function, array: str, width: int, row: str, count: str, target: str, stride: int
 ) -> None:
-    """Lanes past the end repeat the last row, so nothing outside the array is read."""
+    """Lanes past the end hold 0. They read the last row, so nothing outside the array is read."""
     last = code.let(f"sub i64 {count}, 1")
-    numbers = [code.least(code.let(f"add i64 {row}, {lane}"), last) for lane in range(code.lanes)]
-    starts = [code.at(array, code.let(f"mul i64 {number}, {width}")) for number in numbers]
+    numbers = [code.let(f"add i64 {row}, {lane}") for lane in range(code.lanes)]
+    starts = [code.at(array, code.let(f"mul i64 {code.least(n, last)}, {width}")) for n in numbers]
+    live = code.lanes_below(code.let(f"sub i64 {count}, {row}"))
     with code.counting(width) as column:
         vector = "poison"
         for lane, start in enumerate(starts):
             x = code.load("double", code.at(start, column))
             vector = code.let(f"insertelement {code.float} {vector}, double {x}, i32 {lane}")
+        vector = Register(code, live, is_truth=True).choose(Register(code, vector), 0.0).number
         code.store(code.float, vector, code.at(target, code.let(f"mul i64 {column}, {stride}")))
