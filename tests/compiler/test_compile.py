@@ -128,6 +128,7 @@ def test_integers_are_fixed_only_where_they_must_be(backend):
 
 W = bp.Tensor([1.0, 2.0], label="W")
 DATA = bp.Tensor([1.0, 2.0], requires_grad=False)
+SCALE = bp.Value(2.0)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +139,13 @@ DATA = bp.Tensor([1.0, 2.0], requires_grad=False)
         lambda x: x if (W * 2).sum() > 0 else -x,
         lambda x: x * bp.stop_gradient(W[0]),
         lambda x: x * W.data,
+        lambda x: x * W.grad,
+        lambda x: x * SCALE.data,
+        lambda x: x * SCALE.grad,
+        lambda x: x * (W > 1),
+        lambda x: x * bp.Tensor(DATA),
+        lambda x: SCALE.backward() or x,
+        lambda x: setattr(bp.Tensor([0.0, 0.0]), "data", DATA) or x,
         lambda x: x * DATA[0].item(),
         lambda x: x * np.argmax(DATA),
         bp.grad(lambda x: (x * DATA).sum()),
@@ -147,6 +155,16 @@ DATA = bp.Tensor([1.0, 2.0], requires_grad=False)
 def test_a_captured_node_is_never_stale(f):
     with pytest.raises(TypeError, match="from outside"):
         bp.compile(f)(1.0)
+
+
+def test_data_may_be_set_from_data_inside(backend):
+    def f(x):
+        w = bp.Value(1.0)
+        w.data = 2 * bp.Value(x).data
+        return w * w
+
+    fast = bp.compile(f, backend=backend)
+    assert [fast(1.0), fast(3.0)] == [4, 36]
 
 
 def test_nodes_made_inside_and_backward_compile(backend):

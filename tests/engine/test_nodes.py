@@ -148,3 +148,30 @@ def test_a_failed_pass_changes_no_gradient():
 def test_mistakes_are_named(mistake, error, message):
     with pytest.raises(error, match=message):
         mistake()
+
+
+def test_an_array_from_data_stays_the_tensors_own_but_not_the_graphs():
+    x = Tensor([1.0, 2.0])
+    held = x.data
+    y = (x * x).sum()
+    held[0] = 10
+    y.backward()
+    assert x.grad.tolist() == [2, 4]
+    assert x.data is held
+
+
+def test_fractions_are_no_index():
+    with pytest.raises(IndexError):
+        Tensor([1.0, 2.0])[[0.5]]
+
+
+def test_a_list_of_other_things_is_no_operand():
+    with pytest.raises(TypeError, match="real numbers"):
+        Value(2.0) * ["1", "2"]
+
+
+def test_a_zero_factor_stops_an_infinite_one_on_either_side():
+    x, y = Value(1.0), Value(1.0)
+    (0 * (x * Value(np.inf) + Value(np.inf) * y)).backward()
+    assert x.grad == y.grad == 0
+    assert bp.grad(lambda x: np.sqrt(x * 0.0).sum())(np.ones(2)).tolist() == [0, 0]

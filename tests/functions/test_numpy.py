@@ -149,3 +149,22 @@ def test_array_functions_take_a_value():
 def test_bad_arguments_are_named(f, message):
     with pytest.raises(ValueError, match=message):
         f(Tensor(X))
+
+
+@pytest.mark.parametrize("name", ["var", "std", "trace", "diagonal", "cumsum", "argmax", "argmin"])
+def test_methods_have_numpys_defaults(name):
+    x = np.random.default_rng(0).normal(size=(2, 3, 4))
+    found = getattr(Tensor(x), name)()
+    found = found.data if isinstance(found, bp.Value | Tensor) else found
+    assert_allclose(found, getattr(x, name)(), rtol=1e-13, strict=True)
+
+
+def test_the_defaults_of_methods_that_arrays_lack():
+    x = np.random.default_rng(0).normal(size=(2, 3, 4))
+    assert_allclose(Tensor(x).norm().data, np.linalg.norm(x), strict=True)
+    assert_allclose(Tensor(x).logsumexp().data, scipy.special.logsumexp(x), strict=True)
+    assert_allclose(Tensor(x).softmax().data, scipy.special.softmax(x, -1), strict=True)
+
+
+def test_a_stack_of_one():
+    assert np.stack([Tensor([1.0, 2.0])], axis=1).data.tolist() == [[1], [2]]

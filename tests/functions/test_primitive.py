@@ -82,3 +82,8 @@ def test_mistakes_are_named():
     w = bp.Value(2.0)
     with pytest.raises(TypeError, match="gradient would be lost"):
         bp.primitive("scaled", lambda x: w * x, lambda h, x: 2.0)(bp.Value(1.0))
+
+
+def test_a_constant_partial_has_the_derivative_zero():
+    triple = bp.primitive("triple", lambda x: 3 * x, lambda h, x: 3.0)
+    assert bp.grad(bp.grad(lambda x: triple(x) ** 2))(1.0) == 18
