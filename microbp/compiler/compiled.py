@@ -5,7 +5,7 @@ import operator
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from microbp.compiler import cluster, eager, python
@@ -19,6 +19,7 @@ from microbp.engine.node import Node
 from microbp.engine.reading import reader
 
 MOST_PROGRAMS = 64
+_OLDEST_LLVM = 22  # as in llvmlite 0.48; a fault in LLVM 20's copy propagation aborts the process
 
 
 def compile(
@@ -198,16 +199,17 @@ class Compiled:
 def _choose(backend: str) -> str:
     if backend == "python":
         return backend
-    try:
-        import llvmlite.binding  # noqa: F401
-    except ImportError as error:
-        if backend == "auto":
-            return "python"
-        raise ImportError(
-            "backend='native' needs llvmlite. Install it with `pip install llvmlite`, or install "
-            "microbp with its extra `native`; backend='python' needs nothing."
-        ) from error
-    return "native"
+    with suppress(ImportError):
+        import llvmlite.binding
+
+        if llvmlite.binding.llvm_version_info[0] >= _OLDEST_LLVM:
+            return "native"
+    if backend == "auto":
+        return "python"
+    raise ImportError(
+        "backend='native' needs llvmlite 0.48 or later. Install it with `pip install -U llvmlite`, "
+        "or install microbp with its extra `native`; backend='python' needs nothing."
+    )
 
 
 def _builder(backend: str) -> Builder:

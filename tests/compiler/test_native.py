@@ -128,6 +128,13 @@ def test_the_ir_has_no_fast_math_and_compiles_for_aarch64(lanes, monkeypatch):
     assert ".2d" in machine.emit_assembly(parse(texts[0]))  # an instruction on two doubles
 
 
+def test_an_llvm_that_can_abort_is_not_used(monkeypatch):
+    monkeypatch.setattr(llvm, "llvm_version_info", (20, 1, 8))
+    assert bp.compile(np.exp).backend == "python"
+    with pytest.raises(ImportError, match=r"llvmlite 0\.48 or later"):
+        bp.compile(np.exp, backend="native")
+
+
 def test_native_code_is_freed_with_its_function(monkeypatch):
     engines, create = [], llvm.create_mcjit_compiler
     monkeypatch.setattr(

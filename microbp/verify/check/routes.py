@@ -40,7 +40,7 @@ def by_compiled(problem: Problem) -> Route:
         return _not_run("compiled", _MOST_COMPILED_WEIGHTS)
     if backend_name() == "native":
         return _compare(Route("native"), problem, "compiled", len(problem.X))
-    advice = "ran as generated Python; for machine code, install llvmlite"
+    advice = "ran as generated Python; for machine code, install llvmlite 0.48 or later"
     route = Route("compiled", notes=[advice])
     return _compare(route, problem, "compiled", _PYTHON_BUDGET // weights)
 
