@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from microbp._files import write_whole
-from microbp.verify.diagnose.catalogue import CATALOGUE
-from microbp.verify.diagnose.findings import EQUATIONS
+from microbp.diagnose.catalogue import CATALOGUE
+from microbp.diagnose.findings import EQUATIONS
 
 PAGE = Path(__file__).with_name("slips.md")
 INTRODUCTION = """\
-<!-- Written by docs/make_slips.py from microbp/verify/diagnose/catalogue.py. Edit those. -->
+<!-- Written by docs/make_slips.py from microbp/diagnose/catalogue.py. Edit those. -->
 
 # The slips that have names
 

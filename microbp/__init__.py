@@ -3,8 +3,8 @@
 import importlib as _importlib
 import typing as _typing
 
-from microbp.engine import Tensor, Value
-from microbp.functions.elementwise import (
+from microbp import _released_names
+from microbp.arrays.functions.elementwise import (
     abs,
     arccos,
     arcsin,
@@ -35,9 +35,9 @@ from microbp.functions.elementwise import (
     tanh,
     where,
 )
-from microbp.functions.primitive import primitive
-from microbp.functions.products import dot, matmul, outer
-from microbp.functions.reductions import (
+from microbp.arrays.functions.primitive import primitive
+from microbp.arrays.functions.products import dot, matmul, outer
+from microbp.arrays.functions.reductions import (
     cumsum,
     logsumexp,
     max,
@@ -50,7 +50,7 @@ from microbp.functions.reductions import (
     sum,
     var,
 )
-from microbp.functions.shapes import (
+from microbp.arrays.functions.shapes import (
     broadcast_to,
     concatenate,
     expand_dims,
@@ -62,6 +62,8 @@ from microbp.functions.shapes import (
     transpose,
     vstack,
 )
+from microbp.arrays.tensor import Tensor
+from microbp.engine import Value
 from microbp.transforms.derivatives import (
     grad,
     hessian,
@@ -73,7 +75,9 @@ from microbp.transforms.derivatives import (
     vjp,
 )
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
+
+_released_names.install()
 
 # fmt: off
 __all__ = [
@@ -160,10 +164,10 @@ if _typing.TYPE_CHECKING:
     from microbp import nn as nn
     from microbp import optim as optim
     from microbp.compiler import compile
+    from microbp.diagnose import diagnose
     from microbp.networks import backprop, fit
     from microbp.textbook import Network
     from microbp.verify.check import check
-    from microbp.verify.diagnose import diagnose
     from microbp.verify.find_nan import find_nan
     from microbp.verify.gradcheck import gradcheck
     from microbp.viz import draw, draw_network, explain
@@ -176,7 +180,7 @@ else:
         "check": "verify.check",
         "gradcheck": "verify.gradcheck",
         "find_nan": "verify.find_nan",
-        "diagnose": "verify.diagnose",
+        "diagnose": "diagnose",
         "draw": "viz",
         "draw_network": "viz",
         "explain": "viz",

@@ -5,8 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
-from microbp.engine import Tensor, Value
-from microbp.ops.op import Number, quietly
+from microbp.arrays.steps import step_of
+from microbp.arrays.tensor import Tensor
+from microbp.engine import Value
+from microbp.engine.op import Number, quietly
 
 __all__ = ["SGD", "Adam"]
 
@@ -113,7 +115,7 @@ def _leaves(parameters: Iterable[Value | Tensor]) -> list[Any]:
             raise TypeError(
                 f"parameters[{i}] is a {type(parameter).__name__}; it must be a Value or a Tensor"
             )
-        if parameter._step() is not None:
+        if step_of(parameter) is not None:
             raise ValueError(
                 f"parameters[{i}] was computed from other nodes, so it is not a leaf. "
                 "Make a leaf from its numbers, as in Tensor(node.data)"

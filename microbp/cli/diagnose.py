@@ -12,10 +12,10 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from microbp.verify.diagnose import diagnose
-from microbp.verify.diagnose.conventions import ACTIVATIONS, LOSSES
-from microbp.verify.diagnose.homework import describe_exception, hushed
-from microbp.verify.diagnose.styles import STYLES
+from microbp.diagnose import diagnose
+from microbp.diagnose.conventions import ACTIVATIONS, LOSSES
+from microbp.diagnose.homework import describe_exception, hushed
+from microbp.diagnose.styles import STYLES
 
 _MODULE = "_microbp_homework"
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from microbp.compiler.kernel import Kernel
 from microbp.compiler.program import Program
-from microbp.ops.op import quietly
+from microbp.engine.op import quietly
 
 _WORK = {"native": 2**25, "python": 2**21}  # operations in a block: a few milliseconds' worth
 _MOST_ROWS = 2**15

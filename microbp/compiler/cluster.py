@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from microbp.arrays import trees
 from microbp.compiler.signature import Call, Kind, is_lazy
-from microbp.ops.op import quietly
-from microbp.transforms import trees
+from microbp.engine.op import quietly
 
 
 class Shipped:

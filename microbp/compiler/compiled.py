@@ -14,9 +14,8 @@ from microbp.compiler.entry import MISS, Entry, make_entry
 from microbp.compiler.kernel import Builder, Kernel
 from microbp.compiler.signature import Call, is_lazy, read_call
 from microbp.compiler.tape import TooLarge
-from microbp.compiler.tracing import Trace, trace
+from microbp.compiler.tracing import Trace, is_tracing, trace
 from microbp.engine.node import Node
-from microbp.engine.reading import reader
 
 MOST_PROGRAMS = 64
 _OLDEST_LLVM = 22  # as in llvmlite 0.48; a fault in LLVM 20's copy propagation aborts the process
@@ -125,7 +124,7 @@ class Compiled:
 
     def _unfamiliar(self, call: Call) -> Any:
         nodes = [leaf.value for leaf in call.leaves if isinstance(leaf.value, Node)]
-        if reader.get() or any(node.requires_grad for node in nodes):
+        if is_tracing.get() or any(node.requires_grad for node in nodes):
             # Inside another trace or a derivative, the function joins the graph around it.
             return eager.run_as_given(self._function, call, self._reduce)
         if nodes:

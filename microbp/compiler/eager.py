@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays import trees
+from microbp.arrays.functions import reductions, shapes
+from microbp.arrays.ops.moves import frozen
+from microbp.arrays.tensor import Tensor
 from microbp.compiler.signature import Call, Kind
-from microbp.engine import Tensor, Value
+from microbp.engine import Value
 from microbp.engine.node import Node
-from microbp.functions import reductions, shapes
-from microbp.ops.moves import frozen
-from microbp.transforms import trees
 
 
 def run_as_given(function: Callable[..., Any], call: Call, reduce: str | None) -> Any:

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from microbp.arrays.functions import reductions, shapes
+from microbp.arrays.ops import moves
 from microbp.compiler.tape import check_size
-from microbp.functions import reductions, shapes
-from microbp.ops import moves, table
-from microbp.ops.op import Number
+from microbp.engine import table
+from microbp.engine.op import Number
 
 
 def _columns(row: Number, start: int, stop: int | None = None) -> Number:

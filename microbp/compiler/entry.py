@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays import trees
 from microbp.compiler.blocks import Blocks
 from microbp.compiler.kernel import Kernel
 from microbp.compiler.python import define
 from microbp.compiler.signature import Call, Kind, Leaf
 from microbp.compiler.tracing import Fixed, Trace
-from microbp.transforms import trees
 
 MISS = object()  # what an entry returns for a call that its program does not cover
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]

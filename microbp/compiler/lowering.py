@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays.ops import linalg, moves, products, reductions
+from microbp.arrays.shape import Shape
 from microbp.compiler import elimination
 from microbp.compiler.tape import ADD_TERM, NOTHING, Tape, check_size
-from microbp.ops import linalg, moves, products, reductions, table
-from microbp.ops.op import Elementwise, Op, Shape, chain
+from microbp.engine import table
+from microbp.engine.op import Op, chain
 
 Places = Any  # an integer array, or one integer
 _ABREAST = 4  # entries of a matrix product that are summed side by side, to overlap their steps
@@ -25,7 +27,7 @@ def _array(places: Sequence[int], shape: Shape) -> Places:
     return np.array(places, np.int64).reshape(shape)
 
 
-def elementwise(tape: Tape, op: Elementwise, *inputs: Places) -> Places:
+def elementwise(tape: Tape, op: Op, *inputs: Places) -> Places:
     shape = np.broadcast_shapes(*map(np.shape, inputs))
     _reserve(tape, math.prod(shape))
     columns = (np.broadcast_to(x, shape).ravel().tolist() for x in inputs)
@@ -39,7 +41,7 @@ def _moved(op: Op, tape: Tape, *inputs: Places, **params: Any) -> Places:
 
 
 def _reduced(
-    op: Elementwise, empty: float | None, tape: Tape, x: Places, axes: Shape, keepdims: bool
+    op: Op, empty: float | None, tape: Tape, x: Places, axes: Shape, keepdims: bool
 ) -> Places:
     x = np.asarray(x)
     _reserve(tape, x.size)
@@ -58,7 +60,7 @@ def _reduced(
     return elementwise(tape, table.copy, rows.reshape(shape))
 
 
-def _running(op: Elementwise, tape: Tape, x: Places, axis: int) -> Places:
+def _running(op: Op, tape: Tape, x: Places, axis: int) -> Places:
     _reserve(tape, x.size)
     moved = np.moveaxis(x, axis, -1)
     places = [
@@ -79,7 +81,7 @@ def _scatter(tape: Tape, *pieces: Places, indices: Sequence[moves.Index], shape:
     return _array(whole, shape)
 
 
-def _matmul(times: Elementwise, tape: Tape, x: Places, y: Places) -> Places:
+def _matmul(times: Op, tape: Tape, x: Places, y: Places) -> Places:
     left, right = products.as_matrices(x, y)
     batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     shape = batch + x.shape[-2:-1] + (y.shape[-1:] if y.ndim > 1 else ())

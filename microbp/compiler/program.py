@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+from microbp.arrays.ops.custom import Custom
 from microbp.compiler.tape import Instruction, Tape
-from microbp.ops import table
-from microbp.ops.custom import Custom
-from microbp.ops.op import chain
+from microbp.engine import table
+from microbp.engine.op import chain
 
 
 class Buffers(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 from microbp.compiler.kernel import DONE, GUARD_FAILED, SAW_NAN, Run
 from microbp.compiler.program import Program
 from microbp.compiler.tape import ADD_TERM
-from microbp.ops import table
-from microbp.ops.op import Elementwise, quietly
+from microbp.engine import table
+from microbp.engine.op import Op, quietly
 
 _PART = 4000  # instructions in one function; Python compiles very long ones slowly
 _DEEPEST = 20  # nesting of one expression
@@ -87,7 +87,7 @@ def _part(
 ) -> Callable[..., Any]:
     """A function of the list of kept values, which returns True if a guard fails."""
     names: dict[str, Any] = {"inf": np.inf, "nan": np.nan}
-    forms: dict[Elementwise, str] = dict(_CANNOT_RAISE)
+    forms: dict[Op, str] = dict(_CANNOT_RAISE)
     if not careful:
         forms[table.divide] = "({} / {})"
     lines = []

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from microbp.functions import reductions
-from microbp.ops import table
-from microbp.ops.op import Number, shape_of
+from microbp.arrays.functions import reductions
+from microbp.arrays.shape import shape_of
+from microbp.engine import table
+from microbp.engine.op import Number
 
 
 def _count_nonzero(x: Number, axis: Any = None, *, keepdims: bool = False) -> Number:

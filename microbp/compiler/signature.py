@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from microbp.arrays import trees
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.shape import shape_of
 from microbp.engine.node import Node
-from microbp.functions.convert import operand
-from microbp.ops.op import shape_of
-from microbp.transforms import trees
 
 _FIXED = (type(None), bool, np.bool_, str, types.FunctionType, types.BuiltinFunctionType)
 _FIXED_TYPES = (*_FIXED, np.ufunc, functools.partial)

@@ -6,18 +6,18 @@ A value is an integer: its place on the tape, or `~k` for constant k. The inputs
 import math
 from collections.abc import Sequence
 
-from microbp.ops import table
-from microbp.ops.op import Elementwise, chain
+from microbp.engine import table
+from microbp.engine.op import Op, chain
 
 MOST_OPERATIONS = 2_000_000
 
 # A zero that stands for "no contribution". Adding it does nothing, whereas x + 0.0 turns −0 into 0.
 NOTHING = ~0
 
-Instruction = tuple[Elementwise, tuple[int, ...]]
-INPUT: Instruction = (Elementwise("input", float, float, lambda h: 0.0), ())
+Instruction = tuple[Op, tuple[int, ...]]
+INPUT: Instruction = (Op("input", float, lambda h: 0.0), ())
 # Adds a term to a sum in a matrix product. A back end may fuse it with the term's multiplication.
-ADD_TERM = Elementwise("add", table.add.scalar, table.add.kernel, *table.add.partials, symbol="+")
+ADD_TERM = Op("add", table.add.scalar, *table.add.partials, symbol="+")
 
 
 class TooLarge(ValueError):
@@ -56,7 +56,7 @@ class Tape:
             self.constants.append(number)
         return place
 
-    def record(self, op: Elementwise, inputs: tuple[int, ...]) -> int:
+    def record(self, op: Op, inputs: tuple[int, ...]) -> int:
         """The value of `op` on these inputs."""
         instruction = (op, inputs)
         place = self._places.get(instruction)
@@ -96,7 +96,7 @@ class Tape:
             self.guards[condition] = bool(truth)
         return bool(truth)
 
-    def _simplified(self, op: Elementwise, inputs: tuple[int, ...]) -> int | None:
+    def _simplified(self, op: Op, inputs: tuple[int, ...]) -> int | None:
         """A cheaper form with the same value at ∞ and NaN too. `x * 0` has none."""
         x, y = inputs[0], inputs[-1]
         if op is chain:

@@ -1,34 +1,22 @@
 """A number or an array whose operations are written to a tape instead of being computed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
+from microbp.arrays.array_like import Indexable
+from microbp.arrays.functions.queries import Query
+from microbp.arrays.shape import Shape
 from microbp.compiler import lowering, queries
 from microbp.compiler.tape import Tape, check_size
-from microbp.functions.queries import Query
-from microbp.ops import table
-from microbp.ops.arithmetic import Arithmetic
-from microbp.ops.op import Elementwise, Number, Op, Shape
+from microbp.engine import table
+from microbp.engine.op import Number, Op
 
 _ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
 
 
-def _operator(op: Elementwise, reflected: bool = False) -> Callable[[Any, Any], Any]:
-    """An operator method, with a short way for two single numbers."""
-
-    def method(self: "Traced", other: Any) -> Any:
-        if self.shape or not (type(other) is float or (type(other) is Traced and not other.shape)):
-            return op(other, self) if reflected else op(self, other)
-        tape = self.tape
-        x, y = places_of(self, tape), places_of(other, tape)
-        return Traced(tape, tape.record(op, (y, x) if reflected else (x, y)))
-
-    return method
-
-
-class Traced(Arithmetic):
+class Traced(Indexable):
     """`places` is one value of the tape, or an integer array of them."""
 
     __slots__ = ("places", "shape", "tape")
@@ -39,14 +27,10 @@ class Traced(Arithmetic):
         self.shape: Shape = () if type(places) is int else places.shape
         self.places = places if self.shape else int(places)
 
-    __add__, __radd__ = _operator(table.add), _operator(table.add, reflected=True)
-    __sub__, __rsub__ = _operator(table.subtract), _operator(table.subtract, reflected=True)
-    __mul__, __rmul__ = _operator(table.multiply), _operator(table.multiply, reflected=True)
-
-    def _apply(self, op: Op, args: Sequence[Number], params: dict[str, Any]) -> Number:
+    def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
         tape = self.tape
         inputs = tuple([places_of(arg, tape) for arg in args])
-        if isinstance(op, Elementwise):
+        if op.elementwise:
             if np.ndarray in map(type, inputs):
                 if op in _ON_MASKS and all(Traced(tape, x).is_condition() for x in inputs):
                     op = _ON_MASKS[op]
@@ -71,7 +55,7 @@ class Traced(Arithmetic):
         truths = map(self.tape.decide, np.ravel((self != 0).places).tolist())
         return np.fromiter(truths, bool).reshape(self.shape)
 
-    def as_index(self) -> Any:
+    def _as_index(self) -> Any:
         if 0 in self.shape or self.is_condition():
             return self.decided()
         raise TypeError(

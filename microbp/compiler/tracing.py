@@ -2,19 +2,23 @@
 
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from microbp import follow
+from microbp.arrays import trees
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.shape import Shape
+from microbp.arrays.steps import new_leaf, parents, seen_of
 from microbp.compiler.program import Buffers, Program
 from microbp.compiler.signature import Call, Kind, Leaf
 from microbp.compiler.tape import Tape, check_size
 from microbp.compiler.traced import Traced, places_of
-from microbp.engine.node import Node, new_node, next_number, note_read, seen_of
-from microbp.engine.reading import reader
-from microbp.functions.convert import operand
-from microbp.ops.op import Shape
-from microbp.transforms import trees
+from microbp.engine.node import Node, next_number
+
+is_tracing = ContextVar("is_tracing", default=False)
 
 
 class Result(NamedTuple):
@@ -55,7 +59,7 @@ class _Captures:
                 )
             if node not in self._checked:
                 self._checked.add(node)
-                waiting += node._parents()
+                waiting += parents(node)
 
 
 def in_buffer_order(leaves: list[Leaf]) -> list[int]:
@@ -72,19 +76,21 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     known = [call.leaves[i].value for i in order if call.leaves[i].kind is not Kind.ROWS]
     tape = Tape([float(x) for part in known for x in np.ravel(part)], sum(sizes[Kind.ROWS]))
 
-    token = reader.set(_Captures().check)
+    captures, token = _Captures(), is_tracing.set(True)
     try:
         values, start = [leaf.value for leaf in call.leaves], 0
         for i in order:
             shape = call.leaves[i].shape
             x = Traced(tape, np.arange(start, start + math.prod(shape)).reshape(shape))
-            values[i] = new_node(x != 0 if call.leaves[i].is_mask else x, None, False)
+            values[i] = new_leaf(x != 0 if call.leaves[i].is_mask else x, False)
             start += math.prod(shape)
         args, kwargs = call.with_values(values)
-        leaves, structure = trees.flatten(function(*args, **kwargs))
+        leaves, structure = trees.flatten(follow.run(function, args, kwargs))
+        for node in (leaf for leaf in leaves if isinstance(leaf, Node)):
+            captures.check(node)
         outputs = [_output(leaf, tape, by_row=bool(sizes[Kind.ROWS])) for leaf in leaves]
     finally:
-        reader.reset(token)
+        is_tracing.reset(token)
         tape.finished = True
 
     # Single numbers share the first output buffer, unless each has a column of its own.
@@ -111,5 +117,4 @@ def _output(leaf: Any, tape: Tape, by_row: bool) -> Traced | Fixed:
         number = operand(leaf)
     except TypeError as error:
         raise TypeError(f"the compiled function's result: {error}") from None
-    note_read(number)
     return Traced(tape, places_of(seen_of(number), tape))

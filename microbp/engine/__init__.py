@@ -1,9 +1,5 @@
-"""Nodes that record a computation, and the reverse pass that differentiates it.
+"""All that the gradient of a single number needs. Read `table`, `op`, `node` and `reverse`."""
 
-Read `node`, `value` and `reverse`, in that order.
-"""
-
-from microbp.engine.tensor import Tensor
 from microbp.engine.value import Value
 
-__all__ = ["Tensor", "Value"]
+__all__ = ["Value"]

@@ -1,18 +1,26 @@
 """The reverse pass: the chain rule, applied at each node from the youngest to the oldest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
 from operator import attrgetter
 
-from microbp.engine.node import Node, Wanted, note_read
-from microbp.ops.moves import Scattered
-from microbp.ops.op import Number, quietly
+from microbp.engine.node import Node
+from microbp.engine.op import Number, Op, quietly
+
+needs_gradient = attrgetter("requires_grad")
+
+
+def numbers_seen(node: Node, op: Op) -> tuple[Number, Sequence[Number]]:
+    """What a node's rules run on: its value h, and its inputs."""
+    return node._value, (node._x,) if node._y is None else (node._x, node._y, *op.more_inputs)
 
 
 def reverse_pass(
-    seeds: dict[Node, Number], wanted: Wanted, as_graph: bool = False
+    seeds: dict[Node, Number],
+    wanted: Callable[[Node], bool] = needs_gradient,
+    seen: Callable[[Node, Op], tuple[Number, Sequence[Number]]] = numbers_seen,
 ) -> Iterator[tuple[Node, Number]]:
-    """Yield each node behind the seeded ones, with its adjoint. No node is changed.
+    """Yield each wanted node behind the seeded ones, with its adjoint. No node is changed.
 
     A node's adjoint is the sum of the shares from all its users. They are all younger than it, so
     the youngest node that is waiting has nothing more to wait for.
@@ -23,46 +31,23 @@ def reverse_pass(
     while turns:
         node = waiting.pop(heappop(turns))
         adjoint = adjoints.pop(node)
-        if type(adjoint) is Scattered:
-            adjoint = adjoint.whole()
         yield node, adjoint
-        for operand, share in node._shares(adjoint, wanted, as_graph):
-            so_far = adjoints.get(operand)
-            if so_far is None:
-                turn = -operand._number
-                adjoints[operand], waiting[turn] = share, operand
-                heappush(turns, turn)
-            elif type(so_far) is Scattered:
-                so_far.absorb(share)
-            elif type(share) is Scattered:
-                adjoints[operand] = share.absorb(so_far)
-            else:
-                adjoints[operand] = so_far + share
+        if (op := node._made_by) is None:
+            continue
+        h, inputs = seen(node, op)
+        for i, operand in enumerate((node._left, node._right, *op.more_operands)):
+            if operand is not None and wanted(operand):
+                share = op.share(i, adjoint, h, inputs)
+                if operand in adjoints:
+                    adjoints[operand] = adjoints[operand] + share
+                else:
+                    turn = -operand._number
+                    adjoints[operand], waiting[turn] = share, operand
+                    heappush(turns, turn)
 
 
 @quietly
 def backward(output: Node, seed: Number) -> None:
     """Run the pass, and only then hand out the adjoints: if a rule raises, nothing has changed."""
-    note_read(output)
-    nodes, adjoints = [], []
-    for node, adjoint in reverse_pass({output: seed}, attrgetter("requires_grad")):
-        nodes.append(node)
-        adjoints.append(adjoint)
-    for node, adjoint in zip(nodes, adjoints, strict=True):
+    for node, adjoint in dict(reverse_pass({output: seed})).items():
         node._receive(adjoint)
-
-
-def ancestors(outputs: Iterable[Node], oldest: int = 0) -> list[Node]:
-    """The outputs and all nodes behind them, oldest first.
-
-    A node numbered below `oldest` is listed, but not entered.
-    """
-    found = dict.fromkeys(outputs)
-    nodes = list(found)
-    for node in nodes:  # the list grows as we go
-        if node._number >= oldest:
-            for parent in node._parents():
-                if parent not in found:
-                    found[parent] = None
-                    nodes.append(parent)
-    return sorted(nodes, key=attrgetter("_number"))

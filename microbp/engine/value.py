@@ -1,37 +1,13 @@
 """A single number in a graph."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
-from microbp.engine.hints import ValueOperator
-from microbp.engine.node import Node, Step, Wanted, constant_of, next_number, note_read, plain
+from microbp.engine.node import Node, record
+from microbp.engine.op import Number, Op
 from microbp.engine.reverse import backward
-from microbp.functions.convert import operand
-from microbp.ops import table
-from microbp.ops.op import Elementwise, Number, Op, shape_of
 
-_new = object.__new__
-
-
-def _operator(op: Elementwise, reflected: bool = False) -> ValueOperator:
-    """An operator method, with a short way for two single numbers."""
-    compute = op.scalar if op in (table.add, table.subtract, table.multiply) else op  # may raise
-
-    def method(self: "Value", other: Any) -> Any:
-        if isinstance(other, Value):
-            number = other._value
-        elif isinstance(other, (float, int)):
-            number, other = float(other), None
-        elif (other := self._coerce(other)) is NotImplemented:
-            return NotImplemented
-        else:
-            return op(other, self) if reflected else op(self, other)
-        if reflected:
-            return _result(op, compute(number, self._value), other, self, number, self._value)
-        return _result(op, compute(self._value, number), self, other, self._value, number)
-
-    return cast(ValueOperator, method)
+_blank = object.__new__
 
 
 class Value(Node):
@@ -44,136 +20,60 @@ class Value(Node):
     (0.5, 0.75)
     """
 
-    # A step on one or two numbers needs no Step: `_record` is its op, and these are its operands
-    # (None for a constant) and the numbers that it saw.
-    __slots__ = ("_left", "_right", "_x", "_y")
-    _left: "Value | None"
-    _right: "Value | None"
-    _x: Number
-    _y: Number
+    __slots__ = ()
+    _rank = 10
 
     def __init__(self, data: Any, *, label: str = "", requires_grad: bool = True) -> None:
-        self._start_from(_single(data), label, requires_grad)
+        if isinstance(data, float | int):
+            record(self, float(data), None, None, None, None, None)
+            self.label, self.requires_grad = label, bool(requires_grad)
+        else:
+            self._start_from(self._single(data), label, requires_grad)
 
-    def _start(self, value: Number, record: Any, requires_grad: bool) -> None:
-        self._value, self._record, self.requires_grad = value, record, requires_grad
-        self._adjoint, self.label, self._number = None, "", next_number()
-
-    __add__ = _operator(table.add)
-    __radd__ = _operator(table.add, reflected=True)
-    __sub__ = _operator(table.subtract)
-    __rsub__ = _operator(table.subtract, reflected=True)
-    __mul__ = _operator(table.multiply)
-    __rmul__ = _operator(table.multiply, reflected=True)
-    __truediv__ = _operator(table.divide)
-    __rtruediv__ = _operator(table.divide, reflected=True)
-    __pow__ = _operator(table.power)
-    __rpow__ = _operator(table.power, reflected=True)
+    def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Any:
+        """Compute the operation on one or two floats, and record it in a new node."""
+        x, y = args[0], args[-1]
+        left = right = None
+        if isinstance(x, Value):
+            left, x = x, x._value
+        if isinstance(y, Value):
+            right, y = y, y._value
+        if type(x) is not float or type(y) is not float or len(args) > 2 or type(op) is not Op:
+            return super()._apply(op, args, **params)
+        if len(args) == 1:
+            h, right, y = op.compute((x,)), None, None
+        else:
+            h = op.compute((x, y))
+        return record(_blank(Value), h, op, left, right, x, y) if op.partials else h
 
     @property
     def data(self) -> float:
         """The number. Setting it changes nothing that was computed from it before."""
-        note_read(self)
-        number: float = plain(self._value)
-        return number
+        return self._value  # type: ignore[no-any-return]
 
     @data.setter
     def data(self, data: float) -> None:
-        number = _detached(data)
-        self._record, self._value = self._step(), number
+        number = data if type(data) is float else self._constant(data)
+        if self._made_by is not None:
+            self._keep_result()
+        self._value = number
 
     @property
     def grad(self) -> float:
         """The derivative of the output of `backward()` with respect to this number."""
-        note_read(self)
-        return 0.0 if self._adjoint is None else plain(self._adjoint)
+        return 0.0 if self._adjoint is None else self._adjoint
 
     @grad.setter
     def grad(self, grad: float | None) -> None:
-        self._adjoint = None if grad is None else _detached(grad)
+        self._adjoint = grad if grad is None or type(grad) is float else self._constant(grad)
 
     def backward(self, gradient: float = 1.0) -> None:
         """Set `.grad` on every node that this one was computed from.
 
         Leaves add to their `.grad`; inner nodes show the latest pass.
         """
-        backward(self, _detached(gradient))
+        backward(self, gradient if type(gradient) is float else self._constant(gradient))
 
     def __repr__(self) -> str:
         label = f", label={self.label!r}" if self.label else ""
-        grad = 0.0 if self._adjoint is None else self._adjoint
-        return f"Value(data={self._value}, grad={grad}{label})"
-
-    def _apply(self, op: Op, args: Sequence[Number], params: dict[str, Any]) -> Any:
-        if len(args) == 1 and type(op) is Elementwise and op.partials:
-            return _result(op, op(self._value), self, None, self._value, None)
-        return super()._apply(op, args, params)
-
-    def _step(self) -> Step | None:
-        op = self._record
-        if type(op) is not Elementwise:
-            return super()._step()
-        count, left, right, x, y = len(op.partials), self._left, self._right, self._x, self._y
-        operands = (x if left is None else left, y if right is None else right)
-        return Step(op, operands[:count], (x, y)[:count], self._value, {})
-
-    def _parents(self) -> list[Node]:
-        if type(self._record) is not Elementwise:
-            return super()._parents()
-        return [x for x in (self._left, self._right) if x is not None]
-
-    def _shares(self, adjoint: Number, wanted: Wanted, as_graph: bool) -> list[tuple[Node, Any]]:
-        """On plain floats a share is the adjoint times a partial, unless that is not a number."""
-        op, h = self._record, self._value
-        if type(op) is not Elementwise or as_graph or not type(adjoint) is type(h) is float:
-            return super()._shares(adjoint, wanted, as_graph)
-        left, right, x, y = self._left, self._right, self._x, self._y
-        shares: list[tuple[Node, Any]] = []
-        first = second = 0.0
-        try:
-            if left is not None and wanted(left):
-                slope = op.partials[0](h, x) if y is None else op.partials[0](h, x, y)
-                first = adjoint if slope == 1.0 else adjoint * slope
-                shares.append((left, first))
-            if right is not None and wanted(right):
-                slope = op.partials[1](h, x, y)
-                second = adjoint if slope == 1.0 else adjoint * slope
-                shares.append((right, second))
-        except ZeroDivisionError:
-            first = math.nan
-        if first == first and second == second:
-            return shares
-        return super()._shares(adjoint, wanted, as_graph)
-
-    def _receive(self, adjoint: Number) -> None:
-        if self._record is None:
-            adjoint = (0.0 if self._adjoint is None else self._adjoint) + adjoint
-        self._adjoint = float(adjoint) if isinstance(adjoint, float) else adjoint
-
-
-def _result(
-    op: Elementwise, h: Number, left: Value | None, right: Value | None, x: Number, y: Number
-) -> Value:
-    node = _new(Value)
-    node._value, node._record, node._number = h, op, next_number()
-    node._left, node._right = left, right
-    node._x, node._y = x, y
-    node._adjoint, node.label = None, ""
-    node.requires_grad = (left is not None and left.requires_grad) or (
-        right is not None and right.requires_grad
-    )
-    return node
-
-
-def _single(data: Any) -> Number:
-    number = operand(data)
-    if shape_of(number):
-        raise TypeError(f"a Value holds one number, but got shape {number.shape}; use Tensor")
-    return number
-
-
-def _detached(data: Any) -> Number:
-    return data if type(data) is float else constant_of(_single(data))
-
-
-Node._kinds[False] = Value
+        return f"Value(data={self._value}, grad={self.grad}{label})"

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from microbp.engine.op import Number
 from microbp.networks.model import Model, squared_weights
-from microbp.ops.op import Number
 from microbp.textbook.problem import Problem
 from microbp.textbook.run import Run, record
 from microbp.transforms.derivatives import grad, value_and_grad

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from microbp.engine.op import quietly
 from microbp.networks.model import Model
 from microbp.networks.sums import Route
-from microbp.ops.op import quietly
 from microbp.textbook.equations import Array
 from microbp.textbook.examples import as_inputs, as_targets, require_equal_rows
 

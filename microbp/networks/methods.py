@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from numpy.typing import ArrayLike
 
+from microbp.engine.op import quietly
 from microbp.networks.compiled import by_compiled
 from microbp.networks.scalar import by_value
 from microbp.networks.tensor import by_tensor
-from microbp.ops.op import quietly
 from microbp.textbook import Network, Run
 from microbp.textbook.inputs import one_of
 from microbp.textbook.problem import Problem, pose

@@ -7,9 +7,9 @@ units, so each function serves a batch of examples as well as a single one.
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from microbp.functions.elementwise import relu, sigmoid, softplus, tanh
-from microbp.functions.reductions import logsumexp, softmax
-from microbp.ops.op import Number
+from microbp.arrays.functions.elementwise import relu, sigmoid, softplus, tanh
+from microbp.arrays.functions.reductions import logsumexp, softmax
+from microbp.engine.op import Number
 from microbp.textbook import Network
 
 FUNCTIONS: dict[str, Callable[[Number], Number]] = {

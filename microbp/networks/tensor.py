@@ -1,6 +1,6 @@
 """Backpropagation by the tensor graph: one node for each layer, over all examples."""
 
-from microbp.engine import Tensor
+from microbp.arrays.tensor import Tensor
 from microbp.networks.model import Model, squared_weights
 from microbp.textbook.problem import Problem
 from microbp.textbook.run import Run, record

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from microbp.engine import Tensor
+from microbp.arrays.tensor import Tensor
+from microbp.engine.op import quietly
 from microbp.networks.data import Rows, training_data
 from microbp.networks.model import Model
 from microbp.networks.sums import fastest_route, flatten, unflatten
-from microbp.ops.op import quietly
 from microbp.optim import SGD, Adam
 from microbp.textbook import Network
 from microbp.textbook.equations import Array, ridge_gradient

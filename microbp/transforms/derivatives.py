@@ -12,11 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from microbp.engine.node import Node, new_node, note_read, seen_of
-from microbp.functions.convert import operand
-from microbp.ops import moves
-from microbp.ops.op import Number, Shape, shape_of
-from microbp.transforms import trees
+from microbp import follow
+from microbp.arrays import trees
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.ops import moves
+from microbp.arrays.shape import Shape, shape_of
+from microbp.arrays.steps import new_leaf, seen_of
+from microbp.engine.node import Node
+from microbp.engine.op import Number
 from microbp.transforms.recording import Recording, as_numbers
 
 Function = Callable[..., Any]
@@ -82,7 +85,7 @@ def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
     >>> result, pullback(1.0)
     (6.0, (3.0, 2.0))
     """
-    recording = Recording(lambda args: f(*args), args, "args")
+    recording = Recording(lambda args: follow.run(f, args, {}), args, "args")
 
     def pullback(cotangent: Any) -> Any:
         seeds = _seeds(cotangent, recording.result_structure, recording.outputs, "the cotangent")
@@ -101,7 +104,7 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any,
         raise TypeError(
             "jvp takes a tuple of arguments and a tuple of tangents: jvp(f, (x,), (v,))"
         )
-    recording = Recording(lambda args: f(*args), tuple(args), "args")
+    recording = Recording(lambda args: follow.run(f, args, {}), tuple(args), "args")
     seeds = _seeds(tangents, recording.argument_structure, recording.inputs, "tangents")
     pushed = map(recording.handed_out, recording.transposed().pull_back(seeds))
     return recording.result(), trees.build(recording.result_structure, pushed)
@@ -116,8 +119,7 @@ def stop_gradient(x: Any) -> Any:
 
     def stop(leaf: Any) -> Any:
         number = operand(leaf)
-        note_read(number)
-        return new_node(seen_of(number), None, False) if isinstance(number, Node) else number
+        return new_leaf(seen_of(number), False) if isinstance(number, Node) else number
 
     return trees.map_leaves(stop, x)
 
@@ -143,7 +145,7 @@ def _record(f: Function, argnums: Argnums, args: Sequence[Any], kwargs: Any) -> 
         arguments = list(args)
         for i, x in zip(chosen, [varied] if isinstance(argnums, int) else varied, strict=True):
             arguments[i] = x
-        return f(*arguments, **kwargs)
+        return follow.run(f, arguments, kwargs)
 
     if isinstance(argnums, int):
         return Recording(call, args[argnums], f"args[{argnums}]")

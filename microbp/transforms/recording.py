@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from microbp.engine.node import Node, copy_of, new_node, next_number, note_read, plain, seen_of
-from microbp.engine.reverse import ancestors, reverse_pass
-from microbp.functions.convert import operand
-from microbp.ops.op import Number, Operand, quietly, shape_of
-from microbp.transforms import trees
+from microbp.arrays import trees
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import ancestors, copy_of, new_leaf, nodes_seen, parents, seen_of, whole
+from microbp.engine.node import Node, next_number
+from microbp.engine.op import Number, Operand, quietly
+from microbp.engine.reverse import numbers_seen, reverse_pass
 
 
 class Recording:
@@ -33,9 +35,8 @@ class Recording:
         self._varying = set(self.inputs)  # the nodes that depend on the inputs
         for node in ancestors((y for y in self.outputs if isinstance(y, Node)), oldest):
             if node._number < oldest:
-                note_read(node)
                 self._nested |= node.requires_grad
-            elif not self._varying.isdisjoint(node._parents()):
+            elif not self._varying.isdisjoint(parents(node)):
                 self._varying.add(node)
 
     def result(self) -> Any:
@@ -49,10 +50,11 @@ class Recording:
         for y, u in zip(self.outputs, cotangents, strict=True):
             if u is not None and isinstance(y, Node) and y in self._varying:
                 seeds[y] = seeds[y] + u if y in seeds else u
+        seen = nodes_seen if self._nested else numbers_seen
         adjoints = dict.fromkeys(self.inputs)
-        for node, adjoint in reverse_pass(seeds, self._varying.__contains__, self._nested):
+        for node, adjoint in reverse_pass(seeds, self._varying.__contains__, seen):
             if node in adjoints:
-                adjoints[node] = adjoint
+                adjoints[node] = whole(adjoint)
         return [zeros_like(x) if a is None else a for x, a in adjoints.items()]
 
     def transposed(self) -> "Recording":
@@ -65,7 +67,7 @@ class Recording:
             return x
         if not isinstance(x, Operand):
             x = np.array(x, float, order="C") if shape_of(x) else float(x)
-        return new_node(x, None, False) if self._nested else plain(x)
+        return new_leaf(x, False) if self._nested else x
 
 
 def as_numbers(leaves: Sequence[Any], structure: trees.Structure, name: str) -> list[Number]:
@@ -83,6 +85,6 @@ def zeros_like(x: Number) -> Number:
 
 
 def _fresh_input(x: Number) -> Node:
-    node: Node = copy_of(x, seen_of(x)) if isinstance(x, Node) else new_node(seen_of(x), None, True)
+    node: Node = copy_of(x, seen_of(x)) if isinstance(x, Node) else new_leaf(seen_of(x), True)
     node.requires_grad = True
     return node

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from microbp.engine.node import Step
-from microbp.ops import table
+from microbp.arrays.steps import Step
+from microbp.engine import table
 from microbp.textbook import Run, equations
 from microbp.textbook.inputs import as_count
 from microbp.viz.formula import ELLIPSIS, Formula, call, equation, indexed, literal, total

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from microbp.engine import Tensor, Value
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import parents, step_of
+from microbp.arrays.tensor import Tensor
+from microbp.engine import Value
 from microbp.engine.node import Node
-from microbp.ops.op import Number, shape_of
+from microbp.engine.op import Number
 from microbp.textbook.inputs import as_count, one_of
 from microbp.viz import dot
 from microbp.viz.colours import ALARM, Scale
@@ -71,9 +74,9 @@ def values_seen(chosen: Outline) -> dict[Node, Number]:
     """Each node's value in the forward pass, even if its `.data` has been changed since."""
     values = {}
     for node, links in chosen.links.items():
-        values[node] = step.result if (step := node._step()) else node._snapshot()
+        values[node] = step.result if (step := step_of(node)) else node._snapshot()
         for link in links:
-            if isinstance(link.source, Node) and link.source._step() is None:
+            if isinstance(link.source, Node) and step_of(link.source) is None:
                 values[link.source] = link.seen
     return values
 
@@ -96,9 +99,9 @@ def drawing(
         result.notes.insert(0, "An array takes the colour of its entry largest in size.")
     for node, links in chosen.links.items():
         box = Box(ids[node], _kind(node, chosen), one_line(node.label) if is_named(node) else "")
-        if step := node._step():
+        if step := step_of(node):
             box.operation = one_line(_SIGNS.get(step.op.symbol, step.op.symbol))
-            if chosen.folded and not all(map(is_named, node._parents())):
+            if chosen.folded and not all(map(is_named, parents(node))):
                 box.operation = f"… {box.operation}"  # only the last of the folded operations
         box.lines = [*_shape(values[node]), *field("value", values[node])]
         if node in gradients:
@@ -127,7 +130,7 @@ def drawing(
 def _kind(node: Node, chosen: Outline) -> Kind:
     if node is chosen.output:
         return "output"
-    if node._step():
+    if step_of(node):
         return "operation"
     return "input" if node.requires_grad else "constant"
 

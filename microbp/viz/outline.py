@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from microbp.arrays.steps import ancestors, step_of
 from microbp.engine.node import Node
-from microbp.engine.reverse import ancestors
-from microbp.ops.op import Elementwise, Number
+from microbp.engine.op import Number
 from microbp.viz.numerals import counted
 
 _TRIMMED_NODES = 100  # more would fit in a file, but nobody could read them
@@ -89,7 +89,7 @@ def _walk(output: Node, links: Callable[[Node], list[Link] | None], most: int) -
 
 
 def _inputs(node: Node) -> list[Link]:
-    step = node._step()
+    step = step_of(node)
     return list(map(Link, step.operands, step.seen, range(len(step.seen)))) if step else []
 
 
@@ -105,9 +105,9 @@ def region(node: Node) -> Region:
     """Go back from a node as far as the nearest labels."""
     inside, visited, bounds, elementwise = [node], set(), [], True
     for current in inside:  # the list grows as we go
-        if (step := current._step()) is None:
+        if (step := step_of(current)) is None:
             continue
-        elementwise = elementwise and isinstance(step.op, Elementwise)
+        elementwise = elementwise and step.op.elementwise
         for source, seen in zip(step.operands, step.seen, strict=True):
             if isinstance(source, Node) and source not in visited:
                 visited.add(source)
@@ -129,7 +129,7 @@ class _Folding:
     def links(self, node: Node) -> list[Link] | None:
         """The edges from the nearest labelled nodes, or None once the work is used up."""
         if node not in self._known:
-            if self._work_left < 0 and node._step():
+            if self._work_left < 0 and step_of(node):
                 return None
             self._known[node], size, _ = region(node)
             self._work_left -= size

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from microbp.engine.node import Step
-from microbp.ops.moves import Scattered, unbroadcast
-from microbp.ops.op import Elementwise, Number, quietly, shape_of
+from microbp.arrays.ops.moves import Scattered, unbroadcast
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import Step
+from microbp.engine.op import Number, quietly
 from microbp.viz.escape import one_line
 from microbp.viz.formula import ELLIPSIS, Formula, Rank, call, infix, literal, words
 from microbp.viz.symbols import Symbol, applied
@@ -44,9 +45,9 @@ class Rules:
     def partial(self, i: int) -> Formula:
         """∂result/∂input of an elementwise step: its rule, or f′ if that takes no symbols."""
         op = self._step.op
-        assert isinstance(op, Elementwise)
+        assert op.elementwise
         try:
-            slope = op.slope(i, self._h, *self._inputs)
+            slope = op.slope(i, self._h, self._inputs)
         except Exception:  # a user's rule may refuse a symbol in any way; the numbers still stand
             slope = applied(f"{op.name}′", [self._h, *self._inputs], {}, None)
         return self._written(slope)
@@ -56,7 +57,7 @@ class Rules:
         """What an input receives of the adjoint, or None if the formula is too long to show."""
         step = self._step
         try:
-            share = step.op.share(i, adjoint, self._h, self._inputs, step.params)
+            share = step.op.share(i, adjoint, self._h, self._inputs, **step.params)
             if isinstance(share, Scattered):
                 at = words(f" at [{_index(step.params['index'])}]")
                 return words("zeros") + _joined(self._written(adjoint), at)

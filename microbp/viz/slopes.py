@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from microbp.engine.node import Node, Step
-from microbp.engine.reverse import reverse_pass
-from microbp.ops.moves import Scattered, unbroadcast
-from microbp.ops.op import Elementwise, Number, quietly, shape_of
+from microbp.arrays.ops.moves import Scattered, unbroadcast
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import Step, step_of, whole_adjoints
+from microbp.engine.node import Node
+from microbp.engine.op import Number, quietly
 from microbp.viz.escape import one_line
 from microbp.viz.formula import Formula, name
 from microbp.viz.numerals import summary
@@ -21,15 +22,15 @@ _LONGEST_RULE = 40  # characters
 @quietly
 def slope(step: Step, i: int) -> Number:
     """The partial of an elementwise step, for each entry."""
-    assert isinstance(step.op, Elementwise)
-    partial = np.asarray(step.op.slope(i, step.result, *step.seen), dtype=float)
+    assert step.op.elementwise
+    partial = np.asarray(step.op.slope(i, step.result, step.seen), dtype=float)
     return partial if partial.ndim else float(partial)
 
 
 @quietly
 def share(step: Step, i: int, adjoint: Number) -> Number:
     """What input `i` of a step receives of the result's adjoint."""
-    passed = step.op.share(i, adjoint, step.result, step.seen, step.params)
+    passed = step.op.share(i, adjoint, step.result, step.seen, **step.params)
     if isinstance(passed, Scattered):
         return passed.whole()
     return unbroadcast(passed, shape_of(step.seen[i]))
@@ -42,7 +43,7 @@ def carries_gradient(link: Link) -> bool:
 
 def local_captions(node: Node, links: list[Link], digits: int) -> list[list[str]]:
     """The lines to write on each edge from the inputs of a node's own step."""
-    step = node._step()
+    step = step_of(node)
     if step is None:
         return []
     names = [_operand_name(step, i) for i in range(len(step.operands))]
@@ -50,7 +51,7 @@ def local_captions(node: Node, links: list[Link], digits: int) -> list[list[str]
     rules = Rules(step, result, names, digits)
 
     def caption(i: int) -> list[str]:
-        if isinstance(step.op, Elementwise):
+        if step.op.elementwise:
             return summary(slope(step, i), digits)
         if node.size == 1:
             return summary(share(step, i, _ones(node)), digits)
@@ -98,7 +99,7 @@ def _through_unlabelled(node: Node, seed: Number) -> dict[Node, Number]:
     def wanted(operand: Node) -> bool:  # asked of the operands of the node last reached
         return reached not in arrived and operand.requires_grad
 
-    for reached, adjoint in reverse_pass({node: seed}, wanted):
+    for reached, adjoint in whole_adjoints({node: seed}, wanted):
         if reached is not node and is_named(reached):
             arrived[reached] = adjoint
     return arrived

@@ -5,13 +5,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from microbp.ops import table
-from microbp.ops.arithmetic import Arithmetic
-from microbp.ops.op import Elementwise, Number, Op, Shape, quietly, shape_of
+from microbp.arrays.shape import Shape, shape_of
+from microbp.engine import table
+from microbp.engine.arithmetic import Arithmetic
+from microbp.engine.op import Number, Op, quietly
 from microbp.viz.formula import Formula
 
 _MOST_OPERATIONS = 40  # a longer formula explains nothing
-_ROWS = {op.kernel: op for op in vars(table).values() if isinstance(op, Elementwise)}
+_ROWS = {op.kernel: op for op in vars(table).values() if isinstance(op, Op)}
 _USUAL_NAMES = {"psi": "digamma"}
 
 
@@ -36,7 +37,7 @@ class Symbol(Arithmetic):
     def shape(self) -> Shape:
         return shape_of(self.value)
 
-    def _apply(self, op: Op, args: Sequence[Number], params: dict[str, Any]) -> "Symbol":
+    def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> "Symbol":
         return _call(op.name, op, args, params)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **params: Any) -> Any:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from microbp.cli import main
-from tests.verify.diagnose.marking import source
+from tests.diagnose.marking import source
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "homework.py"
 

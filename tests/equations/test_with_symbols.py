@@ -12,8 +12,8 @@ import pytest
 import sympy
 
 import microbp as bp
-from microbp.ops import table
-from microbp.ops.arithmetic import Arithmetic
+from microbp.engine import table
+from microbp.engine.arithmetic import Arithmetic
 
 SIZES = (2, 3, 2, 2)
 L = len(SIZES)
@@ -39,7 +39,7 @@ class Symbolic(Arithmetic):
     def __init__(self, expression):
         self.expression = expression
 
-    def _apply(self, op, args, params):
+    def _apply(self, op, args, **params):
         return Symbolic(self.VALUES[op.name](*map(expression_of, args)))
 
 

@@ -9,8 +9,8 @@ import pytest
 from sklearn.datasets import load_digits
 
 import microbp as bp
+from microbp.engine import table
 from microbp.networks import methods
-from microbp.ops import table
 from microbp.textbook import equations
 from microbp.verify.check import routes
 from tests.equations.network import HEADS, Case, targets

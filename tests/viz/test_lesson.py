@@ -9,8 +9,8 @@ from scipy.special import digamma, gammaln, polygamma
 
 import microbp as bp
 from microbp import Tensor, Value
-from microbp.ops import table
-from microbp.ops.op import Elementwise
+from microbp.engine import table
+from microbp.engine.op import Op
 from microbp.viz.lesson import MAX_NODES
 from tests.viz.tools import Parsed, hide_graphviz, named, numbers, steps_of
 
@@ -100,7 +100,7 @@ def test_a_rule_that_refuses_symbols_still_has_its_numbers():
     assert line(text, "Adjoint so far") == "∂h/∂x = 0.8776"
 
 
-ROWS = [op for op in vars(table).values() if isinstance(op, Elementwise) and op.partials]
+ROWS = [op for op in vars(table).values() if isinstance(op, Op) and op.partials]
 
 
 @pytest.mark.parametrize("op", ROWS, ids=lambda op: op.name)

@@ -7,7 +7,7 @@ import pytest
 from sympy import sympify
 
 import microbp as bp
-from microbp.ops import table
+from microbp.engine import table
 from tests.viz.tools import numbers, steps_of
 
 SOFT_TARGETS = [[0.2, 0.8], [1, 0], [0.5, 0.5]]

@@ -7,8 +7,8 @@ from microbp.compiler.native import vector_math
 from microbp.compiler.native.register import Register
 from microbp.compiler.native.schedule import FUSED
 from microbp.compiler.tape import ADD_TERM
-from microbp.ops import table
-from microbp.ops.op import Elementwise, chain
+from microbp.engine import table
+from microbp.engine.op import Op, chain
 
 Form = Callable[..., Register]
 
@@ -66,7 +66,7 @@ _BY_LANE += [
     table.arctan2,
 ]
 
-FORMS: dict[Elementwise, Form] = {
+FORMS: dict[Op, Form] = {
     **{op: op.scalar for op in _OPERATORS},
     **{op: _libm(op.scalar.__name__) for op in _BY_LANE},
     chain: lambda x, y: _is_void(x, y).choose(0.0, x * y),

@@ -10,8 +10,8 @@ from microbp.compiler.native.ir import Function
 from microbp.compiler.native.plan import Part, Plan
 from microbp.compiler.native.register import Register
 from microbp.compiler.native.schedule import FUSED, SUMS
-from microbp.ops import table
-from microbp.ops.op import Elementwise
+from microbp.engine import table
+from microbp.engine.op import Op
 
 # `%k` is the round, and `%live` the number of lanes that hold an example.
 PARAMETERS = "ptr noalias %memory, ptr noalias %tables, i64 %k, i64 %live"
@@ -70,7 +70,7 @@ class PartWriter:
                     code.store(code.float, x.number, address)
         code.do("ret void")
 
-    def _add_up(self, op: Elementwise, operands: list[list[Register]], address: str) -> None:
+    def _add_up(self, op: Op, operands: list[list[Register]], address: str) -> None:
         code = self._code
         total = Register(code, code.load(code.float, address))
         add = FORMS[FUSED.get(op, table.add)]

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from microbp.compiler.program import Program, behind
 from microbp.compiler.tape import ADD_TERM, Instruction
-from microbp.ops import table
-from microbp.ops.op import Elementwise, chain
+from microbp.engine import table
+from microbp.engine.op import Op, chain
 
 
-def _instruction(name: str) -> Elementwise:
-    return Elementwise(name, NotImplementedError, NotImplementedError)
+def _instruction(name: str) -> Op:
+    return Op(name, NotImplementedError)
 
 
 # By the op of a term: the instruction that adds that product to its third operand.

@@ -5,11 +5,13 @@ from operator import attrgetter
 
 import numpy as np
 
-from microbp.engine import Tensor, Value
-from microbp.engine.node import Node, Step
-from microbp.engine.reverse import ancestors, reverse_pass
-from microbp.ops.moves import Scattered
-from microbp.ops.op import Elementwise, Number, quietly, shape_of
+from microbp.arrays.ops.moves import Scattered, unbroadcast
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import Step, ancestors, parents, step_of, whole_adjoints
+from microbp.arrays.tensor import Tensor
+from microbp.engine import Value
+from microbp.engine.node import Node
+from microbp.engine.op import Number, quietly
 from microbp.verify.find_nan.story import Fault, NanSource, describe, entry, finite
 
 __all__ = ["NanSource", "find_nan"]
@@ -43,7 +45,7 @@ def find_nan(node: Value | Tensor) -> NanSource | None:
     # Each entry of a discarded branch has the adjoint 0.
     seed = np.ones(node.shape) if node.shape else 1.0
     reaching, overflow = [], None
-    for inner, adjoint in reverse_pass({node: seed}, lambda _: True):
+    for inner, adjoint in whole_adjoints({node: seed}, lambda _: True):
         if inner in faults:
             reaching += _reaching(faults[inner], adjoint)
         elif overflow is None:
@@ -60,7 +62,7 @@ def _differentiated(step: Step) -> Iterator[int]:
 
 
 def _fault_of(node: Node) -> Fault | None:
-    step = node._step()
+    step = step_of(node)
     if step is None:
         return None
     if not finite(step.result):
@@ -71,16 +73,16 @@ def _fault_of(node: Node) -> Fault | None:
 def _slope_faults(node: Node, step: Step) -> Iterator[Fault]:
     ones = np.ones(shape_of(step.result)) if shape_of(step.result) else 1.0
     for i in _differentiated(step):
-        slope = step.op.share(i, ones, step.result, step.seen, step.params)
+        slope = step.op.share(i, ones, step.result, step.seen, **step.params)
         if type(slope) is not Scattered and not finite(slope):  # indexing has only slopes of 1
             yield Fault(node, "slope", slope, i)
 
 
 def _reaching(fault: Fault, adjoint: Number) -> list[Fault]:
     """The fault, if the result depends on one of its entries, with the other entries blanked."""
-    step = fault.node._step()
+    step = step_of(fault.node)
     assert step is not None
-    by_entry = isinstance(step.op, Elementwise)
+    by_entry = step.op.elementwise
     for candidate in [fault, *_slope_faults(fault.node, step)]:
         used = adjoint != 0 if by_entry or candidate.cause == "value" else np.any(adjoint != 0)
         numbers = np.where(used, candidate.numbers, 0.0)
@@ -90,22 +92,20 @@ def _reaching(fault: Fault, adjoint: Number) -> list[Fault]:
 
 
 def _overflow(node: Node, adjoint: Number) -> Fault | None:
-    if node._step() is not None and finite(adjoint):
-        for operand, share in node._shares(adjoint, _needs_gradient, as_graph=False):
-            if type(share) is not Scattered and not finite(share):
-                return Fault(node, "gradient", share, _position(operand, node))
+    if (step := step_of(node)) and finite(adjoint):
+        for i in _differentiated(step):
+            share = step.op.share(i, adjoint, step.result, step.seen, **step.params)
+            if type(share) is not Scattered:
+                share = unbroadcast(share, shape_of(step.seen[i]))
+                if not finite(share):
+                    return Fault(node, "gradient", share, i)
     return None
-
-
-def _position(operand: Node, user: Node) -> int:
-    step = user._step()
-    return next(i for i, x in enumerate(step.operands if step else ()) if x is operand)
 
 
 def _origin(fault: Fault, faults: dict[Node, Fault]) -> Fault:
     """Follow a bad value back through operations with a slope of 0, such as `0 * x` and relu."""
     while fault.cause == "value":
-        earlier = [faults[x] for x in fault.node._parents() if x in faults]
+        earlier = [faults[x] for x in parents(fault.node) if x in faults]
         values = [other for other in earlier if other.cause == "value"]
         if not values or _made_here(fault):
             break
@@ -115,7 +115,7 @@ def _origin(fault: Fault, faults: dict[Node, Fault]) -> Fault:
 
 def _made_here(fault: Fault) -> bool:
     """Whether an elementwise operation turned finite inputs into the fault's first bad entry."""
-    step = fault.node._step()
-    if step is None or not isinstance(step.op, Elementwise):
+    step = step_of(fault.node)
+    if step is None or not step.op.elementwise:
         return False
     return all(finite(entry(x, fault.numbers)) for x in step.seen)

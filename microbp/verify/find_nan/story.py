@@ -9,8 +9,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from microbp._console import printable
-from microbp.engine.node import Node, Step
-from microbp.ops.op import Elementwise, Number, shape_of
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import Step, parents, step_of
+from microbp.engine.node import Node
+from microbp.engine.op import Number
 
 Cause = Literal["value", "slope", "gradient"]
 _MOST_NAMED = 6
@@ -61,12 +63,12 @@ def entry(x: Number, numbers: Number) -> float:
 
 
 def describe(fault: Fault, nodes: list[Node], reaches: bool) -> NanSource:
-    node, step = fault.node, fault.node._step()
+    node, step = fault.node, step_of(fault.node)
     users = defaultdict(list)
     for user in nodes:
-        for parent in user._parents():
+        for parent in parents(user):
             users[parent].append(user)
-    before = _nearest_labels(node, lambda x: x._parents())
+    before = _nearest_labels(node, lambda x: parents(x))
     after = _nearest_labels(node, users.__getitem__)
 
     text = [_headline(fault, step)]
@@ -108,7 +110,7 @@ def _headline(fault: Fault, step: Step | None) -> str:
 def _input(fault: Fault, step: Step, i: int) -> str:
     operand, seen = step.operands[i], step.seen[i]
     name = f"{operand.label} = " if isinstance(operand, Node) and operand.label else ""
-    if shape_of(seen) and isinstance(step.op, Elementwise) and fault.cause != "gradient":
+    if shape_of(seen) and step.op.elementwise and fault.cause != "gradient":
         return f"{name}{entry(seen, fault.numbers)} there, in an array of shape {seen.shape}"
     return name + _summary(seen)
 

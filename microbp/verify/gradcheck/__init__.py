@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from microbp.engine import Tensor
-from microbp.engine.node import seen_of
-from microbp.functions.shapes import ravel
-from microbp.ops.op import Number, quietly
+from microbp.arrays.functions.shapes import ravel
+from microbp.arrays.steps import seen_of
+from microbp.arrays.tensor import Tensor
+from microbp.engine.op import Number, quietly
 from microbp.textbook.inputs import as_count
 from microbp.transforms.derivatives import jacobian
 from microbp.verify.differences import Array, judge

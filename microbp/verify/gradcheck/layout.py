@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.engine.node import seen_of
-from microbp.functions.shapes import concatenate, ravel, reshape
-from microbp.ops.op import Number, shape_of
-from microbp.transforms import trees
+from microbp.arrays import trees
+from microbp.arrays.functions.shapes import concatenate, ravel, reshape
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import seen_of
+from microbp.engine.op import Number
 from microbp.transforms.recording import as_numbers
 
 

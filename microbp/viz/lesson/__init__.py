@@ -6,10 +6,11 @@ from functools import partial
 from operator import attrgetter
 
 from microbp._files import write_whole
-from microbp.engine import Tensor, Value
+from microbp.arrays.steps import ancestors, whole_adjoints
+from microbp.arrays.tensor import Tensor
+from microbp.engine import Value
 from microbp.engine.node import Node
-from microbp.engine.reverse import ancestors, reverse_pass
-from microbp.ops.op import quietly
+from microbp.engine.op import quietly
 from microbp.textbook import Run
 from microbp.viz.example import Example, pick
 from microbp.viz.graph import box_ids, drawing
@@ -114,7 +115,7 @@ def _of_node(output: Node, digits: int) -> Lesson:
             "whole with bp.draw(node, named_only=True)."
         )
     seeds = {output: 1.0} if output.requires_grad else {}
-    adjoints = dict(reverse_pass(seeds, attrgetter("requires_grad")))
+    adjoints = dict(whole_adjoints(seeds, attrgetter("requires_grad")))
     replay = GraphSteps(graph, adjoints, digits)
     steps = list(replay)
     picture = drawing(graph, adjoints, digits, one_line_each=True)

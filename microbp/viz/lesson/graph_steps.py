@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import step_of
 from microbp.engine.node import Node
-from microbp.ops.op import Elementwise, Number, quietly, shape_of
+from microbp.engine.op import Number, quietly
 from microbp.viz.colours import ALARM, PAPER, Scale
 from microbp.viz.escape import one_line
 from microbp.viz.formula import Formula, call, derivative, equation, literal, name
@@ -35,7 +37,7 @@ class GraphSteps:
                 self._ledgers[link.source].expect(self.labels[node])
 
     def __iter__(self) -> Iterator[Step]:
-        made = [node for node in self._graph.links if node._step()]
+        made = [node for node in self._graph.links if step_of(node)]
         yield self._inputs(made)
         yield from map(self._forward, made)
         yield self._seed()
@@ -61,7 +63,7 @@ class GraphSteps:
 
     def _rules(self, node: Node) -> tuple[Rules, Rules]:
         """A node's step in symbols, and with numbers."""
-        step = node._step()
+        step = step_of(node)
         assert step is not None
         names = [self._names[x] if isinstance(x, Node) else None for x in step.operands]
         numbers = [known and self._literal(x) for known, x in zip(names, step.seen, strict=True)]
@@ -71,7 +73,7 @@ class GraphSteps:
         )
 
     def _leaves(self) -> list[Node]:
-        return [node for node in self._graph.links if not node._step()]
+        return [node for node in self._graph.links if not step_of(node)]
 
     def _inputs(self, made: list[Node]) -> Step:
         rows: list[list[str | Formula]] = [
@@ -127,7 +129,7 @@ class GraphSteps:
 
     def _reverse(self, node: Node) -> Iterator[Step]:
         """A step for each edge into a node, whose own adjoint is complete by now."""
-        recorded, rules, adjoint = node._step(), self._rules(node), self._adjoints[node]
+        recorded, rules, adjoint = step_of(node), self._rules(node), self._adjoints[node]
         assert recorded is not None
         made = equation(self._names[node], rules[0].forward())
         for i, link in enumerate(self._graph.links[node]):
@@ -140,13 +142,13 @@ class GraphSteps:
                 f"Here {made.text}. ",
                 lit=[self._ids[source], arrow_id(self._ids[node], i)],
             )
-            if isinstance(recorded.op, Elementwise):
+            if recorded.op.elementwise:
                 self._by_partial(step, node, i, rules, passed)
             else:
                 self._by_jacobian(step, node, i, rules, passed)
             ledger = self._ledgers[source]
             ledger.enter(passed)
-            ledger.add_to(step, self._adjoint_of(source), is_leaf=not source._step())
+            ledger.add_to(step, self._adjoint_of(source), is_leaf=not step_of(source))
             step.writes |= self._text(source, "grad", ledger.sum, "" if ledger.complete else " + ?")
             if ledger.complete:
                 step.fills |= self._fill(source, self._adjoints[source])
@@ -156,7 +158,7 @@ class GraphSteps:
     def _by_partial(
         self, step: Step, node: Node, i: int, rules: tuple[Rules, Rules], passed: Number
     ) -> None:
-        recorded, source = node._step(), self._graph.links[node][i].source
+        recorded, source = step_of(node), self._graph.links[node][i].source
         assert recorded is not None
         local = derivative(self._names[node], self._names[source])
         value, adjoint = slope(recorded, i), self._adjoints[node]

@@ -1,6 +1,6 @@
 """The contributions to one node's adjoint: those that have arrived, and those still awaited."""
 
-from microbp.ops.op import Number, quietly
+from microbp.engine.op import Number, quietly
 from microbp.viz.formula import Formula, equation, literal
 from microbp.viz.lesson.steps import SO_FAR, Step, Table
 

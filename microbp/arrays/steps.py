@@ -1,0 +1,167 @@
+"""Record any operation, on any number of arrays, in the engine's form; and read a record back."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from microbp.arrays.ops.moves import Scattered, unbroadcast
+from microbp.engine import Value, table
+from microbp.engine.node import Node, record
+from microbp.engine.op import Number, Op
+from microbp.engine.reverse import needs_gradient, numbers_seen, reverse_pass
+
+_PLAIN = (np.ndarray, float)
+KINDS: list[type[Node]] = [Value]  # by whether the value has axes; Tensor adds itself
+
+
+class Applied(Op):
+    """An operation as one step used it: with its options, and undoing what it broadcast."""
+
+    def __init__(self, op: Op, params: dict[str, Any], result: Number) -> None:
+        self.op, self.params = op, params
+        self.result = result  # the node's own `.data` may be changed later
+
+    def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
+        if type(adjoint) is Scattered:
+            adjoint = adjoint.whole()
+        h = h if isinstance(h, Node) else self.result
+        share = self.op.share(i, adjoint, h, inputs, **self.params)
+        shape = getattr(inputs[i], "shape", ())
+        if getattr(share, "shape", ()) != shape:
+            return unbroadcast(share, shape)
+        return share if shape or type(share) is not Scattered else share.whole()
+
+
+def apply(op: Op, args: Sequence[Number], params: dict[str, Any]) -> Any:
+    """The result of an operation on nodes and constants: a node, unless it has no derivative."""
+    operands: list[Node | None] = []
+    seen, all_plain = [], True
+    for x in args:
+        if isinstance(x, Node):
+            operands.append(x)
+            x = x._snapshot() if x._data_is_out else x._value
+        else:
+            operands.append(None)
+            x = x.astype(float) if type(x) is np.ndarray else x
+        seen.append(x)
+        if type(x) not in _PLAIN:
+            all_plain = False
+    result = op.compute(seen, **params) if all_plain else op(*seen, **params)
+    return recorded(op, operands, seen, result, params) if op.partials else result
+
+
+def recorded(
+    op: Op,
+    operands: Sequence[Node | None],
+    seen: Sequence[Number],
+    result: Number,
+    params: dict[str, Any],
+    node: Node | None = None,
+) -> Any:
+    """A node for a step that has been computed. `operands` has None for each constant."""
+    applied = Applied(op, params, result)
+    node = _blank(result, node)
+    if len(seen) == 1:
+        return record(node, result, applied, operands[0], None, seen[0], None)
+    record(node, result, applied, operands[0], operands[1], seen[0], seen[1])
+    if len(seen) > 2:
+        applied.more_operands, applied.more_inputs = tuple(operands[2:]), tuple(seen[2:])
+        node.requires_grad = any(x is not None and x.requires_grad for x in operands)
+    return node
+
+
+def new_leaf(value: Number, requires_grad: bool, node: Node | None = None) -> Any:
+    """A Value or a Tensor, whichever suits a value that nobody else can change."""
+    node = record(_blank(value, node), value, None, None, None, None, None)
+    node.requires_grad = requires_grad
+    return node
+
+
+def _blank(value: Number, node: Any) -> Any:
+    shape = getattr(value, "shape", ())
+    if node is None:
+        node = object.__new__(KINDS[shape != ()])
+    if not isinstance(node, Value):
+        node.shape, node._grad, node._data_is_out = shape, None, False
+    return node
+
+
+def copy_of(node: Node, value: Number) -> Any:
+    """A new node that holds `value`, and passes its adjoint on to `node`."""
+    return recorded(table.copy, (node,), (value,), value, {})
+
+
+def seen_of(x: Number) -> Number:
+    """The numbers of a node or a constant, in a form that nobody can change afterwards."""
+    if isinstance(x, Node):
+        return x._snapshot()
+    return x.astype(float) if isinstance(x, np.ndarray) else x
+
+
+class Step(NamedTuple):
+    """A node's record, laid out for reading."""
+
+    op: Op
+    operands: Sequence[Any]  # for each input, its node, or its number if it is a constant
+    seen: Sequence[Number]
+    result: Number
+    params: dict[str, Any]
+
+
+def step_of(node: Node) -> Step | None:
+    """How a node was made, or None for a leaf."""
+    if (op := node._made_by) is None:
+        return None
+    result, seen = numbers_seen(node, op)
+    nodes = (node._left, node._right, *op.more_operands)
+    operands = [number if x is None else x for x, number in zip(nodes, seen, strict=False)]
+    if isinstance(op, Applied):
+        return Step(op.op, operands, seen, op.result, op.params)
+    return Step(op, operands, seen, result, {})
+
+
+def parents(node: Node) -> list[Node]:
+    if (op := node._made_by) is None:
+        return []
+    return [x for x in (node._left, node._right, *op.more_operands) if x is not None]
+
+
+def ancestors(outputs: Iterable[Node], oldest: int = 0) -> list[Node]:
+    """The outputs and all nodes behind them, oldest first.
+
+    A node numbered below `oldest` is listed, but not entered.
+    """
+    found = dict.fromkeys(outputs)
+    nodes = list(found)
+    for node in nodes:  # the list grows as we go
+        if node._number >= oldest:
+            for parent in parents(node):
+                if parent not in found:
+                    found[parent] = None
+                    nodes.append(parent)
+    return sorted(nodes, key=attrgetter("_number"))
+
+
+def nodes_seen(node: Node, op: Op) -> tuple[Number, Sequence[Number]]:
+    """Let the rules run on nodes, so that the shares can be differentiated again."""
+    step = step_of(node)
+    assert step is not None
+    return _as_seen(node, step.result), list(map(_as_seen, step.operands, step.seen))
+
+
+def _as_seen(x: Any, seen: Number) -> Any:
+    """An operand as a step saw it, even if its `.data` has been changed since."""
+    return copy_of(x, seen) if isinstance(x, Node) and x._value is not seen else x
+
+
+def whole(adjoint: Number) -> Number:
+    return adjoint.whole() if type(adjoint) is Scattered else adjoint
+
+
+def whole_adjoints(
+    seeds: dict[Node, Number], wanted: Callable[[Node], bool] = needs_gradient
+) -> Iterator[tuple[Node, Number]]:
+    """The reverse pass, for those who look at every adjoint."""
+    return ((node, whole(adjoint)) for node, adjoint in reverse_pass(seeds, wanted))

@@ -1,0 +1,83 @@
+"""Nested lists, tuples and dicts: take out their leaves, and put others in their place."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from microbp.arrays.shape import shape_of
+
+
+class Branch(NamedTuple):
+    """A container without its leaves. In the place of each leaf stands None."""
+
+    kind: type
+    keys: tuple[Any, ...] | None  # of a dict
+    children: tuple["Branch | None", ...]
+
+    def make(self, parts: Iterable[Any]) -> Any:
+        if self.keys is not None:
+            return self.kind(zip(self.keys, parts, strict=True))
+        return self.kind(*parts) if hasattr(self.kind, "_fields") else self.kind(parts)
+
+
+Structure = Branch | None
+
+
+def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    """The leaves in order, and the structure that `build` needs to put them back."""
+    leaves: list[Any] = []
+    return leaves, _collect(tree, leaves)
+
+
+def _collect(tree: Any, leaves: list[Any]) -> Structure:
+    if isinstance(tree, dict):
+        kind: type = OrderedDict if isinstance(tree, OrderedDict) else dict
+        return Branch(kind, tuple(tree), tuple(_collect(part, leaves) for part in tree.values()))
+    if isinstance(tree, list | tuple):
+        return Branch(type(tree), None, tuple(_collect(part, leaves) for part in tree))
+    leaves.append(tree)
+    return None
+
+
+def build(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _fill(structure, iter(leaves))
+
+
+def _fill(structure: Structure, leaves: Iterator[Any]) -> Any:
+    if structure is None:
+        return next(leaves)
+    return structure.make([_fill(child, leaves) for child in structure.children])
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    leaves, structure = flatten(tree)
+    return build(structure, map(function, leaves))
+
+
+def paths(structure: Structure, root: str) -> Iterator[str]:
+    """A name for each leaf, such as `x['w'][0]`, for error messages."""
+    if structure is None:
+        yield root
+        return
+    for key, child in zip(_keys(structure), structure.children, strict=True):
+        yield from paths(child, f"{root}[{key!r}]")
+
+
+def _keys(branch: Branch) -> Iterable[Any]:
+    return range(len(branch.children)) if branch.keys is None else branch.keys
+
+
+def leaves_like(structure: Structure, tree: Any, root: str) -> Iterator[Any]:
+    """The parts of `tree` that stand where the structure has leaves. A list may mean an array."""
+    if structure is None:
+        yield tree
+        return
+    if structure.keys is not None:
+        if not isinstance(tree, dict) or tree.keys() != set(structure.keys):
+            raise ValueError(f"{root} must be a dict with the keys {list(structure.keys)}")
+    elif not (isinstance(tree, list | tuple) or shape_of(tree)) or (
+        len(tree) != len(structure.children)
+    ):
+        raise ValueError(f"{root} must be a sequence of length {len(structure.children)}")
+    for key, child in zip(_keys(structure), structure.children, strict=True):
+        yield from leaves_like(child, tree[key], f"{root}[{key!r}]")

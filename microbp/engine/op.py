@@ -1,0 +1,84 @@
+"""What an operation is, and the chain rule."""
+
+from collections.abc import Callable, Sequence
+from contextvars import Context
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+Number: TypeAlias = Any  # a float, or anything else on which the rules can run
+Rule: TypeAlias = Callable[..., Number]
+
+# ∞ and NaN are results like any other, so NumPy must not warn of them.
+quietly = np.errstate(all="ignore")
+QUIET = Context()  # the same, and cheaper for a single call
+QUIET.run(np.seterr, all="ignore")
+
+
+class Operand:
+    """A kind of number, such as a node, that applies operations in its own way."""
+
+    __slots__ = ()
+    _rank: ClassVar[int] = 0  # where kinds meet in one call, the highest rank takes it
+
+    def _apply(self, op: "Op", args: Sequence[Number], **params: Any) -> Number:
+        raise NotImplementedError
+
+
+class Op:
+    """A function of numbers, with a partial `(h, *inputs) -> ∂h/∂input` for each input."""
+
+    elementwise = True
+    more_operands: tuple[Any, ...] = ()  # a node has room for two inputs; others ride on its op
+    more_inputs: tuple[Number, ...] = ()
+
+    def __init__(self, name: str, scalar: Rule, *partials: Rule, symbol: str = "") -> None:
+        self.name, self.symbol = name, symbol or name
+        self.scalar, self.partials = scalar, partials
+        self.kernel: Rule = getattr(np, name, scalar)  # NumPy's function of the same name
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"
+
+    def __call__(self, *args: Number, **params: Any) -> Number:
+        taker = None
+        for arg in args:
+            if isinstance(arg, Operand) and (taker is None or arg._rank > taker._rank):
+                taker = arg
+        if taker is None:
+            return self.compute(args, **params)
+        return taker._apply(self, args, **params)
+
+    def compute(self, args: Sequence[Number], **params: Any) -> Number:
+        """The result on plain numbers. What Python cannot do, such as log(0), NumPy does."""
+        if np.ndarray not in map(type, args):
+            try:
+                return self.scalar(*args)
+            except (ArithmeticError, ValueError):
+                pass
+        h = QUIET.copy().run(self.kernel, *args)
+        return h if h.ndim else h.item()
+
+    def slope(self, i: int, h: Number, inputs: Sequence[Number]) -> Number:
+        """The partial of the result h with respect to input `i`."""
+        try:
+            return self.partials[i](h, *inputs)
+        except ZeroDivisionError:  # NumPy's floats give ∞ instead
+            numbers = (np.float64(x) if type(x) is float else x for x in (h, *inputs))
+            return quietly(self.partials[i])(*numbers)
+
+    def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
+        """The chain rule: input `i` receives the result's adjoint times the partial."""
+        partial = self.slope(i, h, inputs)
+        if type(partial) is float and partial - partial == 0 != partial:  # neither 0, ∞ nor NaN
+            return adjoint if partial == 1 else adjoint * partial
+        return chain(adjoint, partial)
+
+
+def _product_or_zero(x: float, y: float) -> float:
+    product = float(x * y)
+    return 0.0 if product != product and (x == 0 or y == 0) else product
+
+
+# A product in which 0 times ∞ or NaN is 0, so that a discarded branch cannot spoil a gradient.
+chain = Op("chain", _product_or_zero, lambda h, x, y: y, lambda h, x, y: x, symbol="*")

@@ -1,0 +1,87 @@
+"""The rule table. A row is a name, the value h, and a partial of h for each input.
+
+A partial receives h and then the inputs. It uses only operators and other rows, so it runs on
+nodes as well as on floats, and can itself be differentiated.
+"""
+
+import math
+import operator
+
+from microbp.engine.op import Number, Op, chain
+
+
+def _sigmoid(x: float) -> float:
+    e = math.exp(-abs(x))  # which cannot overflow
+    return (1.0 if x >= 0 else e) / (1 + e)
+
+
+# Rules refer to rows further down.
+# mypy: disable-error-code=has-type
+# fmt: off
+sigmoid = Op("sigmoid", _sigmoid, lambda h, x: h * (1 - h))
+tanh = Op("tanh", math.tanh, lambda h, x: 1 - h * h)
+relu = Op("relu", lambda x: 0.0 if x <= 0 else x, lambda h, x: x > 0)
+softplus = Op("softplus", lambda x: logaddexp.scalar(x, 0.0), lambda h, x: sigmoid(x))
+
+add = Op("add", operator.add, lambda h, x, y: 1.0, lambda h, x, y: 1.0, symbol="+")
+subtract = Op("subtract", operator.sub, lambda h, x, y: 1.0, lambda h, x, y: -1.0, symbol="-")
+multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, symbol="*")
+divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/")
+power = Op("power", math.pow, lambda h, x, y: chain(y, power(x, y - 1)),
+           lambda h, x, y: chain(h, log(x)), symbol="**")
+negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-")
+copy = Op("copy", operator.pos, lambda h, x: 1.0)
+
+exp = Op("exp", math.exp, lambda h, x: h)
+expm1 = Op("expm1", math.expm1, lambda h, x: exp(x))
+log = Op("log", math.log, lambda h, x: 1 / x)
+log1p = Op("log1p", math.log1p, lambda h, x: 1 / (1 + x))
+log2 = Op("log2", math.log2, lambda h, x: 1 / log(2.0) / x)
+log10 = Op("log10", math.log10, lambda h, x: 1 / log(10.0) / x)
+logaddexp = Op("logaddexp",
+               lambda x, y: maximum.scalar(x, y) + math.log1p(math.exp(-abs(gap.scalar(x, y)))),
+               lambda h, x, y: sigmoid(gap(x, y)), lambda h, x, y: sigmoid(gap(y, x)))
+# x − y, except that equal infinities are 0 apart.
+gap = Op("gap", lambda x, y: 0.0 if x == y else x - y, *subtract.partials, symbol="-")
+
+sqrt = Op("sqrt", math.sqrt, lambda h, x: 0.5 / h)
+square = Op("square", lambda x: x * x, lambda h, x: 2 * x)
+hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h))
+
+sin = Op("sin", math.sin, lambda h, x: cos(x))
+cos = Op("cos", math.cos, lambda h, x: -sin(x))
+tan = Op("tan", math.tan, lambda h, x: 1 + h * h)
+arcsin = Op("arcsin", math.asin, lambda h, x: divide(1, sqrt((1 - x) * (1 + x))))
+arccos = Op("arccos", math.acos, lambda h, x: divide(-1, sqrt((1 - x) * (1 + x))))
+arctan = Op("arctan", math.atan, lambda h, x: 1 / (1 + x * x))
+arctan2 = Op("arctan2", math.atan2, lambda h, y, x: per(per(x, hypot(x, y)), hypot(x, y)),
+             lambda h, y, x: per(per(-y, hypot(x, y)), hypot(x, y)))
+sinh = Op("sinh", math.sinh, lambda h, x: cosh(x))
+cosh = Op("cosh", math.cosh, lambda h, x: sinh(x))
+
+absolute = Op("abs", math.fabs, lambda h, x: sign(x))
+sign = Op("sign", lambda x: 1.0 if x > 0 else -1.0 if x < 0 else abs(x), lambda h, x: 0.0)
+maximum = Op("maximum", lambda x, y: x if x > y or x != x else y,
+             lambda h, x, y: (x > y) + 0.5 * (x == y), lambda h, x, y: (y > x) + 0.5 * (x == y))
+minimum = Op("minimum", lambda x, y: x if x < y or x != x else y,
+             lambda h, x, y: (x < y) + 0.5 * (x == y), lambda h, x, y: (y < x) + 0.5 * (x == y))
+where = Op("where", lambda c, x, y: x if c else y,
+           lambda h, c, x, y: 0.0, lambda h, c, x, y: c != 0, lambda h, c, x, y: c == 0)
+# fmt: on
+
+# Conditions have no partials.
+less = Op("less", operator.lt, symbol="<")
+less_equal = Op("less_equal", operator.le, symbol="<=")
+greater = Op("greater", operator.gt, symbol=">")
+greater_equal = Op("greater_equal", operator.ge, symbol=">=")
+equal = Op("equal", operator.eq, symbol="==")
+not_equal = Op("not_equal", operator.ne, symbol="!=")
+logical_and = Op("logical_and", lambda x, y: bool(x and y), symbol="&")
+logical_or = Op("logical_or", lambda x, y: bool(x or y), symbol="|")
+logical_xor = Op("logical_xor", lambda x, y: bool(x) != bool(y), symbol="^")
+logical_not = Op("logical_not", operator.not_, symbol="~")
+
+
+def per(x: Number, length: Number) -> Number:
+    """x divided by a length. The origin is a kink, where the slope is 0."""
+    return where(length == 0, 0.0, divide(x, length))
