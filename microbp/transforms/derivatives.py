@@ -6,20 +6,19 @@ structure, in floats and ndarrays. The transforms nest to any order.
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from microbp import follow
 from microbp.arrays import trees
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
-from microbp.arrays.shape import Shape, shape_of
+from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import new_leaf, seen_of
 from microbp.engine.node import Node
 from microbp.engine.op import Number
+from microbp.transforms.jacobians import jacobian_of
 from microbp.transforms.recording import Recording, as_numbers
 
 Function = Callable[..., Any]
@@ -89,7 +88,7 @@ def vjp(f: Function, *args: Any) -> tuple[Any, Function]:
 
     def pullback(cotangent: Any) -> Any:
         seeds = _seeds(cotangent, recording.result_structure, recording.outputs, "the cotangent")
-        return _as_arguments(recording, recording.pull_back(seeds))
+        return recording.as_arguments(recording.pull_back(seeds))
 
     return recording.result(), pullback
 
@@ -160,10 +159,6 @@ def _seeds(tree: Any, structure: trees.Structure, like: list[Number], name: str)
     return seeds
 
 
-def _as_arguments(recording: Recording, parts: Sequence[Number]) -> Any:
-    return trees.build(recording.argument_structure, map(recording.handed_out, parts))
-
-
 def _value_and_grad(f: Function, argnums: Argnums, /, *args: Any, **kwargs: Any) -> Any:
     def single(*args: Any, **kwargs: Any) -> Number:
         result = f(*args, **kwargs)
@@ -179,7 +174,7 @@ def _value_and_grad(f: Function, argnums: Argnums, /, *args: Any, **kwargs: Any)
         )
 
     recording = _record(single, argnums, args, kwargs)
-    return recording.result(), _as_arguments(recording, recording.pull_back([1.0]))
+    return recording.result(), recording.as_arguments(recording.pull_back([1.0]))
 
 
 def _grad(f: Function, argnums: Argnums, /, *args: Any, **kwargs: Any) -> Any:
@@ -189,39 +184,8 @@ def _grad(f: Function, argnums: Argnums, /, *args: Any, **kwargs: Any) -> Any:
 def _hvp(gradient: Function, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
     recording = _record(gradient, 0, (x, *args), kwargs)
     seeds = _seeds(v, recording.result_structure, recording.outputs, "v")
-    return _as_arguments(recording, recording.pull_back(seeds))
+    return recording.as_arguments(recording.pull_back(seeds))
 
 
 def _jacobian(f: Function, argnums: Argnums, /, *args: Any, **kwargs: Any) -> Any:
-    recording = _record(f, argnums, args, kwargs)
-    outputs, inputs = (list(map(shape_of, side)) for side in (recording.outputs, recording.inputs))
-    if sum(map(math.prod, inputs)) < sum(map(math.prod, outputs)):
-        columns = list(_blocks(recording.transposed(), seeds_first=False))
-        rows = [[column[i] for column in columns] for i in range(len(outputs))]
-    else:
-        rows = list(_blocks(recording, seeds_first=True))
-    return trees.build(recording.result_structure, (_as_arguments(recording, row) for row in rows))
-
-
-def _blocks(recording: Recording, seeds_first: bool) -> Iterator[list[Number]]:
-    """For each output, its derivative by each input: one pass for each entry of the output."""
-    for i, y in enumerate(recording.outputs):
-        seeds: list[Number] = [None] * len(recording.outputs)
-        passes = []
-        for seeds[i] in _units(shape_of(y)):
-            passes.append(recording.pull_back(seeds))
-        blocks = []
-        for j, x in enumerate(recording.inputs):
-            shape = shape_of(y) + x.shape if seeds_first else x.shape + shape_of(y)
-            parts = [adjoints[j] for adjoints in passes]
-            if len(parts) > 1:
-                parts = [moves.stack(*parts, axis=0 if seeds_first else x.ndim)]
-            blocks.append(moves.reshaped(parts[0], shape) if parts else np.zeros(shape))
-        yield blocks
-
-
-def _units(shape: Shape) -> Iterator[Number]:
-    for place in np.ndindex(shape):
-        unit = np.zeros(shape)
-        unit[place] = 1.0
-        yield unit if shape else 1.0
+    return jacobian_of(_record(f, argnums, args, kwargs))

@@ -61,6 +61,10 @@ class Recording:
         """The graph of `pull_back` itself. That is linear, so pulling v back through it is Jv."""
         return Recording(self.pull_back, [zeros_like(y) for y in self.outputs], "cotangents")
 
+    def as_arguments(self, parts: Sequence[Number]) -> Any:
+        """One number for each input, in the structure of the argument."""
+        return trees.build(self.argument_structure, map(self.handed_out, parts))
+
     def handed_out(self, x: Number) -> Any:
         """A result as the caller gets it: a node, a float, or an array that is theirs alone."""
         if isinstance(x, Node):
