@@ -1,11 +1,30 @@
-"""Names under which programs and pickles of an earlier release know things that have moved."""
+"""Names by which programs and pickles of an earlier release know things that have moved."""
 
 import sys
+from functools import partial
+from typing import Any
 
 from microbp import engine
 from microbp.arrays import tensor
+from microbp.arrays.functions import primitive
+from microbp.arrays.ops import custom
+from microbp.transforms import derivatives
+from microbp.transforms.differentiated import HessianTimesVector
 
 
 def install() -> None:
     vars(engine)["Tensor"] = tensor.Tensor
     sys.modules["microbp.engine.tensor"] = tensor
+    sys.modules["microbp.functions.primitive"] = primitive
+    sys.modules["microbp.ops.custom"] = custom
+    for transform in (derivatives.grad, derivatives.value_and_grad, derivatives.jacobian):
+        vars(derivatives)[f"_{transform.__name__}"] = partial(_call_transform, transform)
+    vars(derivatives)["_hvp"] = _call_hvp
+
+
+def _call_transform(transform: Any, f: Any, argnums: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return transform(f, argnums)(*args, **kwargs)
+
+
+def _call_hvp(gradient: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return HessianTimesVector(gradient, 0)(*args, **kwargs)

@@ -1,7 +1,9 @@
-"""Nested lists, tuples and dicts: take out their leaves, and put others in their place."""
+"""Nested lists, tuples, dicts and dataclasses: take out their leaves, and put others in."""
 
+import dataclasses
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
 from typing import Any, NamedTuple
 
 from microbp.arrays.shape import shape_of
@@ -11,10 +13,17 @@ class Branch(NamedTuple):
     """A container without its leaves. In the place of each leaf stands None."""
 
     kind: type
-    keys: tuple[Any, ...] | None  # of a dict
+    keys: tuple[Any, ...] | None  # of a dict, or the fields of a dataclass
     children: tuple["Branch | None", ...]
+    settings: tuple[tuple[str, Any], ...] = ()  # a dataclass's fields that are not leaves
 
     def make(self, parts: Iterable[Any]) -> Any:
+        if self.keys is not None and not issubclass(self.kind, dict):
+            # `__post_init__` has had its say, and might refuse a gradient or change it.
+            instance: Any = object.__new__(self.kind)
+            for name, part in (*zip(self.keys, parts, strict=True), *self.settings):
+                object.__setattr__(instance, name, part)
+            return instance
         if self.keys is not None:
             return self.kind(zip(self.keys, parts, strict=True))
         return self.kind(*parts) if hasattr(self.kind, "_fields") else self.kind(parts)
@@ -35,8 +44,30 @@ def _collect(tree: Any, leaves: list[Any]) -> Structure:
         return Branch(kind, tuple(tree), tuple(_collect(part, leaves) for part in tree.values()))
     if isinstance(tree, list | tuple):
         return Branch(type(tree), None, tuple(_collect(part, leaves) for part in tree))
+    if is_dataclass(tree):
+        fields, settings = _fields(tree)
+        children = tuple(_collect(part, leaves) for part in fields.values())
+        return Branch(type(tree), tuple(fields), children, tuple(settings.items()))
     leaves.append(tree)
     return None
+
+
+def is_dataclass(x: Any) -> bool:
+    return hasattr(type(x), "__dataclass_fields__")
+
+
+def _fields(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A dataclass's attributes: those that hold numbers, and settings such as a name or a count."""
+    declared = {field.name: field.type for field in dataclasses.fields(instance)}
+    numbers: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+    for name in (*declared, *getattr(instance, "__dict__", ())):
+        if hasattr(instance, name):
+            x = getattr(instance, name)
+            is_count = isinstance(x, int) and declared.get(name, int) in (int, "int")
+            is_setting = x is None or isinstance(x, str | bool | Enum) or is_count
+            (settings if is_setting or (callable(x) and not is_dataclass(x)) else numbers)[name] = x
+    return numbers, settings
 
 
 def build(structure: Structure, leaves: Iterable[Any]) -> Any:
@@ -60,7 +91,11 @@ def paths(structure: Structure, root: str) -> Iterator[str]:
         yield root
         return
     for key, child in zip(_keys(structure), structure.children, strict=True):
-        yield from paths(child, f"{root}[{key!r}]")
+        yield from paths(child, _path(structure, root, key))
+
+
+def _path(branch: Branch, root: str, key: Any) -> str:
+    return f"{root}.{key}" if dataclasses.is_dataclass(branch.kind) else f"{root}[{key!r}]"
 
 
 def _keys(branch: Branch) -> Iterable[Any]:
@@ -73,6 +108,7 @@ def leaves_like(structure: Structure, tree: Any, root: str) -> Iterator[Any]:
         yield tree
         return
     if structure.keys is not None:
+        tree = _fields(tree)[0] if is_dataclass(tree) else tree
         if not isinstance(tree, dict) or tree.keys() != set(structure.keys):
             raise ValueError(f"{root} must be a dict with the keys {list(structure.keys)}")
     elif not (isinstance(tree, list | tuple) or shape_of(tree)) or (
@@ -80,4 +116,4 @@ def leaves_like(structure: Structure, tree: Any, root: str) -> Iterator[Any]:
     ):
         raise ValueError(f"{root} must be a sequence of length {len(structure.children)}")
     for key, child in zip(_keys(structure), structure.children, strict=True):
-        yield from leaves_like(child, tree[key], f"{root}[{key!r}]")
+        yield from leaves_like(child, tree[key], _path(structure, root, key))

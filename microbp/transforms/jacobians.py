@@ -13,7 +13,7 @@ from microbp.engine.op import Number
 from microbp.transforms.recording import Recording
 
 
-def jacobian_of(recording: Recording) -> Any:
+def jacobian_of(recording: Recording, sparse: bool = False) -> Any:
     outputs, inputs = (list(map(shape_of, side)) for side in (recording.outputs, recording.inputs))
     if sum(map(math.prod, inputs)) < sum(map(math.prod, outputs)):
         columns = list(_blocks(recording.transposed(), seeds_first=False))

@@ -6,6 +6,7 @@ the answer, so the answer is built of nodes. Otherwise it is plain numbers.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,28 +17,82 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import ancestors, copy_of, new_leaf, nodes_seen, parents, seen_of, whole
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Operand, quietly
-from microbp.engine.reverse import numbers_seen, reverse_pass
+from microbp.engine.reverse import needs_gradient, numbers_seen, reverse_pass
 
 
 class Recording:
-    """The graph of `function(argument)`. Both argument and result may be nested containers."""
+    """The graph of `function(argument)`. Both argument and result may be nested containers.
 
-    def __init__(self, function: Callable[[Any], Any], argument: Any, name: str) -> None:
+    With `has_aux` the function gives a pair, whose second part is kept in `aux`. `checked`
+    may refuse or convert the result.
+    """
+
+    def __init__(
+        self,
+        function: Callable[[Any], Any],
+        argument: Any,
+        name: str,
+        has_aux: bool = False,
+        checked: Callable[[Any], Any] | None = None,
+    ) -> None:
         leaves, self.argument_structure = trees.flatten(argument)
         numbers = as_numbers(leaves, self.argument_structure, name)
-        oldest = next_number()
+        self._oldest = next_number()
         self.inputs = [_fresh_input(x) for x in numbers]
         result = function(trees.build(self.argument_structure, self.inputs))
-        leaves, self.result_structure = trees.flatten(result)
+        if any(x._adjoint is not None for x in self.inputs):
+            raise TypeError(
+                "backward() ran on a number that is being differentiated, and .grad would drop "
+                "the outer derivative. Inside a transform, take the inner gradient with bp.grad."
+            )
+        if has_aux:
+            result, self.aux = self._split(result)
+        leaves, self.result_structure = trees.flatten(checked(result) if checked else result)
         self.outputs = as_numbers(leaves, self.result_structure, "the function's result")
+        others = self._other_sources(self.outputs)
+        self._nested = any(x._number < self._oldest for x in others)
+        # Where the inputs are the only source of a gradient, each node's own flag says enough.
+        self._wanted = self._varying.__contains__ if others else needs_gradient
 
-        self._nested = False
-        self._varying = set(self.inputs)  # the nodes that depend on the inputs
-        for node in ancestors((y for y in self.outputs if isinstance(y, Node)), oldest):
-            if node._number < oldest:
-                self._nested |= node.requires_grad
-            elif not self._varying.isdisjoint(parents(node)):
-                self._varying.add(node)
+    def _other_sources(self, results: Sequence[Any]) -> list[Node]:
+        """The leaves and older nodes, inputs apart, to which a gradient of these would flow."""
+        nodes = [y for y in results if isinstance(y, Node) and y.requires_grad]
+        found, inputs, sources = set(nodes), set(self.inputs), []
+        for node in nodes:  # the list grows as we go
+            if node._made_by is None or node._number < self._oldest:
+                if node not in inputs:
+                    sources.append(node)
+                continue
+            for x in (node._left, node._right, *node._made_by.more_operands):
+                if x is not None and x.requires_grad and x not in found:
+                    found.add(x)
+                    nodes.append(x)
+        return sources
+
+    @cached_property
+    def _varying(self) -> set[Node]:
+        """The nodes that depend on the inputs."""
+        varying = set(self.inputs)
+        for node in ancestors((y for y in self.outputs if isinstance(y, Node)), self._oldest):
+            if node._number >= self._oldest and not varying.isdisjoint(parents(node)):
+                varying.add(node)
+        return varying
+
+    def _split(self, pair: Any) -> tuple[Any, Any]:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise TypeError(
+                "with has_aux=True the function must return a pair (result, extra), "
+                f"but it returned {type(pair).__name__}"
+            )
+
+        def unwrapped(x: Any) -> Any:
+            if not isinstance(x, Node) or x._number < self._oldest:
+                return x
+            if any(source._number < self._oldest for source in self._other_sources([x])):
+                return x
+            return _fresh(seen_of(x))
+
+        return pair[0], trees.map_leaves(unwrapped, pair[1])
 
     def result(self) -> Any:
         values = (y if self._nested else seen_of(y) for y in self.outputs)
@@ -48,11 +103,11 @@ class Recording:
         """Jᵀu, with one part of u for each output (None for zeros) and one result per input."""
         seeds: dict[Node, Number] = {}
         for y, u in zip(self.outputs, cotangents, strict=True):
-            if u is not None and isinstance(y, Node) and y in self._varying:
+            if u is not None and isinstance(y, Node) and self._wanted(y):
                 seeds[y] = seeds[y] + u if y in seeds else u
         seen = nodes_seen if self._nested else numbers_seen
         adjoints = dict.fromkeys(self.inputs)
-        for node, adjoint in reverse_pass(seeds, self._varying.__contains__, seen):
+        for node, adjoint in reverse_pass(seeds, self._wanted, seen):
             if node in adjoints:
                 adjoints[node] = whole(adjoint)
         return [zeros_like(x) if a is None else a for x, a in adjoints.items()]
@@ -69,9 +124,7 @@ class Recording:
         """A result as the caller gets it: a node, a float, or an array that is theirs alone."""
         if isinstance(x, Node):
             return x
-        if not isinstance(x, Operand):
-            x = np.array(x, float, order="C") if shape_of(x) else float(x)
-        return new_leaf(x, False) if self._nested else x
+        return new_leaf(_fresh(x), False) if self._nested else _fresh(x)
 
 
 def as_numbers(leaves: Sequence[Any], structure: trees.Structure, name: str) -> list[Number]:
@@ -86,6 +139,12 @@ def as_numbers(leaves: Sequence[Any], structure: trees.Structure, name: str) -> 
 
 def zeros_like(x: Number) -> Number:
     return np.zeros(x.shape) if shape_of(x) else 0.0
+
+
+def _fresh(x: Number) -> Number:
+    if isinstance(x, Operand):
+        return x
+    return np.array(x, float, order="C") if shape_of(x) else float(x)
 
 
 def _fresh_input(x: Number) -> Node:

@@ -1,0 +1,150 @@
+"""The functions that `grad` and its relatives return."""
+
+import inspect
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from microbp import follow
+from microbp.arrays import trees
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.ops import moves
+from microbp.arrays.shape import shape_of
+from microbp.engine.op import Number, Operand
+from microbp.transforms.jacobians import jacobian_of
+from microbp.transforms.recording import Recording, as_numbers
+from microbp.transforms.wrapper import Wrapper, takes_self
+
+Function = Callable[..., Any]
+Argnums = int | Sequence[int]
+
+
+class Differentiated(Wrapper):
+    """A function, and the arguments by which to differentiate it."""
+
+    def __init__(
+        self, f: Function, argnums: Argnums, has_aux: bool = False, sparse: bool = False
+    ) -> None:
+        if not callable(f):
+            raise TypeError(f"expected a function, but got {type(f).__name__}")
+        super().__init__(f)
+        self._argnums: int | tuple[int, ...] = (
+            tuple(map(operator.index, argnums))
+            if isinstance(argnums, Sequence)
+            else operator.index(argnums)
+        )
+        self._has_aux, self._sparse = has_aux, sparse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._picklable(), self._argnums, self._has_aux, self._sparse)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.__name__}>"
+
+    def _record(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Recording:
+        argnums = 1 if self._argnums == 0 and self._begins_with_self(args) else self._argnums
+        chosen = [argnums] if isinstance(argnums, int) else argnums
+        if not all(-len(args) <= i < len(args) for i in chosen):
+            raise TypeError(
+                f"argnums is {argnums}, but the call has {len(args)} positional argument(s)"
+            )
+        if len({i % len(args) for i in chosen}) < len(chosen):
+            raise ValueError(f"argnums is {argnums}, which names an argument twice")
+
+        def call(varied: Any) -> Any:
+            arguments = list(args)
+            for i, x in zip(chosen, [varied] if isinstance(argnums, int) else varied, strict=True):
+                arguments[i] = x
+            return follow.run(self.__wrapped__, arguments, kwargs)
+
+        if isinstance(argnums, int):
+            return self._recording(call, args[argnums], f"args[{argnums}]")
+        return self._recording(call, tuple(args[i] for i in argnums), f"the arguments {argnums}")
+
+    def _recording(self, call: Function, argument: Any, name: str) -> Recording:
+        return Recording(call, argument, name, self._has_aux)
+
+    def _begins_with_self(self, args: Sequence[Any]) -> bool:
+        """Whether this is a method, of an object that is not itself numbers."""
+        numbers = (np.ndarray, float, Operand, list, tuple, dict)
+        if len(args) < 2 or isinstance(args[0], numbers) or trees.is_dataclass(args[0]):
+            return False
+        return takes_self(self)
+
+    def _with_aux(self, result: Any, recording: Recording) -> Any:
+        return (result, recording.aux) if self._has_aux else result
+
+
+class ValueAndGradient(Differentiated):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        recording = self._record(args, kwargs)
+        gradient = recording.as_arguments(recording.pull_back([1.0]))
+        return self._with_aux(recording.result(), recording), gradient
+
+    def _recording(self, call: Function, argument: Any, name: str) -> Recording:
+        return Recording(call, argument, name, self._has_aux, _one_number)
+
+
+class Gradient(ValueAndGradient):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        value, gradient = super().__call__(*args, **kwargs)
+        return (gradient, value[1]) if self._has_aux else gradient
+
+
+class Jacobian(Differentiated):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        recording = self._record(args, kwargs)
+        return self._with_aux(jacobian_of(recording, self._sparse), recording)
+
+
+class HessianTimesVector(Differentiated):
+    """It wraps a gradient, and takes the vector after the point."""
+
+    def __call__(self, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
+        arguments = [x, v, *args]
+        v = arguments.pop(2 if args and self._begins_with_self(arguments) else 1)
+        recording = self._record(arguments, kwargs)
+        seeds = seeds_like(v, recording.result_structure, recording.outputs, "v")
+        return self._with_aux(recording.as_arguments(recording.pull_back(seeds)), recording)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        signature = inspect.signature(self.__wrapped__)
+        parameters, place = list(signature.parameters.values()), 1 + takes_self(self)
+        only = inspect.Parameter.POSITIONAL_ONLY
+        if len(parameters) < place or parameters[place - 1].kind > only + 1:
+            return inspect.signature(self.__call__)
+        name = "v"
+        while name in signature.parameters:
+            name += "_"
+        first = [p.replace(kind=only, default=p.empty) for p in parameters[:place]]
+        return inspect.Signature([*first, inspect.Parameter(name, only), *parameters[place:]])
+
+
+def _one_number(result: Any) -> Number:
+    if isinstance(result, list | tuple | dict) or result is None or trees.is_dataclass(result):
+        found = type(result).__name__
+    elif math.prod(shape_of(result)) != 1:
+        found = f"shape {result.shape}"
+    else:
+        return moves.reshaped(operand(result), ())
+    pair = isinstance(result, tuple) and len(result) == 2
+    raise TypeError(
+        f"a gradient needs a function that returns one number, but it returned {found}; "
+        + ("pass has_aux=True, " if pair else "")
+        + "sum the result, or use bp.jacobian"
+    )
+
+
+def seeds_like(
+    tree: Any, structure: trees.Structure, like: list[Number], name: str
+) -> list[Number]:
+    """The leaves of a user's tangent or cotangent, checked against those that it belongs to."""
+    seeds = as_numbers(list(trees.leaves_like(structure, tree, name)), structure, name)
+    for path, seed, x in zip(trees.paths(structure, name), seeds, like, strict=True):
+        if shape_of(seed) != shape_of(x):
+            raise ValueError(f"{path} must have shape {shape_of(x)}, but has {shape_of(seed)}")
+    return seeds
