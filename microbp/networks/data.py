@@ -7,18 +7,19 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from microbp.arrays.lazy import is_lazy
 from microbp.engine.op import quietly
 from microbp.networks.model import Model
 from microbp.networks.sums import Route
 from microbp.textbook.equations import Array
 from microbp.textbook.examples import as_inputs, as_targets, require_equal_rows
+from microbp.textbook.inputs import as_table
 
 Rows: TypeAlias = NDArray[np.int64] | None  # None is every row
 
 
 def training_data(model: Model, X: ArrayLike, Y: ArrayLike) -> "InMemory | InChunks":
-    lazy = hasattr(X, "__dask_graph__") or hasattr(Y, "__dask_graph__")
-    return InChunks(model, X, Y) if lazy else InMemory(model, X, Y)
+    return InChunks(model, X, Y) if is_lazy(X) or is_lazy(Y) else InMemory(model, X, Y)
 
 
 class InMemory:
@@ -83,9 +84,10 @@ def _checked(model: Model, X: ArrayLike, Y: ArrayLike, first_row: int = 0) -> tu
 def _as_dask_array(name: str, given: Any) -> Any:
     import dask.array
 
-    if hasattr(given, "to_dask_array"):  # a Dask data frame or series
-        given = given.to_dask_array()
-    array = given if isinstance(given, dask.array.Array) else dask.array.from_array(np.array(given))
+    if not is_lazy(given):  # checked as without Dask, which would drop a mask
+        return dask.array.from_array(as_table(name, given))
+    # A Dask data frame or series, or else a Dask array, bare or in an xarray.
+    array = given.to_dask_array() if hasattr(given, "to_dask_array") else dask.array.asarray(given)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} has shape {array.shape}. It needs one row per example.")
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array

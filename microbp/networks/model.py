@@ -7,10 +7,12 @@ units, so each function serves a batch of examples as well as a single one.
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from microbp.arrays.functions import reductions
 from microbp.arrays.functions.elementwise import relu, sigmoid, softplus, tanh
 from microbp.arrays.functions.reductions import logsumexp, softmax
 from microbp.engine.op import Number
 from microbp.textbook import Network
+from microbp.transforms.derivatives import stop_gradient
 
 FUNCTIONS: dict[str, Callable[[Number], Number]] = {
     "sigmoid": sigmoid,
@@ -54,7 +56,9 @@ class Model(NamedTuple):
             error = a[L] - y
             return (error * error).sum() / 2
         if self.output == "softmax":
-            return (y * (logsumexp(z[L], axis=-1, keepdims=True) - z[L])).sum()
+            # Softmax ignores a shift. Without one, ln 2 would be rounded away beside 10²⁰.
+            shifted = z[L] - stop_gradient(reductions.max(z[L], axis=-1, keepdims=True))
+            return (y * (logsumexp(shifted, axis=-1, keepdims=True) - shifted)).sum()
         return (softplus(z[L]) - y * z[L]).sum()
 
     def total_cost(self, thetas: Sequence[Number], x: Number, y: Number) -> Number:

@@ -72,3 +72,13 @@ def test_runs_and_problems_are_read_only_and_compare_by_identity(make):
 def test_an_unknown_method_is_named():
     with pytest.raises(ValueError, match=r"unknown method 'values'.* 'closed_form', 'value'"):
         backprop("values")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("score", [1e8, 1e16, 1e20, -1e20, 1e300])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_equal_scores_of_any_size_cost_the_log_of_their_count(method, score, classes):
+    net = bp.Network([[[score, 0.0]] * classes], output="softmax")
+    run = bp.backprop(net, [[1.0]], [0], method=method)
+    assert equal(run.cost, np.log(classes))
+    assert equal(run.delta[2], 1 / classes - np.eye(classes)[:1])

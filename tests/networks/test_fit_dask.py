@@ -83,3 +83,21 @@ def test_on_a_cluster_of_two_processes(monkeypatch):
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client():
         assert_fits_as_in_memory(da.from_array(X, chunks=(UNEVEN, 2)).persist(), Y)
+
+
+def test_a_mask_is_never_dropped():
+    masked_x, masked_y = np.ma.masked_equal(X, X[4, 1]), np.ma.array(Y, mask=np.arange(50) == 4)
+    for x, y in [
+        (da.from_array(X), masked_y),
+        (masked_x, da.from_array(Y)),
+        (da.from_array(masked_x, chunks=3), Y),
+    ]:
+        with pytest.raises(ValueError, match=r"at row 4, .* is empty"):
+            bp.fit(NET, x, y)
+
+
+def test_an_xarray_is_lazy_only_if_its_data_are(monkeypatch):
+    xarray = pytest.importorskip("xarray")
+    assert_fits_as_in_memory(xarray.DataArray(X).chunk(20), xarray.DataArray(Y))
+    monkeypatch.setattr(dask, "compute", None)
+    assert_fits_as_in_memory(xarray.DataArray(X), xarray.DataArray(Y))
