@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from microbp.arrays import trees
-from microbp.compiler.signature import Call, Kind, is_lazy
+from microbp.arrays.lazy import is_lazy
+from microbp.compiler.signature import Call, Kind
 from microbp.engine.op import quietly
 
 
@@ -72,6 +73,7 @@ def _aligned(arrays: list[Any]) -> list[list[Any]]:
     """Each array's chunks, cut at the same rows and nowhere else."""
     import dask.array
 
+    arrays = [x.data if is_lazy(x) and hasattr(x, "dims") else x for x in arrays]  # an xarray's
     for x in arrays:
         if is_lazy(x) and not isinstance(x, dask.array.Array):
             raise TypeError(

@@ -5,20 +5,19 @@ import operator
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
-from microbp.compiler import cluster, eager, python
-from microbp.compiler.blocks import Blocks
-from microbp.compiler.entry import MISS, Entry, make_entry
-from microbp.compiler.kernel import Builder, Kernel
-from microbp.compiler.signature import Call, is_lazy, read_call
-from microbp.compiler.tape import TooLarge
-from microbp.compiler.tracing import Trace, is_tracing, trace
+from microbp.arrays.lazy import is_lazy
+from microbp.compiler import backends, cluster, eager
+from microbp.compiler.building import build
+from microbp.compiler.matching import MISS, Entry
+from microbp.compiler.signature import Call, read_call
+from microbp.compiler.tracing import is_tracing
 from microbp.engine.node import Node
+from microbp.transforms.wrapper import Wrapper
 
 MOST_PROGRAMS = 64
-_OLDEST_LLVM = 22  # as in llvmlite 0.48; a fault in LLVM 20's copy propagation aborts the process
 
 
 def compile(
@@ -75,7 +74,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class Compiled:
+class Compiled(Wrapper):
     """What `compile` returns. It pickles if its function does, and is built anew where it lands."""
 
     def __init__(
@@ -86,9 +85,10 @@ class Compiled:
         reduce: str | None,
         threads: int | None,
     ) -> None:
-        self._function, self._asked = function, backend
+        super().__init__(function)
+        self._asked = backend
         self._rows, self._reduce, self._threads = rows, reduce, threads
-        self._backend = _choose(backend)
+        self._backend = backends.chosen(backend)
         self._entries: tuple[Entry, ...] = ()  # the latest to be used comes first
         self._lock = threading.RLock()
         self._integers_fixed = self._warned = False
@@ -96,11 +96,11 @@ class Compiled:
 
     @property
     def backend(self) -> str:
-        """Either "native" or "python". Under "auto" it turns to "python" on meeting a primitive."""
+        """Either "native" or "python"."""
         return self._backend
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self._function, self._asked, self._rows, self._reduce, self._threads)
+        return Compiled, (self._picklable(), self._asked, self._rows, self._reduce, self._threads)
 
     def __repr__(self) -> str:
         return f"<compiled function, {self._backend} back end, {len(self._entries)} program(s)>"
@@ -126,7 +126,7 @@ class Compiled:
         nodes = [leaf.value for leaf in call.leaves if isinstance(leaf.value, Node)]
         if is_tracing.get() or any(node.requires_grad for node in nodes):
             # Inside another trace or a derivative, the function joins the graph around it.
-            return eager.run_as_given(self._function, call, self._reduce)
+            return eager.run_as_given(self.__wrapped__, call, self._reduce)
         if nodes:
             leaves = [x._replace(value=eager.unwrapped(x.value)) for x in call.leaves]
             call = call._replace(leaves=leaves)
@@ -148,31 +148,17 @@ class Compiled:
 
     @_collector_paused()
     def _build(self, call: Call) -> Entry:
-        call, traced = self._trace(call)
-        if primitives := traced.program.primitives():
-            if self._asked == "native":
-                raise TypeError(
-                    f"the native back end cannot lower the primitive {primitives[0]!r}; "
-                    "use backend='python' or 'auto'"
-                )
-            self._backend = "python"
-        kernel = Kernel(traced.program, _builder(self._backend))
-        blocks = Blocks(traced.program, kernel, self._backend, self._threads)
-        return make_entry(call, traced, kernel, blocks, mean=self._reduce == "mean")
-
-    def _trace(self, call: Call) -> tuple[Call, Trace]:
         """Integers are traced as numbers, unless they are needed for `range` or an index."""
-        stacked = bool(self._rows) and self._reduce is None
+        options = self._backend, self._reduce, self._threads
         if not self._integers_fixed:
             try:
-                return call, trace(self._function, call, stacked)
-            except Exception as error:
-                if isinstance(error, TooLarge) or not any(leaf.is_whole for leaf in call.leaves):
+                return build(self.__wrapped__, call, *options)
+            except Exception:
+                if not any(leaf.is_whole for leaf in call.leaves):
                     raise
-        call = call.with_integers_fixed()
-        traced = trace(self._function, call, stacked)
+        entry = build(self.__wrapped__, call.with_integers_fixed(), *options)
         self._integers_fixed = True
-        return call, traced
+        return entry
 
     def _eagerly(self, call: Call) -> Any:
         if len(self._entries) >= MOST_PROGRAMS and not self._warned:
@@ -184,36 +170,12 @@ class Compiled:
                 stacklevel=4,
             )
         call = call.with_integers_fixed() if self._integers_fixed else call
-        return eager.run_on_constants(self._function, call, self._reduce)
+        return eager.run_on_constants(self.__wrapped__, call, self._reduce)
 
     def _on_cluster(self, call: Call) -> Any:
         if self._reduce is None:
             raise ValueError("Dask arrays need reduce='sum' or 'mean': only sums come back")
         if self._shipped is None:  # Dask has threads of its own
-            summing = Compiled(self._function, self._asked, self._rows, "sum", self._threads or 1)
+            summing = Compiled(self.__wrapped__, self._asked, self._rows, "sum", self._threads or 1)
             self._shipped = cluster.Shipped(summing)
         return cluster.run_on_chunks(self._shipped, call, mean=self._reduce == "mean")
-
-
-def _choose(backend: str) -> str:
-    if backend == "python":
-        return backend
-    with suppress(ImportError):
-        import llvmlite.binding
-
-        if llvmlite.binding.llvm_version_info[0] >= _OLDEST_LLVM:
-            return "native"
-    if backend == "auto":
-        return "python"
-    raise ImportError(
-        "backend='native' needs llvmlite 0.48 or later. Install it with `pip install -U llvmlite`, "
-        "or install microbp with its extra `native`; backend='python' needs nothing."
-    )
-
-
-def _builder(backend: str) -> Builder:
-    if backend == "python":
-        return python.build
-    from microbp.compiler.native import jit
-
-    return lambda program, careful: jit.build(program)

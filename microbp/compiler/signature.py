@@ -10,6 +10,7 @@ import numpy as np
 
 from microbp.arrays import trees
 from microbp.arrays.functions.convert import operand
+from microbp.arrays.lazy import is_lazy
 from microbp.arrays.shape import shape_of
 from microbp.engine.node import Node
 
@@ -61,10 +62,6 @@ class Call(NamedTuple):
 
     def count_rows(self) -> int:
         return next(len(leaf.value) for leaf in self.leaves if leaf.kind is Kind.ROWS)
-
-
-def is_lazy(x: Any) -> bool:
-    return hasattr(x, "__dask_graph__")
 
 
 def read_call(args: Sequence[Any], kwargs: dict[str, Any], rows: Sequence[int]) -> Call:

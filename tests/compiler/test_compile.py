@@ -294,7 +294,7 @@ bp.compile(bp.square, backend="native")
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "python 4.0\n"
-    assert "pip install -U llvmlite" in done.stderr
+    assert "pip install llvmlite" in done.stderr and "Warning" not in done.stderr
 
 
 @pytest.mark.parametrize(
