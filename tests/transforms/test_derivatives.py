@@ -71,7 +71,7 @@ def test_jacobian_takes_the_cheaper_direction(monkeypatch):
     A = np.random.default_rng(0).normal(size=(10_000, 5))
     assert_allclose(bp.jacobian(lambda b: A @ b)(np.ones(5)), A)
     assert_allclose(bp.jacobian(lambda r: r @ A)(np.ones(10_000)), A.T)
-    assert len(passes) == 6 + 5
+    assert len(passes) == 2 + 1
 
 
 def test_vjp_jvp_and_hvp(route):
