@@ -6,7 +6,7 @@ import numpy as np
 
 from microbp.arrays.functions import elementwise, products, reductions, shapes
 from microbp.arrays.functions.convert import Axis
-from microbp.engine.arithmetic import Arithmetic
+from microbp.engine.value import Arithmetic
 
 
 class Methods(Arithmetic):

@@ -10,7 +10,7 @@ from microbp.arrays.ops.moves import Scattered, unbroadcast
 from microbp.engine import Value, table
 from microbp.engine.node import Node, record
 from microbp.engine.op import Number, Op
-from microbp.engine.reverse import needs_gradient, numbers_seen, reverse_pass
+from microbp.engine.reverse import reverse_pass
 
 _PLAIN = (np.ndarray, float)
 KINDS: list[type[Node]] = [Value]  # by whether the value has axes; Tensor adds itself
@@ -21,6 +21,8 @@ class Applied(Op):
 
     def __init__(self, op: Op, params: dict[str, Any], result: Number) -> None:
         self.op, self.params = op, params
+        self.more_operands = self.more_inputs = ()
+        self.passes_on = False
         self.result = result  # the node's own `.data` may be changed later
 
     def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
@@ -114,12 +116,12 @@ def step_of(node: Node) -> Step | None:
     """How a node was made, or None for a leaf."""
     if (op := node._made_by) is None:
         return None
-    result, seen = numbers_seen(node, op)
+    seen = (node._x,) if node._y is None else (node._x, node._y, *op.more_inputs)
     nodes = (node._left, node._right, *op.more_operands)
     operands = [number if x is None else x for x, number in zip(nodes, seen, strict=False)]
     if isinstance(op, Applied):
         return Step(op.op, operands, seen, op.result, op.params)
-    return Step(op, operands, seen, result, {})
+    return Step(op, operands, seen, node._value, {})
 
 
 def parents(node: Node) -> list[Node]:
@@ -144,7 +146,7 @@ def ancestors(outputs: Iterable[Node], oldest: int = 0) -> list[Node]:
     return sorted(nodes, key=attrgetter("_number"))
 
 
-def nodes_seen(node: Node, op: Op) -> tuple[Number, Sequence[Number]]:
+def nodes_seen(node: Node) -> tuple[Number, Sequence[Number]]:
     """Let the rules run on nodes, so that the shares can be differentiated again."""
     step = step_of(node)
     assert step is not None
@@ -161,7 +163,7 @@ def whole(adjoint: Number) -> Number:
 
 
 def whole_adjoints(
-    seeds: dict[Node, Number], wanted: Callable[[Node], bool] = needs_gradient
+    seeds: dict[Node, Number], wanted: Callable[[Node], bool] | None = None
 ) -> Iterator[tuple[Node, Number]]:
     """The reverse pass, for those who look at every adjoint."""
     return ((node, whole(adjoint)) for node, adjoint in reverse_pass(seeds, wanted))

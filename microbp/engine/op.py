@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import Context
+from math import isfinite
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -25,17 +26,24 @@ class Operand:
         raise NotImplementedError
 
 
+def one(h: Number, *inputs: Number) -> float:
+    """The partial of a sum."""
+    return 1.0
+
+
 class Op:
     """A function of numbers, with a partial `(h, *inputs) -> ∂h/∂input` for each input."""
 
     elementwise = True
-    more_operands: tuple[Any, ...] = ()  # a node has room for two inputs; others ride on its op
-    more_inputs: tuple[Number, ...] = ()
 
     def __init__(self, name: str, scalar: Rule, *partials: Rule, symbol: str = "") -> None:
         self.name, self.symbol = name, symbol or name
         self.scalar, self.partials = scalar, partials
         self.kernel: Rule = getattr(np, name, scalar)  # NumPy's function of the same name
+        self.passes_on = all(partial is one for partial in partials)
+        # A node has room for two inputs. Any others ride on a copy of the op.
+        self.more_operands: tuple[Any, ...] = ()
+        self.more_inputs: tuple[Number, ...] = ()
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -61,17 +69,17 @@ class Op:
 
     def slope(self, i: int, h: Number, inputs: Sequence[Number]) -> Number:
         """The partial of the result h with respect to input `i`."""
-        try:
-            return self.partials[i](h, *inputs)
+        rule = self.partials[i]
+        try:  # two inputs are the commonest, and quicker without the star
+            return rule(h, inputs[0], inputs[1]) if len(inputs) == 2 else rule(h, *inputs)
         except ZeroDivisionError:  # NumPy's floats give ∞ instead
-            numbers = (np.float64(x) if type(x) is float else x for x in (h, *inputs))
-            return quietly(self.partials[i])(*numbers)
+            return quietly(rule)(*(np.float64(x) if type(x) is float else x for x in (h, *inputs)))
 
     def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
         """The chain rule: input `i` receives the result's adjoint times the partial."""
         partial = self.slope(i, h, inputs)
-        if type(partial) is float and partial - partial == 0 != partial:  # neither 0, ∞ nor NaN
-            return adjoint if partial == 1 else adjoint * partial
+        if type(partial) is float and partial and isfinite(partial):
+            return adjoint if partial == 1.0 else adjoint * partial
         return chain(adjoint, partial)
 
 

@@ -2,52 +2,56 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
-from operator import attrgetter
+from typing import Any
 
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Op, quietly
-
-needs_gradient = attrgetter("requires_grad")
-
-
-def numbers_seen(node: Node, op: Op) -> tuple[Number, Sequence[Number]]:
-    """What a node's rules run on: its value h, and its inputs."""
-    return node._value, (node._x,) if node._y is None else (node._x, node._y, *op.more_inputs)
+from microbp.engine.op import Number, quietly
 
 
 def reverse_pass(
     seeds: dict[Node, Number],
-    wanted: Callable[[Node], bool] = needs_gradient,
-    seen: Callable[[Node, Op], tuple[Number, Sequence[Number]]] = numbers_seen,
+    wanted: Callable[[Node], bool] | None = None,
+    seen: Callable[[Node], tuple[Number, Sequence[Number]]] | None = None,
 ) -> Iterator[tuple[Node, Number]]:
-    """Yield each wanted node behind the seeded ones, with its adjoint. No node is changed.
+    """Yield each node behind the seeded ones, with its adjoint. No node is changed.
 
     A node's adjoint is the sum of the shares from all its users. They are all younger than it, so
     the youngest node that is waiting has nothing more to wait for.
+
+    `wanted` may choose the operands in place of `requires_grad`. `seen` may give the rules
+    something else to run on than the recorded numbers: on nodes, they can be differentiated again.
     """
     adjoints = dict(seeds)
-    waiting = {-node._number: node for node in seeds}
-    turns = sorted(waiting)  # a heap, with the youngest node's turn on top
-    while turns:
-        node = waiting.pop(heappop(turns))
-        adjoint = adjoints.pop(node)
+    waiting: Any = sorted((-node._number, node) for node in seeds if node._made_by)  # a heap
+    while waiting:
+        node = heappop(waiting)[1]
+        adjoint, op = adjoints.pop(node), node._made_by
         yield node, adjoint
-        if (op := node._made_by) is None:
-            continue
-        h, inputs = seen(node, op)
-        for i, operand in enumerate((node._left, node._right, *op.more_operands)):
-            if operand is not None and wanted(operand):
-                share = op.share(i, adjoint, h, inputs)
+        operands = (node._left, node._right)
+        h, inputs = node._value, (node._x,) if node._y is None else (node._x, node._y)
+        if op.more_operands:
+            operands, inputs = operands + op.more_operands, inputs + op.more_inputs
+        if seen:
+            h, inputs = seen(node)
+        i = 0
+        for operand in operands:
+            if operand is not None and (wanted(operand) if wanted else operand.requires_grad):
+                share = adjoint if op.passes_on else op.share(i, adjoint, h, inputs)
                 if operand in adjoints:
-                    adjoints[operand] = adjoints[operand] + share
-                else:
-                    turn = -operand._number
-                    adjoints[operand], waiting[turn] = share, operand
-                    heappush(turns, turn)
+                    share = adjoints[operand] + share
+                elif operand._made_by is not None:
+                    heappush(waiting, (-operand._number, operand))
+                adjoints[operand] = share
+            i += 1  # noqa: SIM113 (`enumerate` would slow the pass by a tenth)
+    yield from adjoints.items()  # the leaves
 
 
 @quietly
 def backward(output: Node, seed: Number) -> None:
     """Run the pass, and only then hand out the adjoints: if a rule raises, nothing has changed."""
-    for node, adjoint in dict(reverse_pass({output: seed})).items():
+    nodes, adjoints = [], []
+    for node, adjoint in reverse_pass({output: seed}):
+        nodes.append(node)
+        adjoints.append(adjoint)
+    for node, adjoint in zip(nodes, adjoints, strict=True):
         node._receive(adjoint)

@@ -7,7 +7,7 @@ nodes as well as on floats, and can itself be differentiated.
 import math
 import operator
 
-from microbp.engine.op import Number, Op, chain
+from microbp.engine.op import Number, Op, chain, one
 
 
 def _sigmoid(x: float) -> float:
@@ -23,14 +23,14 @@ tanh = Op("tanh", math.tanh, lambda h, x: 1 - h * h)
 relu = Op("relu", lambda x: 0.0 if x <= 0 else x, lambda h, x: x > 0)
 softplus = Op("softplus", lambda x: logaddexp.scalar(x, 0.0), lambda h, x: sigmoid(x))
 
-add = Op("add", operator.add, lambda h, x, y: 1.0, lambda h, x, y: 1.0, symbol="+")
-subtract = Op("subtract", operator.sub, lambda h, x, y: 1.0, lambda h, x, y: -1.0, symbol="-")
+add = Op("add", operator.add, one, one, symbol="+")
+subtract = Op("subtract", operator.sub, one, lambda h, x, y: -1.0, symbol="-")
 multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, symbol="*")
 divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/")
 power = Op("power", math.pow, lambda h, x, y: chain(y, power(x, y - 1)),
            lambda h, x, y: chain(h, log(x)), symbol="**")
 negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-")
-copy = Op("copy", operator.pos, lambda h, x: 1.0)
+copy = Op("copy", operator.pos, one)
 
 exp = Op("exp", math.exp, lambda h, x: h)
 expm1 = Op("expm1", math.expm1, lambda h, x: exp(x))

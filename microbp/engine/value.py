@@ -3,14 +3,76 @@
 from collections.abc import Sequence
 from typing import Any
 
+from microbp.engine import table
 from microbp.engine.node import Node, record
-from microbp.engine.op import Number, Op
+from microbp.engine.op import Number, Op, Operand
 from microbp.engine.reverse import backward
 
 _blank = object.__new__
 
 
-class Value(Node):
+def operator_for(op: Op, reflected: bool = False) -> Any:
+    """The method for `self + other`, say, or if `reflected` for `other + self`."""
+    scalar, has_partials = op.scalar, bool(op.partials)
+
+    def method(self: Any, other: Any) -> Any:
+        if type(other) is Value:
+            right, y = other, other._value
+        else:
+            right, y = None, float(other) if type(other) is int else other
+        if type(self) is Value and type(x := self._value) is float and type(y) is float:
+            left = self
+            if reflected:
+                left, right, x, y = right, left, y, x
+            try:
+                h = scalar(x, y)
+            except (ArithmeticError, ValueError):
+                h = op.compute((x, y))
+            return record(_blank(Value), h, op, left, right, x, y) if has_partials else h
+        if (other := self._coerce(other, op)) is NotImplemented:
+            return NotImplemented
+        return op(other, self) if reflected else op(self, other)
+
+    return method
+
+
+class Arithmetic(Operand):
+    """Python's operators, for a Value and for any other kind of operand."""
+
+    __slots__ = ()
+    __array_ufunc__: Any = None  # so that NumPy leaves `number * self` to `__rmul__`
+
+    def _coerce(self, other: Any, op: Op) -> Number:
+        """The other side of an operator, as the operation can take it, or NotImplemented."""
+        return other
+
+    __add__, __radd__ = operator_for(table.add), operator_for(table.add, True)
+    __sub__, __rsub__ = operator_for(table.subtract), operator_for(table.subtract, True)
+    __mul__, __rmul__ = operator_for(table.multiply), operator_for(table.multiply, True)
+    __truediv__, __rtruediv__ = operator_for(table.divide), operator_for(table.divide, True)
+    __pow__, __rpow__ = operator_for(table.power), operator_for(table.power, True)
+    __lt__, __le__ = operator_for(table.less), operator_for(table.less_equal)
+    __gt__, __ge__ = operator_for(table.greater), operator_for(table.greater_equal)
+    __eq__, __ne__ = operator_for(table.equal), operator_for(table.not_equal)
+    __hash__ = object.__hash__  # equal by value, but hashed by identity
+    __and__ = __rand__ = operator_for(table.logical_and)
+    __or__ = __ror__ = operator_for(table.logical_or)
+    __xor__ = __rxor__ = operator_for(table.logical_xor)
+
+    def __invert__(self) -> Any:
+        return self._apply(table.logical_not, (self,))
+
+    def __neg__(self) -> Any:
+        return self._apply(table.negative, (self,))
+
+    def __pos__(self) -> Any:
+        return self._apply(table.copy, (self,))
+
+    def __abs__(self) -> Any:
+        return self._apply(table.absolute, (self,))
+
+
+class Value(Node, Arithmetic):
     """A number that remembers how it was computed.
 
     >>> x = bp.Value(0.0, label="x")
@@ -31,20 +93,11 @@ class Value(Node):
             self._start_from(self._single(data), label, requires_grad)
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Any:
-        """Compute the operation on one or two floats, and record it in a new node."""
-        x, y = args[0], args[-1]
-        left = right = None
-        if isinstance(x, Value):
-            left, x = x, x._value
-        if isinstance(y, Value):
-            right, y = y, y._value
-        if type(x) is not float or type(y) is not float or len(args) > 2 or type(op) is not Op:
-            return super()._apply(op, args, **params)
-        if len(args) == 1:
-            h, right, y = op.compute((x,)), None, None
-        else:
-            h = op.compute((x, y))
-        return record(_blank(Value), h, op, left, right, x, y) if op.partials else h
+        """Compute a function of this number, such as the sigmoid, and record it in a new node."""
+        x = self._value
+        if type(op) is Op and len(op.partials) == 1 and type(x) is float:
+            return record(_blank(Value), op.compute((x,)), op, self, None, x, None)
+        return super()._apply(op, args, **params)
 
     @property
     def data(self) -> float:

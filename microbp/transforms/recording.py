@@ -7,6 +7,7 @@ the answer, so the answer is built of nodes. Otherwise it is plain numbers.
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import ancestors, copy_of, new_leaf, nodes_seen, parents, seen_of, whole
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Operand, quietly
-from microbp.engine.reverse import needs_gradient, numbers_seen, reverse_pass
+from microbp.engine.reverse import reverse_pass
 
 
 class Recording:
@@ -52,7 +53,7 @@ class Recording:
         others = self._other_sources(self.outputs)
         self._nested = any(x._number < self._oldest for x in others)
         # Where the inputs are the only source of a gradient, each node's own flag says enough.
-        self._wanted = self._varying.__contains__ if others else needs_gradient
+        self._wanted = self._varying.__contains__ if others else attrgetter("requires_grad")
 
     def _other_sources(self, results: Sequence[Any]) -> list[Node]:
         """The leaves and older nodes, inputs apart, to which a gradient of these would flow."""
@@ -105,7 +106,7 @@ class Recording:
         for y, u in zip(self.outputs, cotangents, strict=True):
             if u is not None and isinstance(y, Node) and self._wanted(y):
                 seeds[y] = seeds[y] + u if y in seeds else u
-        seen = nodes_seen if self._nested else numbers_seen
+        seen = nodes_seen if self._nested else None
         adjoints = dict.fromkeys(self.inputs)
         for node, adjoint in reverse_pass(seeds, self._wanted, seen):
             if node in adjoints:

@@ -7,8 +7,8 @@ import numpy as np
 
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
-from microbp.engine.arithmetic import Arithmetic
 from microbp.engine.op import Number, Op, quietly
+from microbp.engine.value import Arithmetic
 from microbp.viz.formula import Formula
 
 _MOST_OPERATIONS = 40  # a longer formula explains nothing

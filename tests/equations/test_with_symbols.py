@@ -13,7 +13,7 @@ import sympy
 
 import microbp as bp
 from microbp.engine import table
-from microbp.engine.arithmetic import Arithmetic
+from microbp.engine.value import Arithmetic
 
 SIZES = (2, 3, 2, 2)
 L = len(SIZES)
