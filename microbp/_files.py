@@ -1,13 +1,21 @@
 """Write a file whole or not at all."""
 
+import errno
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
 
+def refuse_folder(path: str | os.PathLike[str]) -> None:
+    name = os.fspath(path)
+    if os.path.basename(name) in ("", ".", "..") or os.path.isdir(name):
+        raise IsADirectoryError(errno.EISDIR, "This is a folder; add the name of a file", name)
+
+
 def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Write `content` (text as UTF-8) to `path`. If that fails, an existing file is unchanged."""
+    refuse_folder(path)
     data = content.encode() if isinstance(content, str) else content
     target = Path(os.path.realpath(path))
     try:

@@ -51,7 +51,11 @@ def apply(op: Op, args: Sequence[Number], params: dict[str, Any]) -> Any:
         if type(x) not in _PLAIN:
             all_plain = False
     result = op.compute(seen, **params) if all_plain else op(*seen, **params)
-    return recorded(op, operands, seen, result, params) if op.partials else result
+    if op.partials:
+        return recorded(op, operands, seen, result, params)
+    if not all_plain and hasattr(result, "_asked_of"):  # it wants to know the nodes behind it
+        result._asked_of = args
+    return result
 
 
 def recorded(

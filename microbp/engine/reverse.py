@@ -28,7 +28,8 @@ def reverse_pass(
         adjoint, op = adjoints.pop(node), node._made_by
         yield node, adjoint
         operands = (node._left, node._right)
-        h, inputs = node._value, (node._x,) if node._y is None else (node._x, node._y)
+        h = node._value
+        inputs: Any = (node._x,) if node._y is None else (node._x, node._y)
         if op.more_operands:
             operands, inputs = operands + op.more_operands, inputs + op.more_inputs
         if seen:

@@ -16,6 +16,7 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
     scalar, has_partials = op.scalar, bool(op.partials)
 
     def method(self: Any, other: Any) -> Any:
+        right: Any
         if type(other) is Value:
             right, y = other, other._value
         else:
