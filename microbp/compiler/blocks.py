@@ -4,16 +4,14 @@ The blocks' sums are added in order, so the number of threads cannot change a bi
 blocks are converted or held at a time, and Python answers Ctrl-C between two of them.
 """
 
-import os
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from microbp.compiler.kernel import Kernel
-from microbp.compiler.program import Program
+from microbp.compiler.threads import count_cores, share
 from microbp.engine.op import quietly
 
 _WORK = {"native": 2**25, "python": 2**21}  # operations in a block: a few milliseconds' worth
@@ -22,12 +20,13 @@ _MOST_AHEAD = 16  # blocks for each thread whose sums may wait for a slower, ear
 
 
 class Blocks:
-    def __init__(self, program: Program, kernel: Kernel, backend: str, threads: int | None) -> None:
-        work = len(program.instructions) + len(program.outputs) + 1
-        self.size = min(_MOST_ROWS, _WORK[backend] // work // 8 * 8 + 8)
-        self.kernel = kernel
-        self.stacked = program.buffers.stacked
-        self._threads = threads or (_cores() if backend == "native" else 1)
+    def __init__(
+        self, kernel: Kernel, work: int, stacked: bool, backend: str, threads: int | None
+    ) -> None:
+        """`work` counts the operations for one row."""
+        self.size = min(_MOST_ROWS, _WORK[backend] // (work + 1) // 8 * 8 + 8)
+        self.kernel, self.stacked = kernel, stacked
+        self._threads = threads or (count_cores() if backend == "native" else 1)
 
     def fill(
         self,
@@ -41,15 +40,7 @@ class Blocks:
         starts = range(0, count, self.size)
         threads = min(self._threads, len(starts))
         job = _Job(self, shared, rows, outputs, starts, _MOST_AHEAD * threads)
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                helpers = [pool.submit(job.work) for _ in range(threads - 1)]
-                job.work()
-                for helper in helpers:
-                    helper.result()
-            except BaseException:
-                job.stop()
-                raise
+        share(job.work, threads, job.stop)
         if not self.stacked:
             for total in outputs:
                 total /= divisor
@@ -83,12 +74,8 @@ class _Job:
 
     @quietly
     def work(self) -> None:
-        try:
-            while (block := self._take()) is not None:
-                self._run(block)
-        except BaseException:
-            self.stop()
-            raise
+        while (block := self._take()) is not None:
+            self._run(block)
 
     def _take(self) -> int | None:
         with self._changed:
@@ -115,7 +102,3 @@ class _Job:
                         total += part
                 self._added += 1
             self._changed.notify_all()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,14 +1,17 @@
 """Gaussian elimination without branches: pivots are chosen by `where`."""
 
-import math
+from functools import lru_cache
 
 import numpy as np
 
 from microbp.arrays.functions import reductions, shapes
-from microbp.arrays.ops import moves
-from microbp.compiler.tape import check_size
+from microbp.arrays.ops import linalg, moves
+from microbp.arrays.shape import Shape
+from microbp.compiler.graph import Graph
+from microbp.compiler.recorder import Recorder
+from microbp.compiler.traced import Traced, traced
 from microbp.engine import table
-from microbp.engine.op import Number
+from microbp.engine.op import Number, Op, Rule
 
 
 def _columns(row: Number, start: int, stop: int | None = None) -> Number:
@@ -17,8 +20,7 @@ def _columns(row: Number, start: int, stop: int | None = None) -> Number:
 
 def _triangle(a: Number) -> tuple[list[Number], Number]:
     """The rows of `a` after elimination, each from its pivot on, and the sign of the swaps."""
-    *batch, n, width = a.shape
-    check_size(math.prod(batch) * n * n * width // 2)
+    *batch, n, _ = a.shape
     rows = [moves.take(a, index=(..., k, slice(None))) for k in range(n)]
     done, sign = [], np.ones((*batch, 1))
     while rows:
@@ -63,3 +65,19 @@ def det_sign(a: Number) -> Number:
 
 def log_det(a: Number) -> Number:
     return reductions.sum(table.log(abs(_factors(a))), -1)
+
+
+WRITTEN_OUT: dict[Op, Rule] = {
+    linalg.solve: solve,
+    linalg.det: det,
+    linalg.det_sign: det_sign,
+    linalg.log_det: log_det,
+}
+
+
+@lru_cache(maxsize=64)
+def expanded(op: Op, *sizes: Shape) -> Graph:
+    """One of WRITTEN_OUT, on inputs of these shapes."""
+    recorder = Recorder()
+    inputs = [Traced(recorder, recorder.input(np.broadcast_to(0.0, n)), n) for n in sizes]
+    return recorder.graph(len(inputs), [traced(WRITTEN_OUT[op](*inputs), recorder).place])

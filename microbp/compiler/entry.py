@@ -10,7 +10,7 @@ from microbp.compiler.kernel import Kernel
 from microbp.compiler.matching import Entry, Source, listed, read_arguments
 from microbp.compiler.python import define
 from microbp.compiler.signature import Call, Kind
-from microbp.compiler.tracing import Fixed, Trace
+from microbp.compiler.tracing import Fixed, Result, Trace
 
 
 def make_entry(call: Call, trace: Trace, kernel: Kernel, blocks: Blocks, mean: bool) -> Entry:
@@ -60,5 +60,13 @@ def _make_outputs(source: Source, trace: Trace) -> tuple[str, list[str]]:
         else:
             text = f"s[{singles}]"
             singles += 1
-        results.append(f"{text} != 0" if result.is_condition else text)
+        results.append(_converted(text, result, layout.stacked))
     return listed(buffers), results
+
+
+def _converted(floats: str, result: Result, stacked: bool) -> str:
+    if result.dtype.kind == "f":
+        return floats
+    if result.dtype.kind == "b":
+        return f"{floats} != 0"
+    return f"{floats}.astype(int)" if result.shape or stacked else f"int({floats})"

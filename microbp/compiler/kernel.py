@@ -3,29 +3,26 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from microbp.compiler.program import Program
-
 # What a run returns. Its arguments are the packed single numbers, the shared arrays, the arrays
 # of rows, the output arrays, the number of rows, and what to divide their sums by.
 DONE, GUARD_FAILED, SAW_NAN = 0, 1, 2
 
 Run = Callable[..., int]
-Builder = Callable[[Program, bool], Run]  # from a program, and whether it is the careful version
 
 
 class Kernel:
-    def __init__(self, program: Program, build: Builder) -> None:
-        self._program = program
+    def __init__(self, build: Callable[[bool], Run]) -> None:
+        """`build` is told whether to make the careful version."""
         self._build = build
         self._careful: Run | None = None
-        self.run = build(program.hasty(), False)
+        self.run = build(False)
 
     def recover(self, status: int, buffers: Sequence[Any]) -> bool:
         """Follow up a run that was not DONE. Return whether the outputs are now right."""
         if status == GUARD_FAILED:
             return False
         if self._careful is None:
-            self._careful = self._build(self._program, True)
+            self._careful = self._build(True)
         status = self._careful(*buffers)
         if status == DONE:  # this function relies on the zero rule, so stop trying without it
             self.run = self._careful

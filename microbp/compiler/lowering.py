@@ -1,4 +1,7 @@
-"""Operations on whole arrays, as operations on single numbers."""
+"""A graph's instructions, as operations on single numbers.
+
+An array is here an integer array of `places`, each a value of a tape.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,60 +11,101 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.ops import linalg, moves, products, reductions
+from microbp.arrays.ops import moves, products
 from microbp.arrays.shape import Shape
-from microbp.compiler import elimination
-from microbp.compiler.tape import ADD_TERM, NOTHING, Tape, check_size
+from microbp.compiler import elimination, graph
+from microbp.compiler.graph import Form, Graph, Loop
+from microbp.compiler.program import Program
+from microbp.compiler.tape import ADD_TERM, NOTHING, Tape
+from microbp.compiler.windows import Window
 from microbp.engine import table
-from microbp.engine.op import Op, chain
+from microbp.engine.op import Op
 
 Places = Any  # an integer array, or one integer
 _ABREAST = 4  # entries of a matrix product that are summed side by side, to overlap their steps
-
-
-def _reserve(tape: Tape, operations: int) -> None:
-    check_size(len(tape.instructions) + operations)
+_MOST_CHOICES = 256  # entries among which a computed index may pick, by comparing with each
 
 
 def _array(places: Sequence[int], shape: Shape) -> Places:
-    return np.array(places, np.int64).reshape(shape)
+    return np.array(places, np.int64).reshape(shape) if shape else places[0]
 
 
-def elementwise(tape: Tape, op: Op, *inputs: Places) -> Places:
-    shape = np.broadcast_shapes(*map(np.shape, inputs))
-    _reserve(tape, math.prod(shape))
-    columns = (np.broadcast_to(x, shape).ravel().tolist() for x in inputs)
+def _flat(x: Places) -> list[int]:
+    return [x] if type(x) is int else x.ravel().tolist()
+
+
+def constant(tape: Tape, x: Any) -> Places:
+    if type(x) is float:
+        return tape.constant(x)
+    return _array(list(map(tape.constant, x.ravel().tolist())), x.shape)
+
+
+def _elementwise(tape: Tape, op: Op, shape: Shape, *inputs: Places) -> Places:
+    if not shape:
+        return tape.record(op, inputs)
+    columns = (_flat(x if np.shape(x) == shape else np.broadcast_to(x, shape)) for x in inputs)
     return _array([tape.record(op, entry) for entry in zip(*columns, strict=True)], shape)
 
 
-def _moved(op: Op, tape: Tape, *inputs: Places, **params: Any) -> Places:
-    if op is moves.broadcast:
-        check_size(math.prod(params["shape"]))
-    return op.kernel(*inputs, **params)
+def _window(tape: Tape, form: Form, x: Places, offset: int) -> Places:
+    picked = Window(int(tape.constants[~offset]), form.shape, form.detail)
+    entries = picked.of(np.ascontiguousarray(x))
+    return entries if form.shape else int(entries)
 
 
-def _reduced(
-    op: Op, empty: float | None, tape: Tape, x: Places, axes: Shape, keepdims: bool
-) -> Places:
-    x = np.asarray(x)
-    _reserve(tape, x.size)
-    shape = reductions.reduced_shape(x, axes, keepdims)
-    count = math.prod(x.shape[k] for k in axes)
-    if not count:
-        if empty is None:
-            raise ValueError(f"the {op.name} of no entries does not exist")
-        return np.full(shape, tape.constant(empty))
-    rows = np.moveaxis(x, axes, range(len(axes))).reshape(count, math.prod(shape))
+def _is_at(tape: Tape, position: int, k: int) -> int:
+    return tape.record(table.equal, (position, tape.constant(k)))
+
+
+def _gather(tape: Tape, form: Form, x: Places, positions: Places) -> Places:
+    entries = _flat(x)
+
+    def entry(position: int) -> int:
+        if position < 0:
+            return entries[int(tape.constants[~position])]
+        found = entries[0]
+        for k, other in enumerate(entries[1:], start=1):
+            found = tape.record(table.where, (_is_at(tape, position, k), other, found))
+        return found
+
+    return _array(list(map(entry, _flat(positions))), form.shape)
+
+
+def _spread(tape: Tape, form: Form, entries: Places, positions: Places) -> Places:
+    whole = [NOTHING] * math.prod(form.shape)
+    for x, position in zip(_flat(entries), _flat(positions), strict=True):
+        if position < 0:
+            k = int(tape.constants[~position])
+            whole[k] = tape.record(table.add, (whole[k], x))
+            continue
+        for k, so_far in enumerate(whole):
+            term = tape.record(table.where, (_is_at(tape, position, k), x, NOTHING))
+            whole[k] = tape.record(table.add, (so_far, term))
+    return _array(whole, form.shape)
+
+
+def _placed(tape: Tape, form: Form, *operands: Places) -> Places:
+    whole = [NOTHING] * math.prod(form.shape)
+    for part, offset, strides in zip(operands[::2], operands[1::2], form.detail, strict=True):
+        target = Window(int(tape.constants[~offset]), np.shape(part), strides)
+        for k, x in zip(_flat(target.positions()), _flat(part), strict=True):
+            whole[k] = tape.record(table.add, (whole[k], x))
+    return _array(whole, form.shape)
+
+
+def _reduced(tape: Tape, form: Form, x: Places) -> Places:
+    op, axes = graph.REDUCTIONS[form.op][0], form.detail
+    rows = np.moveaxis(x, axes, range(len(axes))).reshape(-1, math.prod(form.shape))
     if op is table.multiply:  # in NumPy's order, so that the same products overflow
-        return _running(op, tape, rows, 0)[-1].reshape(shape)
+        rows = _running(tape, op, rows, 0)[-1:]
     while len(rows) > 1:  # in pairs, which is more accurate and lets the processor overlap them
-        even = len(rows) // 2 * 2
-        rows = np.concatenate([elementwise(tape, op, rows[0:even:2], rows[1:even:2]), rows[even:]])
-    return elementwise(tape, table.copy, rows.reshape(shape))
+        left, right = rows[: len(rows) // 2 * 2 : 2], rows[1::2]
+        pairs = _elementwise(tape, op, left.shape, left, right)
+        rows = np.concatenate([pairs, rows[2 * len(pairs) :]])
+    return _array(_flat(rows), form.shape)
 
 
-def _running(op: Op, tape: Tape, x: Places, axis: int) -> Places:
-    _reserve(tape, x.size)
+def _running(tape: Tape, op: Op, x: Places, axis: int) -> Places:
     moved = np.moveaxis(x, axis, -1)
     places = [
         place
@@ -71,22 +115,11 @@ def _running(op: Op, tape: Tape, x: Places, axis: int) -> Places:
     return np.moveaxis(_array(places, moved.shape), -1, axis)
 
 
-def _scatter(tape: Tape, *pieces: Places, indices: Sequence[moves.Index], shape: Shape) -> Places:
-    check_size(math.prod(shape))
-    positions = np.arange(math.prod(shape)).reshape(shape)
-    whole = [NOTHING] * positions.size
-    for index, piece in zip(indices, pieces, strict=True):
-        for k, x in zip(positions[index].ravel().tolist(), np.ravel(piece).tolist(), strict=True):
-            whole[k] = tape.record(table.add, (whole[k], x))
-    return _array(whole, shape)
-
-
-def _matmul(times: Op, tape: Tape, x: Places, y: Places) -> Places:
-    left, right = products.as_matrices(x, y)
+def _matmul(tape: Tape, form: Form, x: Places, y: Places) -> Places:
+    times, (left, right) = graph.PRODUCTS[form.op], products.as_matrices(x, y)
     batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    shape = batch + x.shape[-2:-1] + (y.shape[-1:] if y.ndim > 1 else ())
-    _reserve(tape, math.prod(shape) * (2 * x.shape[-1] - 1))
-    left, right = (np.broadcast_to(side, batch + side.shape[-2:]) for side in (left, right))
+    if batch:
+        left, right = (np.broadcast_to(side, batch + side.shape[-2:]) for side in (left, right))
     places = []
     for k in np.ndindex(batch):
         columns = right[k].T.tolist()
@@ -99,30 +132,98 @@ def _matmul(times: Op, tape: Tape, x: Places, y: Places) -> Places:
                         term = tape.record(times, (entry, other))
                         totals[j] = tape.record(ADD_TERM, (totals[j], term))
                 places += totals
-    return _array(places, shape)
+    return _array(places, form.shape)
 
 
-_MOVES = moves.reshape, moves.transpose, moves.broadcast, moves.take, moves.stack, moves.concatenate
+def _call(tape: Tape, form: Form, *inputs: Places) -> list[Places]:
+    if form.detail.op is moves.cumsum:
+        return [_running(tape, table.add, inputs[0], **form.detail.options)]
+    return run(tape, elimination.expanded(form.detail.op, *map(np.shape, inputs)), inputs)
 
-# These receive the tape and the places of their inputs, and return places.
-ON_PLACES: dict[Op, Callable[..., Places]] = {
-    **{op: partial(_moved, op) for op in (*_MOVES, moves.frozen)},
-    moves.total: partial(_reduced, table.add, 0.0),
-    reductions.product: partial(_reduced, table.multiply, 1.0),
-    reductions.largest: partial(_reduced, table.maximum, None),
-    reductions.smallest: partial(_reduced, table.minimum, None),
-    moves.cumsum: partial(_running, table.add),
-    moves.scatter: _scatter,
-    products.matmul: partial(_matmul, table.multiply),
-    products.chain_matmul: partial(_matmul, chain),
+
+def _loop(tape: Tape, form: Form, *operands: Places) -> list[Places]:
+    loop: Loop = form.detail
+    split = loop.states + loop.sequences
+    state, rounds = list(operands[: loop.states]), []
+    sequences = [x if x.ndim > 1 else x.tolist() for x in operands[loop.states : split]]
+    for k in range(loop.rounds):
+        results = run(tape, loop.body, [*state, *(x[k] for x in sequences), *operands[split:]])
+        state = results[: loop.states]
+        rounds.append(results[loop.states :])
+    return state + [np.array(rows) for rows in zip(*rounds, strict=True)]
+
+
+def holds(tape: Tape, x: int, expected: int) -> tuple[int, bool]:
+    """A guard, as a condition and the truth that it must have."""
+    if tape.is_condition(x):
+        return x, bool(tape.constants[~expected]) if expected < 0 else True
+    return tape.record(table.equal, (x, expected)), True
+
+
+def _guard(tape: Tape, form: Form, x: int, expected: int) -> None:
+    condition, truth = holds(tape, x, expected)
+    if condition >= 0:
+        tape.guards[condition] = truth
+
+
+_STEPS: dict[Op, Callable[..., Any]] = {
+    graph.WINDOW: _window,
+    graph.GATHER: _gather,
+    graph.SPREAD: _spread,
+    graph.STACK: lambda tape, form, *parts: np.array(parts),
+    graph.JOIN: _placed,
+    graph.SCATTER: _placed,
+    graph.CALL: _call,
+    graph.LOOP: _loop,
+    graph.PICK: lambda tape, form, results: results[form.detail],
+    graph.GUARD: _guard,
+    **dict.fromkeys(graph.REDUCTIONS, _reduced),
+    **dict.fromkeys(graph.PRODUCTS, _matmul),
 }
 
-# These are written with other operations, and run on traced arrays.
-REWRITTEN: dict[Op, Callable[..., Any]] = {
-    **{op: op.kernel for op in (reductions.norm, reductions.logsumexp, reductions.softmax)},
-    linalg.solve: elimination.solve,
-    linalg.det: elimination.det,
-    linalg.log_det: elimination.log_det,
-    linalg.det_sign: elimination.det_sign,
-    linalg.is_regular: lambda a: False,  # not known in advance, so take the way that always works
-}
+
+def step(tape: Tape, form: Form, *operands: Places) -> Any:
+    if form.op.elementwise:
+        return _elementwise(tape, form.op, form.shape, *operands)
+    return _STEPS[form.op](tape, form, *operands)
+
+
+def run(tape: Tape, program: Graph, inputs: Sequence[Places]) -> list[Places]:
+    return program.run(inputs, partial(constant, tape), partial(step, tape))
+
+
+def lower(program: Graph) -> Program:
+    """The whole program in single numbers. Its `count` must be finite."""
+    tape, start, inputs = Tape(program.buffers.inputs), 0, []
+    for shape in map(program.shape, range(program.inputs)):
+        inputs.append(_array(range(start, start := start + math.prod(shape)), shape))
+    outputs = [x for places in run(tape, program, inputs) for x in _flat(places)]
+    return Program.from_tape(tape, outputs, program.buffers)
+
+
+def count(program: Graph, most: float) -> float:
+    """About how many operations `lower` writes: ∞ if it cannot, or if there are over `most`."""
+    total = 0.0
+    for form, operands in program.instructions:
+        size: float = math.prod(form.shape)
+        if form.op in graph.REDUCTIONS:
+            size = math.prod(program.shape(operands[0]))
+        elif form.op in graph.PRODUCTS:
+            size *= 2 * program.shape(operands[0])[-1]
+        elif form.op in (graph.GATHER, graph.SPREAD):
+            sizes = [math.prod(program.shape(x)) for x in operands]
+            choices = sizes[0] if form.op is graph.GATHER else size
+            size += sizes[1]
+            if operands[1] >= 0:
+                size = 2 * choices * sizes[1] if choices <= _MOST_CHOICES else math.inf
+        elif form.op is graph.LOOP:
+            size = form.detail.rounds * count(form.detail.body, most)
+        elif form.op is graph.CALL:
+            shape, op = program.shape(operands[0]), form.detail.op
+            size = math.prod(shape) if op is moves.cumsum else math.inf
+            if op in elimination.WRITTEN_OUT:
+                size = 3 * shape[-1] * sum(math.prod(program.shape(x)) for x in operands)
+        total += size
+        if total > most:
+            return math.inf
+    return total

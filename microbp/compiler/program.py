@@ -1,4 +1,4 @@
-"""A finished trace: the instructions that matter, and the buffers that they read and fill."""
+"""A graph written out in single numbers: the instructions that matter, and the buffers that they read and fill."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -20,6 +20,9 @@ class Buffers(NamedTuple):
     @property
     def inputs(self) -> int:
         return sum(self.shared) + sum(self.per_row)
+
+    def for_one_row(self) -> "Buffers":
+        return Buffers(self.shared + self.per_row, [], self.outputs, False)
 
 
 @dataclass(frozen=True)
@@ -63,9 +66,6 @@ class Program:
             for place, step in enumerate(self.instructions)
         ]
         return replace(self, instructions=instructions)
-
-    def primitives(self) -> list[str]:
-        return [op.name for op, _ in self.instructions if isinstance(op, Custom)]
 
 
 def behind(instructions: list[Instruction], places: set[int]) -> set[int]:

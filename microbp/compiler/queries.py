@@ -1,16 +1,19 @@
-"""NumPy's functions without a gradient, on traced arrays. Those that give indices set guards."""
+"""NumPy's functions without a gradient, written with ops so that they need no call to Python."""
 
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from microbp.arrays.functions import reductions
+from microbp.arrays.functions.queries import Query
 from microbp.arrays.shape import shape_of
+from microbp.compiler.traced import WHOLE
 from microbp.engine import table
-from microbp.engine.op import Number
+from microbp.engine.op import Number, Op
 
 
 def _count_nonzero(x: Number, axis: Any = None, *, keepdims: bool = False) -> Number:
@@ -35,11 +38,17 @@ def _isclose(
 def _place_of(
     extreme: Callable[..., Number], x: Number, axis: Any = None, *, keepdims: Any = False
 ) -> Any:
+    """The first of the extreme entries, or the first NaN."""
     hits = (x == extreme(x, axis, keepdims=True)) | (x != x)
-    return np.argmax(hits.decided(), axis, keepdims=keepdims)
+    along = x.shape if axis is None else [1] * x.ndim
+    if axis is not None:
+        along[axis] = x.shape[axis]
+    numbers = np.arange(float(math.prod(along))).reshape(along)
+    first = reductions.min(table.where(hits, numbers, math.inf), axis, keepdims=keepdims)
+    return first.seen_as(WHOLE)
 
 
-REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
+_REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
     np.count_nonzero: _count_nonzero,
     np.any: _any,
     np.all: _all,
@@ -50,7 +59,16 @@ REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
     np.isneginf: lambda x: x == -math.inf,
     np.argmax: partial(_place_of, reductions.max),
     np.argmin: partial(_place_of, reductions.min),
-    np.nonzero: lambda x: np.nonzero(x.decided()),
-    np.flatnonzero: lambda x: np.flatnonzero(x.decided()),
-    np.argwhere: lambda x: np.argwhere(x.decided()),
 }
+
+
+def rewritten(op: Op, inputs: Sequence[Number], params: dict[str, Any]) -> Any:
+    """The answer to a query, or NotImplemented if Python must be asked."""
+    if not isinstance(op, Query) or op.function not in _REWRITTEN:
+        return NotImplemented
+    rule, more, keywords = _REWRITTEN[op.function], params["more"], params["keywords"]
+    try:
+        inspect.signature(rule).bind(*inputs, *more, **keywords)
+    except TypeError:
+        return NotImplemented
+    return rule(*inputs, *more, **keywords)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,12 @@ from microbp.arrays import trees
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.shape import Shape
 from microbp.arrays.steps import new_leaf, parents, seen_of
-from microbp.compiler.program import Buffers, Program
-from microbp.compiler.signature import Call, Kind, Leaf
-from microbp.compiler.tape import Tape, check_size
-from microbp.compiler.traced import Traced, places_of
+from microbp.compiler import moving, rewriting  # noqa: F401  (which teaches Traced its ops)
+from microbp.compiler.graph import Graph
+from microbp.compiler.program import Buffers
+from microbp.compiler.recorder import Recorder
+from microbp.compiler.signature import Call, Kind
+from microbp.compiler.traced import FLOAT, MASK, Traced, traced
 from microbp.engine.node import Node, next_number
 
 is_tracing = ContextVar("is_tracing", default=False)
@@ -25,7 +28,7 @@ class Result(NamedTuple):
     """One leaf of what the function returns."""
 
     shape: Shape
-    is_condition: bool
+    dtype: np.dtype[Any]
 
 
 class Fixed(NamedTuple):
@@ -35,7 +38,7 @@ class Fixed(NamedTuple):
 
 
 class Trace(NamedTuple):
-    program: Program
+    program: Graph
     results: list[Result | Fixed]
     structure: trees.Structure
 
@@ -62,52 +65,56 @@ class _Captures:
                 waiting += parents(node)
 
 
-def in_buffer_order(leaves: list[Leaf]) -> list[int]:
-    """The positions of the leaves that are inputs: numbers, then arrays, then rows."""
-    kinds = (Kind.NUMBER, Kind.ARRAY, Kind.ROWS)
-    return [i for kind in kinds for i, leaf in enumerate(leaves) if leaf.kind is kind]
+def _inputs(recorder: Recorder, call: Call) -> list[Any]:
+    """The call's leaves as the function sees them. The single numbers are one input."""
+    values = [leaf.value for leaf in call.leaves]
+    singles = [i for i, leaf in enumerate(call.leaves) if leaf.kind is Kind.NUMBER]
+    packed = np.array([values[i] for i in singles], float)
+    numbers, inputs = Traced(recorder, recorder.input(packed), packed.shape), {}
+    for kind in (Kind.ARRAY, Kind.ROWS):
+        for i, leaf in enumerate(call.leaves):
+            if leaf.kind is kind:
+                x = leaf.value
+                if kind is Kind.ROWS:
+                    x = x[0] if len(x) else np.ones(leaf.shape)
+                place = recorder.input(operand(x), is_sample=kind is Kind.ROWS)
+                inputs[i] = Traced(recorder, place, leaf.shape, MASK if leaf.is_mask else FLOAT)
+    for i, x in (inputs | dict(zip(singles, numbers, strict=True))).items():
+        values[i] = new_leaf(x, False)
+    return values
 
 
 def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     sizes = {kind: [math.prod(x.shape) for x in call.leaves if x.kind is kind] for kind in Kind}
-    shared = [len(sizes[Kind.NUMBER]), *sizes[Kind.ARRAY]]
-    check_size(sum(shared) + sum(sizes[Kind.ROWS]))
-    order = in_buffer_order(call.leaves)
-    known = [call.leaves[i].value for i in order if call.leaves[i].kind is not Kind.ROWS]
-    tape = Tape([float(x) for part in known for x in np.ravel(part)], sum(sizes[Kind.ROWS]))
-
+    shared, by_row = [len(sizes[Kind.NUMBER]), *sizes[Kind.ARRAY]], sizes[Kind.ROWS]
+    recorder = Recorder()
     captures, token = _Captures(), is_tracing.set(True)
     try:
-        values, start = [leaf.value for leaf in call.leaves], 0
-        for i in order:
-            shape = call.leaves[i].shape
-            x = Traced(tape, np.arange(start, start + math.prod(shape)).reshape(shape))
-            values[i] = new_leaf(x != 0 if call.leaves[i].is_mask else x, False)
-            start += math.prod(shape)
-        args, kwargs = call.with_values(values)
+        args, kwargs = call.with_values(_inputs(recorder, call))
         leaves, structure = trees.flatten(follow.run(function, args, kwargs))
         for node in (leaf for leaf in leaves if isinstance(leaf, Node)):
             captures.check(node)
-        outputs = [_output(leaf, tape, by_row=bool(sizes[Kind.ROWS])) for leaf in leaves]
+        outputs = [_output(leaf, recorder, bool(by_row)) for leaf in leaves]
+        # Single numbers share the first output buffer, unless each has a column of its own.
+        computed = [y for y in outputs if isinstance(y, Traced)]
+        singles = [y for y in computed if not (y.shape or stacked)]
+        arrays = [moving.stack(*singles, axis=0) if singles else traced(np.zeros(0), recorder)]
+        arrays += [y for y in computed if y.shape or stacked]
     finally:
         is_tracing.reset(token)
-        tape.finished = True
+        recorder.finished = True
 
-    # Single numbers share the first output buffer, unless each has a column of its own.
-    traced = [y for y in outputs if isinstance(y, Traced)]
-    groups = [[] if stacked else [y.places for y in traced if not y.shape]]
-    groups += [np.ravel(y.places).tolist() for y in traced if y.shape or stacked]
-    buffers = Buffers(shared, sizes[Kind.ROWS], list(map(len, groups)), stacked)
-    program = Program.from_tape(tape, [x for group in groups for x in group], buffers)
-    summed = bool(buffers.per_row) and not stacked
+    program = recorder.graph(len(shared) + len(by_row), [y.place for y in arrays])
+    buffers = Buffers(shared, by_row, [y.size for y in arrays], stacked)
+    summed = bool(by_row) and not stacked
     results = [
-        y if isinstance(y, Fixed) else Result(y.shape, y.is_condition() and not summed)
+        y if isinstance(y, Fixed) else Result(y.shape, FLOAT if summed else y.dtype)
         for y in outputs
     ]
-    return Trace(program, results, structure)
+    return Trace(replace(program, buffers=buffers), results, structure)
 
 
-def _output(leaf: Any, tape: Tape, by_row: bool) -> Traced | Fixed:
+def _output(leaf: Any, recorder: Recorder, by_row: bool) -> Traced | Fixed:
     if leaf is None or isinstance(leaf, str):
         return Fixed(leaf)
     is_plain = isinstance(leaf, int | np.generic | np.ndarray)
@@ -117,4 +124,4 @@ def _output(leaf: Any, tape: Tape, by_row: bool) -> Traced | Fixed:
         number = operand(leaf)
     except TypeError as error:
         raise TypeError(f"the compiled function's result: {error}") from None
-    return Traced(tape, places_of(seen_of(number), tape))
+    return traced(seen_of(number), recorder)

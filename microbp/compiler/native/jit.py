@@ -39,7 +39,7 @@ def host_lanes() -> int:
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
 
 
-def build(program: Program) -> Run:
+def build(program: Program, careful: bool) -> Run:
     by_row = bool(program.buffers.per_row)
     plan = Plan(program, host_lanes() if by_row else 1)
     module = Module(plan)
