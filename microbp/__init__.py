@@ -35,7 +35,7 @@ from microbp.arrays.functions.elementwise import (
     tanh,
     where,
 )
-from microbp.arrays.functions.primitive import primitive
+from microbp.arrays.functions.primitive import array_primitive, primitive
 from microbp.arrays.functions.products import dot, matmul, outer
 from microbp.arrays.functions.reductions import (
     cumsum,
@@ -89,6 +89,7 @@ __all__ = [
     "arcsin",
     "arctan",
     "arctan2",
+    "array_primitive",
     "backprop",
     "broadcast_to",
     "check",

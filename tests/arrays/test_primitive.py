@@ -1,11 +1,15 @@
 """Users' own operations."""
 
+import inspect
 import math
+import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import digamma, gammaln, polygamma
+from scipy.special import digamma, gammaln, polygamma, softmax
 
 import microbp as bp
 
@@ -87,3 +91,46 @@ def test_mistakes_are_named():
 def test_a_constant_partial_has_the_derivative_zero():
     triple = bp.primitive("triple", lambda x: 3 * x, lambda h, x: 3.0)
     assert bp.grad(bp.grad(lambda x: triple(x) ** 2))(1.0) == 18
+
+
+NOT_ELEMENTWISE = [np.flip, np.cumsum, np.sort, softmax, lambda x: x - x.mean(), np.sum]
+
+
+@pytest.mark.parametrize("x", [X, np.zeros(3), np.ones((2, 2)), np.array([1.0, 2.0])], ids=str)
+@pytest.mark.parametrize("f", NOT_ELEMENTWISE)
+def test_a_function_that_is_not_elementwise_is_refused_whatever_the_data(f, x):
+    with pytest.raises(TypeError, match=r"elementwise.*bp\.array_primitive"):
+        bp.grad(lambda x: bp.primitive("f", f, lambda h, x: 1.0)(x).sum())(x)
+
+
+def test_a_function_with_a_narrow_domain_is_not_taken_for_one():
+    def strict(x):
+        if np.any(x > 1):
+            raise RuntimeError("too large")
+        return np.arcsin(x)
+
+    assert_allclose(bp.primitive("f", strict, lambda h, x: 1.0)([0, 1]), [0, np.pi / 2])
+
+
+def test_a_function_may_treat_each_place_in_its_own_way():
+    weighted = bp.primitive("weighted", lambda x: x * X, lambda h, x: X)
+    assert_allclose(bp.grad(lambda x: weighted(x).sum())(np.ones(3)), X)
+
+
+def test_a_primitive_is_an_ordinary_function():
+    scaled = bp.primitive("scaled", lambda x, by: x * by, lambda h, x, by: by, lambda h, x, by: x)
+    assert (scaled.__name__, str(inspect.signature(scaled))) == ("scaled", "(x, by)")
+    assert scaled(2.0, by=3.0) == 6
+    assert bp.grad(pickle.loads(pickle.dumps(twice)))(2.0) == pytest.approx(digamma(2))
+
+
+def test_a_primitive_of_a_script_reaches_a_fresh_process(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import multiprocessing, microbp as bp\n"
+        "cube = bp.primitive('cubed', lambda x: x**3, lambda h, x: 3 * x * x)\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as pool:\n"
+        "        print(pool.apply_async(bp.grad(cube), (2.0,)).get(60))\n"
+    )
+    assert subprocess.check_output([sys.executable, script], text=True).strip() == "12.0"
