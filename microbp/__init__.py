@@ -1,6 +1,8 @@
 """Reverse-mode automatic differentiation that reproduces textbook backpropagation."""
 
 import importlib as _importlib
+import sys as _sys
+import types as _types
 import typing as _typing
 
 from microbp import _released_names
@@ -77,7 +79,6 @@ from microbp.transforms.derivatives import (
 
 __version__ = "1.1.0"
 
-_released_names.install()
 
 # fmt: off
 __all__ = [
@@ -194,6 +195,15 @@ else:
             raise AttributeError(f"module 'microbp' has no attribute {name!r}")
         globals()[name] = getattr(_importlib.import_module(f"microbp.{_HOMES[name]}"), name)
         return globals()[name]
+
+    class _Package(_types.ModuleType):
+        def __setattr__(self, name, value):
+            """Importing the package `diagnose` must not hide the function of that name."""
+            if name != "diagnose" or not isinstance(value, _types.ModuleType):
+                super().__setattr__(name, value)
+
+    _sys.modules[__name__].__class__ = _Package
+    _released_names.install()
 
     def __dir__():
         return [*__all__, "__version__", "nn", "optim"]

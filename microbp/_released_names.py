@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 
 from microbp import engine
-from microbp.arrays import tensor
-from microbp.arrays.functions import primitive
+from microbp.arrays import functions, ops, tensor
 from microbp.arrays.ops import custom
 from microbp.transforms import derivatives
 from microbp.transforms.differentiated import HessianTimesVector
@@ -15,8 +14,12 @@ from microbp.transforms.differentiated import HessianTimesVector
 def install() -> None:
     vars(engine)["Tensor"] = tensor.Tensor
     sys.modules["microbp.engine.tensor"] = tensor
-    sys.modules["microbp.functions.primitive"] = primitive
+    for name in ("elementwise", "primitive", "products", "reductions", "shapes"):
+        sys.modules[f"microbp.functions.{name}"] = getattr(functions, name)
+    sys.modules["microbp.functions"], sys.modules["microbp.ops"] = functions, ops
     sys.modules["microbp.ops.custom"] = custom
+    sys.modules["microbp.verify.diagnose"] = sys.modules["microbp"]  # which has `diagnose`
+    custom.Custom.passes_on = False
     for transform in (derivatives.grad, derivatives.value_and_grad, derivatives.jacobian):
         vars(derivatives)[f"_{transform.__name__}"] = partial(_call_transform, transform)
     vars(derivatives)["_hvp"] = _call_hvp

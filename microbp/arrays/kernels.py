@@ -1,6 +1,6 @@
 """The values on arrays of those rows of the table that NumPy has no function for."""
 
-from math import isnan
+from math import inf, isnan
 
 import numpy as np
 
@@ -23,10 +23,12 @@ def _chain(x: Number, y: Number) -> Number:
 
 
 def _sigmoid(x: Number) -> Number:
-    h = np.reciprocal(np.exp(-x) + _ONE)
-    if np.count_nonzero(h) < h.size:  # e⁻ˣ overflowed, where the sigmoid is eˣ to the last digit
-        return np.where(h == 0, np.exp(x), h)
-    return h
+    e = np.exp(np.negative(x))
+    h, flat = np.reciprocal(e + _ONE), e.ravel("K")
+    if flat.dot(flat) < inf:
+        return h
+    # Where e⁻ˣ overflows, the sigmoid is eˣ to the last digit.
+    return np.where(h == 0, np.exp(x), h)
 
 
 def install() -> None:

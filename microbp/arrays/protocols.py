@@ -1,6 +1,5 @@
 """What every node gains beside the engine: any operation, conversion, formatting and pickling."""
 
-from collections.abc import Sequence
 from typing import Any, NoReturn, cast
 
 import numpy as np
@@ -13,7 +12,7 @@ from microbp.arrays.methods import Methods
 from microbp.arrays.shape import shape_of
 from microbp.engine import extensions, table
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Op, Operand
+from microbp.engine.op import Number, Operand
 
 FILL_ADVICE = (
     "In place of filling an array with `out[i] = ...`, collect the parts in a list and call "
@@ -39,8 +38,7 @@ class NodeProtocols(ArrayLike):
     __pow__: ValueOperator
     __rpow__: ValueOperator
 
-    def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Any:
-        return steps.apply(op, args, params)
+    _apply: Any = steps.apply
 
     def _snapshot(self) -> Number:
         """The value, in a form that nobody can change afterwards."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import numpy as np
+from numpy import ndarray
 
 from microbp.arrays.ops.moves import Scattered, unbroadcast
 from microbp.engine import Value, table
@@ -12,7 +12,7 @@ from microbp.engine.node import Node, record
 from microbp.engine.op import Number, Op
 from microbp.engine.reverse import reverse_pass
 
-_PLAIN = (np.ndarray, float)
+_new = object.__new__
 KINDS: list[type[Node]] = [Value]  # by whether the value has axes; Tensor adds itself
 
 
@@ -21,22 +21,28 @@ class Applied(Op):
 
     def __init__(self, op: Op, params: dict[str, Any], result: Number) -> None:
         self.op, self.params = op, params
-        self.more_operands = self.more_inputs = ()
-        self.passes_on = False
         self.result = result  # the node's own `.data` may be changed later
+        self.passes_on, self.more_operands, self.more_inputs = False, (), ()
 
     def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
         if type(adjoint) is Scattered:
             adjoint = adjoint.whole()
-        h = h if isinstance(h, Node) else self.result
-        share = self.op.share(i, adjoint, h, inputs, **self.params)
-        shape = getattr(inputs[i], "shape", ())
-        if getattr(share, "shape", ()) != shape:
+        op, x = self.op, inputs[i]
+        if h is not self.result and not isinstance(h, Node):
+            h = self.result
+        if self.params:
+            share = op.share(i, adjoint, h, inputs, **self.params)
+        elif op.passes_on:
+            share = adjoint
+        else:
+            share = op.share(i, adjoint, h, inputs)
+        shape = () if type(x) is float else getattr(x, "shape", ())
+        if (() if type(share) is float else getattr(share, "shape", ())) != shape:
             return unbroadcast(share, shape)
         return share if shape or type(share) is not Scattered else share.whole()
 
 
-def apply(op: Op, args: Sequence[Number], params: dict[str, Any]) -> Any:
+def apply(_: Node, op: Op, args: Sequence[Number], **params: Any) -> Any:
     """The result of an operation on nodes and constants: a node, unless it has no derivative."""
     operands: list[Node | None] = []
     seen, all_plain = [], True
@@ -46,11 +52,15 @@ def apply(op: Op, args: Sequence[Number], params: dict[str, Any]) -> Any:
             x = x._snapshot() if x._data_is_out else x._value
         else:
             operands.append(None)
-            x = x.astype(float) if type(x) is np.ndarray else x
+            if type(x) is ndarray:
+                x = x.astype(float)
         seen.append(x)
-        if type(x) not in _PLAIN:
+        if type(x) is not ndarray and type(x) is not float:
             all_plain = False
-    result = op.compute(seen, **params) if all_plain else op(*seen, **params)
+    if not all_plain:
+        result = op(*seen, **params)
+    else:
+        result = op.compute(seen, **params) if params else op.compute(seen)
     if op.partials:
         return recorded(op, operands, seen, result, params)
     if not all_plain and hasattr(result, "_asked_of"):  # it wants to know the nodes behind it
@@ -67,8 +77,7 @@ def recorded(
     node: Node | None = None,
 ) -> Any:
     """A node for a step that has been computed. `operands` has None for each constant."""
-    applied = Applied(op, params, result)
-    node = _blank(result, node)
+    applied, node = Applied(op, params, result), _blank(result, node)
     if len(seen) == 1:
         return record(node, result, applied, operands[0], None, seen[0], None)
     record(node, result, applied, operands[0], operands[1], seen[0], seen[1])
@@ -86,11 +95,14 @@ def new_leaf(value: Number, requires_grad: bool, node: Node | None = None) -> An
 
 
 def _blank(value: Number, node: Any) -> Any:
-    shape = getattr(value, "shape", ())
+    shape = () if type(value) is float else getattr(value, "shape", ())
     if node is None:
-        node = object.__new__(KINDS[shape != ()])
-    if not isinstance(node, Value):
-        node.shape, node._grad, node._data_is_out = shape, None, False
+        if not shape:
+            return _new(Value)
+        node = _new(KINDS[1])
+    elif isinstance(node, Value):
+        return node
+    node.shape, node._grad, node._data_is_out = shape, None, False
     return node
 
 
@@ -103,7 +115,7 @@ def seen_of(x: Number) -> Number:
     """The numbers of a node or a constant, in a form that nobody can change afterwards."""
     if isinstance(x, Node):
         return x._snapshot()
-    return x.astype(float) if isinstance(x, np.ndarray) else x
+    return x.astype(float) if isinstance(x, ndarray) else x
 
 
 class Step(NamedTuple):

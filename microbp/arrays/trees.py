@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
+from numpy import ndarray
+
 from microbp.arrays.shape import shape_of
+from microbp.engine import Value
 
 
 class Branch(NamedTuple):
@@ -18,6 +21,8 @@ class Branch(NamedTuple):
     settings: tuple[tuple[str, Any], ...] = ()  # a dataclass's fields that are not leaves
 
     def make(self, parts: Iterable[Any]) -> Any:
+        if self.kind is list or self.kind is tuple:
+            return self.kind(parts)
         if self.keys is not None and not issubclass(self.kind, dict):
             # `__post_init__` has had its say, and might refuse a gradient or change it.
             instance: Any = object.__new__(self.kind)
@@ -30,6 +35,7 @@ class Branch(NamedTuple):
 
 
 Structure = Branch | None
+_LEAVES = frozenset([ndarray, float, Value])  # the commonest, which need no further look
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -39,11 +45,14 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 
 
 def _collect(tree: Any, leaves: list[Any]) -> Structure:
+    if type(tree) in _LEAVES:
+        leaves.append(tree)
+        return None
+    if isinstance(tree, (list, tuple)):
+        return Branch(type(tree), None, tuple([_collect(part, leaves) for part in tree]))
     if isinstance(tree, dict):
         kind: type = OrderedDict if isinstance(tree, OrderedDict) else dict
-        return Branch(kind, tuple(tree), tuple(_collect(part, leaves) for part in tree.values()))
-    if isinstance(tree, list | tuple):
-        return Branch(type(tree), None, tuple(_collect(part, leaves) for part in tree))
+        return Branch(kind, tuple(tree), tuple([_collect(part, leaves) for part in tree.values()]))
     if is_dataclass(tree):
         fields, settings = _fields(tree)
         children = tuple(_collect(part, leaves) for part in fields.values())
@@ -53,7 +62,7 @@ def _collect(tree: Any, leaves: list[Any]) -> Structure:
 
 
 def is_dataclass(x: Any) -> bool:
-    return hasattr(type(x), "__dataclass_fields__")
+    return hasattr(x, "__dataclass_fields__") and not isinstance(x, type)
 
 
 def _fields(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -77,7 +86,9 @@ def build(structure: Structure, leaves: Iterable[Any]) -> Any:
 def _fill(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
-    return structure.make([_fill(child, leaves) for child in structure.children])
+    return structure.make(
+        [next(leaves) if child is None else _fill(child, leaves) for child in structure.children]
+    )
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:

@@ -6,6 +6,7 @@ from math import isfinite
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
+from numpy import ndarray
 
 Number: TypeAlias = Any  # a float, or anything else on which the rules can run
 Rule: TypeAlias = Callable[..., Number]
@@ -59,7 +60,10 @@ class Op:
 
     def compute(self, args: Sequence[Number], **params: Any) -> Number:
         """The result on plain numbers. What Python cannot do, such as log(0), NumPy does."""
-        if np.ndarray not in map(type, args):
+        for arg in args:
+            if type(arg) is ndarray:
+                break
+        else:
             try:
                 return self.scalar(*args)
             except (ArithmeticError, ValueError):

@@ -30,6 +30,8 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
             except (ArithmeticError, ValueError):
                 h = op.compute((x, y))
             return record(_blank(Value), h, op, left, right, x, y) if has_partials else h
+        if type(other) is type(self) or type(other) is float:
+            return self._apply(op, (other, self) if reflected else (self, other))
         if (other := self._coerce(other, op)) is NotImplemented:
             return NotImplemented
         return op(other, self) if reflected else op(self, other)

@@ -13,6 +13,7 @@ from microbp.arrays import trees
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import shape_of
+from microbp.engine import Value
 from microbp.engine.op import Number, Operand
 from microbp.transforms.jacobians import jacobian_of
 from microbp.transforms.recording import Recording, as_numbers
@@ -20,10 +21,13 @@ from microbp.transforms.wrapper import Wrapper, takes_self
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
+_NUMBERS = (np.ndarray, float, list, tuple, dict, Operand)
 
 
 class Differentiated(Wrapper):
     """A function, and the arguments by which to differentiate it."""
+
+    _checked: Any = None  # what the result must pass
 
     def __init__(
         self, f: Function, argnums: Argnums, has_aux: bool = False, sparse: bool = False
@@ -46,31 +50,29 @@ class Differentiated(Wrapper):
 
     def _record(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Recording:
         argnums = 1 if self._argnums == 0 and self._begins_with_self(args) else self._argnums
-        chosen = [argnums] if isinstance(argnums, int) else argnums
-        if not all(-len(args) <= i < len(args) for i in chosen):
-            raise TypeError(
-                f"argnums is {argnums}, but the call has {len(args)} positional argument(s)"
-            )
-        if len({i % len(args) for i in chosen}) < len(chosen):
+        single = isinstance(argnums, int)
+        chosen: Any = (argnums,) if single else argnums
+        for i in chosen:
+            if not -len(args) <= i < len(args):
+                raise TypeError(
+                    f"argnums is {argnums}, but the call has {len(args)} positional argument(s)"
+                )
+        if not single and len({i % len(args) for i in chosen}) < len(chosen):
             raise ValueError(f"argnums is {argnums}, which names an argument twice")
 
         def call(varied: Any) -> Any:
             arguments = list(args)
-            for i, x in zip(chosen, [varied] if isinstance(argnums, int) else varied, strict=True):
-                arguments[i] = x
+            for k, i in enumerate(chosen):
+                arguments[i] = varied if single else varied[k]
             return follow.run(self.__wrapped__, arguments, kwargs)
 
-        if isinstance(argnums, int):
-            return self._recording(call, args[argnums], f"args[{argnums}]")
-        return self._recording(call, tuple(args[i] for i in argnums), f"the arguments {argnums}")
-
-    def _recording(self, call: Function, argument: Any, name: str) -> Recording:
-        return Recording(call, argument, name, self._has_aux)
+        varied = args[chosen[0]] if single else tuple(args[i] for i in chosen)
+        name = f"args[{argnums}]" if single else f"the arguments {argnums}"
+        return Recording(call, varied, name, self._has_aux, self._checked)
 
     def _begins_with_self(self, args: Sequence[Any]) -> bool:
         """Whether this is a method, of an object that is not itself numbers."""
-        numbers = (np.ndarray, float, Operand, list, tuple, dict)
-        if len(args) < 2 or isinstance(args[0], numbers) or trees.is_dataclass(args[0]):
+        if len(args) < 2 or isinstance(args[0], _NUMBERS) or trees.is_dataclass(args[0]):
             return False
         return takes_self(self)
 
@@ -78,14 +80,30 @@ class Differentiated(Wrapper):
         return (result, recording.aux) if self._has_aux else result
 
 
+def _one_number(result: Any) -> Number:
+    if type(result) is Value:
+        return result
+    if isinstance(result, list | tuple | dict) or result is None or trees.is_dataclass(result):
+        found = type(result).__name__
+    elif math.prod(shape_of(result)) != 1:
+        found = f"shape {result.shape}"
+    else:
+        return moves.reshaped(operand(result), ())
+    pair = isinstance(result, tuple) and len(result) == 2
+    raise TypeError(
+        f"a gradient needs a function that returns one number, but it returned {found}; "
+        + ("pass has_aux=True, " if pair else "")
+        + "sum the result, or use bp.jacobian"
+    )
+
+
 class ValueAndGradient(Differentiated):
+    _checked = staticmethod(_one_number)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         recording = self._record(args, kwargs)
         gradient = recording.as_arguments(recording.pull_back([1.0]))
         return self._with_aux(recording.result(), recording), gradient
-
-    def _recording(self, call: Function, argument: Any, name: str) -> Recording:
-        return Recording(call, argument, name, self._has_aux, _one_number)
 
 
 class Gradient(ValueAndGradient):
@@ -122,21 +140,6 @@ class HessianTimesVector(Differentiated):
             name += "_"
         first = [p.replace(kind=only, default=p.empty) for p in parameters[:place]]
         return inspect.Signature([*first, inspect.Parameter(name, only), *parameters[place:]])
-
-
-def _one_number(result: Any) -> Number:
-    if isinstance(result, list | tuple | dict) or result is None or trees.is_dataclass(result):
-        found = type(result).__name__
-    elif math.prod(shape_of(result)) != 1:
-        found = f"shape {result.shape}"
-    else:
-        return moves.reshaped(operand(result), ())
-    pair = isinstance(result, tuple) and len(result) == 2
-    raise TypeError(
-        f"a gradient needs a function that returns one number, but it returned {found}; "
-        + ("pass has_aux=True, " if pair else "")
-        + "sum the result, or use bp.jacobian"
-    )
 
 
 def seeds_like(

@@ -20,6 +20,8 @@ from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.reverse import reverse_pass
 
+_needs_gradient = attrgetter("requires_grad")
+
 
 class Recording:
     """The graph of `function(argument)`. Both argument and result may be nested containers.
@@ -41,19 +43,20 @@ class Recording:
         self._oldest = next_number()
         self.inputs = [_fresh_input(x) for x in numbers]
         result = function(trees.build(self.argument_structure, self.inputs))
-        if any(x._adjoint is not None for x in self.inputs):
-            raise TypeError(
-                "backward() ran on a number that is being differentiated, and .grad would drop "
-                "the outer derivative. Inside a transform, take the inner gradient with bp.grad."
-            )
+        for x in self.inputs:
+            if x._adjoint is not None:
+                raise TypeError(
+                    "backward() ran on a number that is being differentiated, and .grad would drop "
+                    "the outer derivative. Inside a transform, use bp.grad for the inner gradient."
+                )
         if has_aux:
             result, self.aux = self._split(result)
         leaves, self.result_structure = trees.flatten(checked(result) if checked else result)
         self.outputs = as_numbers(leaves, self.result_structure, "the function's result")
         others = self._other_sources(self.outputs)
-        self._nested = any(x._number < self._oldest for x in others)
+        self._nested = bool(others) and any(x._number < self._oldest for x in others)
         # Where the inputs are the only source of a gradient, each node's own flag says enough.
-        self._wanted = self._varying.__contains__ if others else attrgetter("requires_grad")
+        self._wanted = self._varying.__contains__ if others else _needs_gradient
 
     def _other_sources(self, results: Sequence[Any]) -> list[Node]:
         """The leaves and older nodes, inputs apart, to which a gradient of these would flow."""
@@ -96,7 +99,7 @@ class Recording:
         return pair[0], trees.map_leaves(unwrapped, pair[1])
 
     def result(self) -> Any:
-        values = (y if self._nested else seen_of(y) for y in self.outputs)
+        values = self.outputs if self._nested else map(seen_of, self.outputs)
         return trees.build(self.result_structure, map(self.handed_out, values))
 
     @quietly
@@ -129,12 +132,11 @@ class Recording:
 
 
 def as_numbers(leaves: Sequence[Any], structure: trees.Structure, name: str) -> list[Number]:
-    numbers = []
-    for i, leaf in enumerate(leaves):
-        try:
-            numbers.append(operand(leaf))
-        except TypeError as error:
-            raise TypeError(f"{list(trees.paths(structure, name))[i]}: {error}") from None
+    numbers: list[Number] = []
+    try:
+        numbers.extend(map(operand, leaves))
+    except TypeError as error:
+        raise TypeError(f"{list(trees.paths(structure, name))[len(numbers)]}: {error}") from None
     return numbers
 
 
@@ -143,12 +145,14 @@ def zeros_like(x: Number) -> Number:
 
 
 def _fresh(x: Number) -> Number:
-    if isinstance(x, Operand):
-        return x
-    return np.array(x, float, order="C") if shape_of(x) else float(x)
+    if isinstance(x, np.ndarray) and x.ndim:
+        return x.astype(float, "C")
+    return x if isinstance(x, Operand) else float(x)
 
 
-def _fresh_input(x: Number) -> Node:
-    node: Node = copy_of(x, seen_of(x)) if isinstance(x, Node) else new_leaf(seen_of(x), True)
+def _fresh_input(x: Number) -> Any:
+    if not isinstance(x, Node):
+        return new_leaf(seen_of(x), True)
+    node = copy_of(x, seen_of(x))
     node.requires_grad = True
     return node

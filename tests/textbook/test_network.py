@@ -154,3 +154,13 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch, fault):
         net.save(path)
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["new/", "new/.", "old", "old/", "file/"])
+def test_a_folder_is_no_place_to_save(tmp_path, name):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "file").write_text("kept")
+    with pytest.raises(IsADirectoryError, match="name of a file"):
+        Network([[[0.0, 1.0]]]).save(f"{tmp_path}/{name}")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "old"]
+    assert (tmp_path / "file").read_text() == "kept"

@@ -88,7 +88,7 @@ def test_a_rule_that_needs_plain_numbers_gets_them():
         return np.array([math.pi * u for u in memoryview(adjoint)])
 
     scaled = ArrayOp("scaled", lambda x: math.pi * x, rule)
-    found = bp.jacobian(lambda x: steps.apply(scaled, (x,), {}))(np.ones(3))
+    found = bp.jacobian(lambda x: steps.apply(x, scaled, (x,)))(np.ones(3))
     assert_array_equal(found, math.pi * np.eye(3))
 
 

@@ -169,7 +169,7 @@ def test_a_route_that_did_not_run_is_not_shown_as_passed(monkeypatch):
 def test_generated_python_is_not_called_native(monkeypatch):
     monkeypatch.setattr(routes, "backend_name", lambda: "python")
     assert "native " not in str(check())
-    assert "install llvmlite" in str(check())
+    assert "extra `native`" in str(check())
 
 
 def test_an_overflow_is_bad_input_and_not_a_pass():
@@ -192,3 +192,12 @@ def test_the_digits_are_sampled_and_the_report_says_so():
     assert "of the 1,885 weights" in notes["numeric"]
     assert not notes["Tensor"]
     assert notes["Value"] in str(report)
+
+
+@pytest.mark.parametrize("score", [1e16, 1e20])
+def test_huge_equal_scores_excuse_no_cost(monkeypatch, score):
+    problem = bp.Network([[[score, 0.0]] * 2], output="softmax"), [[1.0]], [[1.0, 0.0]]
+    assert bp.check(*problem).ok
+    solve = routes.solve
+    monkeypatch.setattr(routes, "solve", lambda *args: replace(solve(*args), cost=0.0))
+    assert statuses(bp.check(*problem))[:3] == ["differs"] * 3

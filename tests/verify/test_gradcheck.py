@@ -180,3 +180,9 @@ def test_the_point_is_left_as_it_was():
 def test_bad_arguments_are_refused(args, options, message):
     with pytest.raises(ValueError, match=message):
         bp.gradcheck(np.sum, *args, **options)
+
+
+def test_a_value_that_changes_under_differentiation_fails():
+    report = bp.gradcheck(lambda x: x * x + isinstance(x, bp.Value), 3.0)
+    assert not report.ok
+    assert "f is 10, and 9 on plain numbers" in str(report)

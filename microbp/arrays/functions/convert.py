@@ -12,13 +12,17 @@ from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Operand
 
 Axis: TypeAlias = int | Sequence[int] | None
+_FLOAT64 = np.dtype(float)
 
 
 def operand(x: Any) -> Number:
     """`x` in float64. A list or object array that holds nodes is stacked into one node."""
     if type(x) is float or isinstance(x, Operand):
         return x
-    if type(x) is not np.ndarray:
+    if type(x) is np.ndarray:
+        if x.dtype is _FLOAT64 and x.ndim:
+            return x
+    else:
         if isinstance(x, numbers.Real):
             return float(x)
         if isinstance(x, list | tuple) and _holds_operand(x):

@@ -36,6 +36,8 @@ def unbroadcast(share: Number, shape: Shape) -> Number:
         return share
     axes = _stretched(wide, shape)
     if type(share) is np.ndarray and shape:
+        if axes == (0,) and share.ndim == 2 and share.dtype == float:  # as for a bias
+            return _ones(len(share)).dot(share).reshape(shape)  # BLAS adds rows sooner
         return np.add.reduce(share, axes).reshape(shape)
     return reshaped(total(share, axes=axes, keepdims=False), shape)
 
@@ -44,6 +46,11 @@ def unbroadcast(share: Number, shape: Shape) -> Number:
 def _stretched(wide: Shape, shape: Shape) -> Shape:
     added = len(wide) - len(shape)
     return tuple(k for k, n in enumerate(wide) if k < added or n != shape[k - added])
+
+
+@lru_cache(maxsize=4)
+def _ones(n: int) -> Number:
+    return np.ones(n)
 
 
 def flip(x: Number, axis: int) -> Number:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from microbp.networks import solve
 from microbp.networks.compiled import backend_name
-from microbp.textbook import Run
+from microbp.textbook import Run, equations
 from microbp.textbook.equations import Array
 from microbp.textbook.problem import Problem
 from microbp.textbook.run import closed_form
@@ -13,6 +13,7 @@ from microbp.verify.check.comparison import Line, Route, lines, read, restrict, 
 from microbp.verify.check.scales import line_scales, sizes_of_z
 
 TOLERANCE = 1e-11
+_MOST_ROUNDING = 1e-3  # of a score, between two programs that compute it
 
 # Work is counted as examples × weights. Each of these budgets is about a second.
 _VALUE_BUDGET = 150_000
@@ -40,7 +41,7 @@ def by_compiled(problem: Problem) -> Route:
         return _not_run("compiled", _MOST_COMPILED_WEIGHTS)
     if backend_name() == "native":
         return _compare(Route("native"), problem, "compiled", len(problem.X))
-    advice = "ran as generated Python; for machine code, install llvmlite 0.48 or later"
+    advice = "ran as generated Python; for machine code, install microbp's extra `native`"
     route = Route("compiled", notes=[advice])
     return _compare(route, problem, "compiled", _PYTHON_BUDGET // weights)
 
@@ -76,6 +77,7 @@ def _compare(route: Route, problem: Problem, method: str, most_rows: int) -> Rou
                 found, expected = read(run, line), read(reference, line)
                 wrong = ~(np.abs(found - expected) <= TOLERANCE * scales[line])
                 route.record(line, found, expected, scales[line], wrong, rows)
+            _check_cost_of_scores(route, run, reference)
             break
         rows = rows[~torn]
     if len(rows) < sampled:
@@ -84,6 +86,23 @@ def _compare(route: Route, problem: Problem, method: str, most_rows: int) -> Rou
             "rounding and either slope is right"
         )
     return route
+
+
+@np.errstate(all="ignore")
+def _check_cost_of_scores(route: Route, run: Run, reference: Run) -> None:
+    """Hold a softmax's cost against its own scores as well.
+
+    The rounding of huge scores would excuse any cost, though only their differences matter.
+    """
+    if run.network.output == "softmax" and run.loss != "squared":
+        L, thetas = len(run.a), run.network.thetas
+        costs = equations.example_costs(run.z[L], run.Y, "softmax", run.loss)
+        expected = equations.objective(costs, thetas, run.ridge, run.loss)
+        rounding = min(TOLERANCE * float(sizes_of_z(reference)[L].max()), _MOST_ROUNDING)
+        scale = abs(expected) + 1
+        if abs(run.cost - expected) > TOLERANCE * scale + rounding:
+            found, wrong = np.array([[run.cost]]), np.array([[True]])
+            route.record(Line("cost", L), found, np.array([[expected]]), scale, wrong)
 
 
 def _across_the_kink(run: Run, reference: Run) -> NDArray[np.bool_]:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from microbp import follow
+from microbp.arrays import trees
 from microbp.arrays.functions.shapes import ravel
 from microbp.arrays.steps import seen_of
 from microbp.arrays.tensor import Tensor
-from microbp.engine.op import Number, quietly
+from microbp.engine.op import Number, Operand, quietly
 from microbp.textbook.inputs import as_count
-from microbp.transforms.derivatives import jacobian
+from microbp.transforms.derivatives import jacobian, vjp
 from microbp.verify.differences import Array, judge
 from microbp.verify.gradcheck.layout import Layout, flat
 from microbp.verify.gradcheck.report import GradcheckReport
@@ -27,10 +29,11 @@ def gradcheck(
 ) -> GradcheckReport:
     """Compare the derivatives of `f` at `args` with finite differences.
 
-    Each entry gets a step of its own, so arguments may differ widely in scale.
+    The differences are taken on the plain function, whose value is compared too. Each entry gets
+    a step of its own, so arguments may differ widely in scale.
 
     Args:
-        f: A function of numbers, arrays, or lists, tuples and dicts of them. It may return arrays.
+        f: A function of numbers, arrays, or containers of them. It may return arrays.
         *args: The point. Every argument is differentiated.
         order: 2 checks the second derivatives as well, and so on.
         gradient: Your own gradient function, to be checked in place of the engine's. With several
@@ -58,10 +61,12 @@ def gradcheck(
 
     # From here on, every function maps one flat array to another.
     def flat_f(x: Number) -> Number:
-        return flat(f(*inputs.build(x)), "f")
+        return flat(_call(f, inputs, x), "f")
 
     function: Function = flat_f
     derivative = _derivative(flat_f) if gradient is None else _given(gradient, inputs, outputs)
+    if gradient is None:
+        report._compare_values(seen_of(vjp(flat_f, x.copy())[0]), outputs.numbers, outputs.name)
     for reached in range(1, order + 1):
         values = seen_of(_run(function, x))
         claims = seen_of(derivative(x.copy())).reshape(len(values), len(x))
@@ -74,6 +79,12 @@ def gradcheck(
             break
         function, derivative = derivative, _derivative(derivative)
     return report
+
+
+def _call(f: Function, inputs: Layout, x: Number) -> Any:
+    """On plain numbers the function runs just as it is, so the differences owe us nothing."""
+    args = inputs.build(x)
+    return f(*args) if isinstance(x, np.ndarray) else follow.run(f, args, {})
 
 
 def _run(function: Function, x: Array) -> Any:
@@ -104,8 +115,7 @@ def _given(gradient: Function, inputs: Layout, outputs: Layout) -> Function:
         )
 
     def derivative(x: Number) -> Number:
-        args = inputs.build(x)
-        result = gradient(*args)
+        args, result = inputs.build(x), _call(gradient, inputs, x)
         return inputs.flat_like((result,) if len(args) == 1 else result, "gradient(*args)")
 
     return derivative
@@ -119,7 +129,12 @@ def _is_for_first_argument(gradient: Function, args: tuple[Any, ...]) -> bool:
 
 
 def _fixing(function: Function, rest: tuple[Any, ...]) -> Function:
-    return lambda first: function(first, *rest)
+    return partial(_with_rest, function, rest)
+
+
+def _with_rest(function: Function, rest: tuple[Any, ...], first: Any) -> Any:
+    tracked = any(isinstance(x, Operand) for x in trees.flatten(first)[0])
+    return follow.run(function, (first, *rest), {}) if tracked else function(first, *rest)
 
 
 def _name(outputs: Layout, inputs: Layout, order: int, j: int, row: int) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from microbp.verify.differences import Array, Finding, Verdict
 from microbp.verify.outcome import Outcome
 
+_VALUE_TOLERANCE = 1e-6  # a solver may take other steps when it carries derivatives
+
 
 class _Entry(NamedTuple):
     """One derivative, as claimed and as the differences found it."""
@@ -32,6 +34,8 @@ class _Entry(NamedTuple):
 class GradcheckReport(Outcome):
     """What `gradcheck` found. Print it for the details."""
 
+    _wrong_value = ""  # how the function's value under differentiation leaves its plain one
+
     def __init__(self) -> None:
         self._counts: Counter[Verdict] = Counter()
         self._worst: dict[Verdict, _Entry] = {}
@@ -40,8 +44,8 @@ class GradcheckReport(Outcome):
 
     @property
     def ok(self) -> bool:
-        """Whether no derivative is wrong. At a kink, any slope between the two sides is right."""
-        return Verdict.WRONG not in self._worst
+        """Whether nothing is wrong. At a kink, any slope between the two sides is right."""
+        return Verdict.WRONG not in self._worst and not self._wrong_value
 
     @property
     def max_error(self) -> float:
@@ -59,6 +63,17 @@ class GradcheckReport(Outcome):
         """How many entries lie at a kink, and were given a slope between its two sides."""
         return self._counts[Verdict.KINK]
 
+    def _compare_values(self, found: Array, plain: Array, name: Callable[[int], str]) -> None:
+        floor = _VALUE_TOLERANCE * max(np.abs(plain).max(where=np.isfinite(plain), initial=0), 1e-4)
+        if found.shape != plain.shape:
+            difference = f"f gives {len(found)} numbers, and {len(plain)}"
+        elif (wrong := ~np.isclose(found, plain, 0, floor, equal_nan=True)).any():
+            k = int(wrong.argmax())
+            difference = f"{name(k)} is {found[k]:.10g}, and {plain[k]:.10g}"
+        else:
+            return
+        self._wrong_value = f"WRONG VALUE: when differentiated, {difference} on plain numbers."
+
     def _add(self, order: int, finding: Finding, claims: Array, name: Callable[[int], str]) -> None:
         self._order = order
         size = np.maximum(np.abs(claims), np.abs(finding.slope))
@@ -74,7 +89,7 @@ class GradcheckReport(Outcome):
                 self._worst[verdict] = _Entry(name(row), *map(float, numbers))
 
     def _text(self) -> str:
-        text = []
+        text = [self._wrong_value] if self._wrong_value else []
         for verdict, entry in sorted(self._worst.items(), reverse=True):
             share = f"{self._counts[verdict]:,} of {self._counts.total():,} derivatives"
             if verdict == Verdict.WRONG:

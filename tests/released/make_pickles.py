@@ -1,0 +1,46 @@
+"""Write the pickles of `first_release/`. Run it with microbp at commit 426e354, and no other."""
+
+import math
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+import microbp as bp
+
+
+def things():
+    x = bp.Value(0.5, label="x")
+    y = 3 * x * x
+    y.backward()
+    W = bp.Tensor([[1.0, 2.0], [3.0, 4.0]], label="W")
+    (W * W).sum().backward()
+    model = bp.nn.MLP(2, [2, 1])
+    for k, parameter in enumerate(model.parameters()):
+        parameter.data = (k - 2) / 4
+    leaf = bp.Tensor([1.0, -1.0])
+    optimizer = bp.optim.SGD([leaf], 0.25, momentum=0.5)
+    leaf.grad = np.ones(2)
+    optimizer.step()
+    net = bp.Network([[[0.0, 1.0], [0.5, -1.0]], [[0.25, 2.0, -1.0]]], "tanh", "linear")
+    problem = net, [[0.5]], [1.0]
+    return {
+        "nodes": [x, y, W, bp.Tensor([1.0], requires_grad=False)],
+        "model": model,
+        "optimizer": (leaf, optimizer),
+        "network": net,
+        "run": bp.backprop(*problem, loss="squared"),
+        "fit": bp.fit(*problem, loss="squared", steps=2),
+        "transforms": [t(np.sin) for t in (bp.grad, bp.value_and_grad, bp.hessian, bp.hvp)],
+        "compiled": bp.compile(bp.grad(np.sin), backend="python"),
+        "primitive": bp.primitive("grown", math.exp, max),  # max(h, x) is h, since eˣ > x
+        "functions": [bp.sigmoid, bp.sum, bp.matmul, bp.stack, bp.grad, bp.check, bp.diagnose],
+        "reports": [bp.check(*problem, loss="squared"), bp.gradcheck(np.sin, 1.0)],
+    }
+
+
+if __name__ == "__main__":
+    for name, thing in things().items():
+        Path(__file__).with_name("first_release").joinpath(f"{name}.pickle").write_bytes(
+            pickle.dumps(thing)
+        )
