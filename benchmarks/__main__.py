@@ -15,7 +15,6 @@ GROUPS = {
     "single": "compiled",
     "rows": "compiled",
     "threads": "compiled",
-    "building": "compiled",
     "nist": "compiled",
     "scaling": "scaling",
 }
@@ -24,7 +23,10 @@ GROUPS = {
 def run_group(group: str) -> None:
     """Hold this process to one core and one thread, before any library has started its own."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+    os.environ["XLA_FLAGS"] = (  # the second lets XLA compile a whole scan as one kernel
+        "--xla_cpu_multi_thread_eigen=false "
+        "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
+    )
     if group != "threads" and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(json.dumps(getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)()))

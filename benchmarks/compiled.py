@@ -17,7 +17,7 @@ from scipy.optimize import least_squares
 import microbp as bp
 from benchmarks import peers, workloads
 from benchmarks.eager import scalar_gradient, scalar_mlp
-from benchmarks.timing import Figures, check_agreement, interleaved, race
+from benchmarks.timing import Figures, Forms, build_and_race, check_agreement, interleaved, race
 from benchmarks.workloads import ROW_COUNTS
 
 THURBER = Path(__file__).resolve().parents[2] / "shared" / "data" / "nist" / "Thurber.dat"
@@ -27,43 +27,47 @@ gc.collect()
 gc.freeze()
 
 
-def _gradient_race(f: Any, x: np.ndarray, jax_forms: dict[str, Any]) -> dict[str, float]:
-    contenders = {
-        "native": partial(bp.compile(bp.value_and_grad(f), backend="native"), x),
-        "Python": partial(bp.compile(bp.value_and_grad(f), backend="python"), x),
-        "Value": scalar_gradient(bp.Value, f, x),
-        "CasADi": peers.casadi_gradient(f, x),
-        "micrograd": scalar_gradient(micrograd.engine.Value, f, x),
-        **{f"JAX/{k}": peers.jitted(jax.value_and_grad(g), x) for k, g in jax_forms.items()},
+def _compiled(f: Any, x: np.ndarray, backend: str = "native") -> Callable[[], Any]:
+    return partial(bp.compile(f, backend=backend), x)
+
+
+def _warm_up() -> None:
+    """Loading a library is no part of a build."""
+    _compiled(bp.grad(np.sin), 1.0)()
+    peers.jitted(jax.grad(jax.numpy.sin), 1.0)()
+
+
+def _gradient_race(f: Any, x: np.ndarray, of_peers: Forms) -> dict[str, Any]:
+    forms = {
+        "native": partial(_compiled, bp.value_and_grad(f), x),
+        "Python": partial(_compiled, bp.value_and_grad(f), x, "python"),
+        "Value": partial(scalar_gradient, bp.Value, f, x),
+        "micrograd": partial(scalar_gradient, micrograd.engine.Value, f, x),
     }
-    return race(contenders, alone=partial(bp.compile(f, backend="native"), x))
+    return build_and_race(forms | of_peers)
 
 
 def single() -> Figures:
-    p = workloads.ODE_PARAMETERS
-    scans = {f"unroll {n}": peers.jax_ode(n) for n in (1, 2, 4)}
-    hessians = {
-        "native": partial(bp.compile(bp.hessian(workloads.ode), backend="native"), p),
-        "CasADi": peers.casadi_hessian(workloads.ode, p),
-        "JAX/reverse": peers.jitted(jax.hessian(scans["unroll 1"]), p),
-        "JAX/forward": peers.jitted(jax.jacfwd(jax.jacfwd(scans["unroll 1"])), p),
-    }
+    _warm_up()
+    p, x = workloads.ODE_PARAMETERS, np.linspace(-1.2, 1, 10)
+    rosenbrock = peers.casadi_gradient(workloads.rosenbrock, x, peers.FAST_C)
+    hessians = {"native": partial(_compiled, bp.hessian(workloads.ode), p)}
     return {
-        "ode": _gradient_race(workloads.ode, p, scans),
-        "Rosenbrock": _gradient_race(
-            workloads.rosenbrock, np.linspace(-1.2, 1, 10), {"arrays": peers.jax_rosenbrock}
+        "ode": _gradient_race(workloads.ode, p, peers.casadi_ode(p) | peers.jax_ode(p)),
+        "Rosenbrock": _gradient_race(workloads.rosenbrock, x, rosenbrock | peers.jax_rosenbrock(x)),
+        "Hessian of ode": build_and_race(
+            hessians | peers.casadi_ode_hessian(p) | peers.jax_ode_hessian(p)
         ),
-        "Hessian of ode": race(hessians),
     }
 
 
-def by_rows(name: str, gradient: bool = True, threads: int = 1) -> Callable[..., Any]:
+def by_rows(name: str, threads: int = 1) -> Callable[..., Any]:
     _, activation, loss = workloads.NETWORKS[name]
 
     def example(params: Any, x: Any, y: Any) -> Any:
         return loss(bp, workloads.last_z(params, x, getattr(bp, activation)), y)
 
-    f = bp.value_and_grad(example) if gradient else example
+    f = bp.value_and_grad(example)
     return bp.compile(f, backend="native", rows=(1, 2), reduce="mean", threads=threads)
 
 
@@ -72,21 +76,21 @@ def _problem(name: str, count: int) -> tuple[Any, Any, Any]:
     return workloads.layers(*sizes), *workloads.data(count, sizes[0], 1)
 
 
+def _step(name: str, args: tuple[Any, ...]) -> Callable[[], Any]:
+    return partial(by_rows(name), *args)
+
+
 def rows() -> Figures:
+    _warm_up()
     figures = {}
-    square = np.random.default_rng(0).normal(size=(1000, 1000))
     for name in workloads.NETWORKS:
-        step, alone = by_rows(name), by_rows(name, gradient=False)
         for count in ROW_COUNTS:
             args = _problem(name, count)
-            contenders = {"native": partial(step, *args), **peers.jax_network(name, *args)}
-            extras = {"alone": partial(alone, *args)}
+            forms = {"native": partial(_step, name, args), **peers.jax_network(name, *args)}
             if (name, count) == ("mlp", 100):
-                contenders["CasADi"] = peers.casadi_mlp(*args)
-                contenders["micrograd"] = scalar_mlp(micrograd.engine.Value, micrograd.nn)
-            if count == ROW_COUNTS[-1]:
-                extras["matmul"] = lambda: square @ square
-            figures[f"{name}, {count:,} rows"] = race(contenders, 9, **extras)
+                forms |= peers.casadi_mlp(*args)
+                forms["micrograd"] = partial(scalar_mlp, micrograd.engine.Value, micrograd.nn)
+            figures[f"{name}, {count:,} rows"] = build_and_race(forms, 7)
     return figures
 
 
@@ -106,33 +110,6 @@ def threads() -> Figures:
         }
         figures[f"{name}, threads"] = race(contenders, 31, **control)
     return figures
-
-
-def building() -> Figures:
-    """From the Python function to the first result. The first, cold build is not counted."""
-    p, args = workloads.ODE_PARAMETERS, _problem("mlp", 100)
-    gradient = bp.value_and_grad(workloads.ode)
-    ode = {
-        "native": lambda: bp.compile(gradient, backend="native")(p),
-        "Python": lambda: bp.compile(gradient, backend="python")(p),
-        "CasADi": lambda: peers.casadi_gradient(workloads.ode, p)(),
-        "JAX": lambda: peers.jitted(jax.value_and_grad(peers.jax_ode(1)), p)(),
-    }
-    mlp = {
-        "native": lambda: by_rows("mlp")(*args),
-        "CasADi": lambda: peers.casadi_mlp(*args)(),
-        "JAX": lambda: peers.jax_network("mlp", *args)["JAX/rows"](),
-    }
-    hessian = {
-        "native": lambda: bp.compile(bp.hessian(workloads.ode), backend="native")(p),
-        "CasADi": lambda: peers.casadi_hessian(workloads.ode, p)(),
-        "JAX": lambda: peers.jitted(jax.jacfwd(jax.jacfwd(peers.jax_ode(1))), p)(),
-    }
-    return {
-        "building ode": race(ode, 9),
-        "building mlp": race(mlp, 5),
-        "building the Hessian": race(hessian, 3),
-    }
 
 
 def nist() -> Figures:

@@ -3,6 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import micrograd.engine
@@ -70,7 +71,7 @@ def tensor() -> Figures:
         marked = (bp.Tensor(x, requires_grad=False) for x in (X, Y))
         contenders = {
             "Tensor": _microbp(params, *marked),
-            "Tensor on arrays": _microbp(params, X, Y),
+            "value_and_grad": partial(bp.value_and_grad(_loss), params, X, Y),
             "PyTorch": _pytorch(params, X, Y, fused=True),
             "PyTorch, same ops": _pytorch(params, X, Y, fused=False),
             "NumPy": _by_hand(params, X, Y),
@@ -79,13 +80,17 @@ def tensor() -> Figures:
     return figures
 
 
+def _loss(params: list[Any], X: Any, Y: Any) -> Any:
+    return workloads.cross_entropy(bp, workloads.last_z(params, X, bp.sigmoid), Y) / len(X)
+
+
 def _microbp(params: list[np.ndarray], X: Any, Y: Any) -> Callable[[], Any]:
     leaves = [bp.Tensor(p) for p in params]
 
     def run() -> Any:
         for leaf in leaves:
             leaf.grad = None
-        loss = workloads.cross_entropy(bp, workloads.last_z(leaves, X, bp.sigmoid), Y) / len(X)
+        loss = _loss(leaves, X, Y)
         loss.backward()
         return loss.data, [leaf.grad for leaf in leaves]
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 Contenders = dict[str, Callable[[], Any]]
-Figures = dict[str, dict[str, float]]  # by workload, then by contender
+Forms = dict[str, Callable[[], Callable[[], Any]]]  # each builds a contender
+Figures = dict[str, dict[str, Any]]  # by workload, then by contender
 
 
 def flat(result: Any) -> np.ndarray:
@@ -62,6 +63,23 @@ def race(
         peer = name.partition("/")[0]
         best[peer] = min(found, best.get(peer, found))
     return best
+
+
+def build_and_race(forms: Forms, rounds: int = 15) -> dict[str, Any]:
+    """Like `race`, with the name of each peer's best form and its time to a first result."""
+    contenders, building = {}, {}
+    for name, build in forms.items():
+        start = time.perf_counter()
+        contenders[name] = build()
+        contenders[name]()
+        building[name] = time.perf_counter() - start
+    check_agreement({name: run() for name, run in contenders.items()})
+    times = interleaved(contenders, rounds)
+    figures: dict[str, Any] = {}
+    for name in sorted(times, key=times.get, reverse=True):
+        peer, _, form = name.partition("/")
+        figures |= {peer: times[name], f"{peer} form": form, f"{peer} build": building[name]}
+    return figures
 
 
 def peak_bytes(run: Callable[[], Any]) -> float:

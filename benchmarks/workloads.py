@@ -59,12 +59,6 @@ def data(rows: int, inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
     return rng.normal(size=(rows, inputs)), rng.integers(0, 2, (rows, outputs)).astype(float)
 
 
-def multiply_adds(sizes: tuple[int, ...]) -> int:
-    """For one example, in the matrix products: forward, the weights' gradients, and each δ."""
-    products = [n * k for n, k in pairwise(sizes)]
-    return 3 * sum(products) - products[0]
-
-
 def last_z(params: Any, a: Any, activation: Any) -> Any:
     for W, b in zip(params[:-2:2], params[1:-2:2], strict=True):
         a = activation(a @ W + b)
