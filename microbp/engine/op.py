@@ -41,8 +41,8 @@ class Op:
         self.name, self.symbol = name, symbol or name
         self.scalar, self.partials = scalar, partials
         self.kernel: Rule = getattr(np, name, scalar)  # NumPy's function of the same name
-        self.passes_on = all(partial is one for partial in partials)
-        # A node has room for two inputs. Any others ride on a copy of the op.
+        self.passes_on = all(partial is one for partial in partials)  # the adjoint, as it is
+        # A node has room for two inputs. A step with more gets an op of its own to hold them.
         self.more_operands: tuple[Any, ...] = ()
         self.more_inputs: tuple[Number, ...] = ()
 

@@ -1,4 +1,4 @@
-"""A single number in a graph."""
+"""A single number in a graph, and the operators that make one from others."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -30,6 +30,7 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
             except (ArithmeticError, ValueError):
                 h = op.compute((x, y))
             return record(_blank(Value), h, op, left, right, x, y) if has_partials else h
+        # Not two floats: the kind of operand says what is to be done.
         if type(other) is type(self) or type(other) is float:
             return self._apply(op, (other, self) if reflected else (self, other))
         if (other := self._coerce(other, op)) is NotImplemented:

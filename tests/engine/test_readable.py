@@ -1,5 +1,6 @@
 """The engine stays small, and is all that the gradient of a single number runs."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -27,3 +28,11 @@ def test_the_sigmoid_example_stays_in_it_but_for_the_public_function():
     finally:
         sys.setprofile(None)
     assert outside == {"sigmoid", "operand"}
+
+
+def test_the_manual_quotes_the_real_code():
+    page = (Path(__file__).parents[2] / "docs" / "engine.md").read_text("utf-8")
+    quoted = "".join(re.findall(r"```py\n(.*?)```", page, re.DOTALL)).splitlines()
+    source = "".join(path.read_text("utf-8") for path in ENGINE.glob("*.py")).splitlines()
+    assert quoted
+    assert set(map(str.strip, quoted)) <= set(map(str.strip, source))
