@@ -26,11 +26,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--example", metavar="ROW", type=int, default=0, help="the row of X to follow, from 0"
     )
+    parser.add_argument(
+        "--worksheet", action="store_true", help="leave the results to find, with the answers last"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Write the lesson."""
     problem = default_problem() if arguments.problem is None else read_problem(arguments.problem)
-    explain(closed_form(problem), example=arguments.example).save(arguments.output)
+    lesson = explain(closed_form(problem), arguments.example, worksheet=arguments.worksheet)
+    lesson.save(arguments.output)
     print(printable(f"Wrote {arguments.output}"))
     return 0

@@ -6,7 +6,7 @@ from typing import Literal
 from microbp.viz import escape
 from microbp.viz.colours import ALARM, FAINT, FONT, INK, LINE, MUTED, PAPER, ink_on
 
-Kind = Literal["input", "constant", "operation", "output", "omitted"]
+Kind = Literal["input", "constant", "operation", "output", "omitted", "repeat"]
 
 _LOOKS: dict[Kind, dict[str, str]] = {
     "input": {"style": "filled", "penwidth": "1.6", "color": INK},
@@ -14,6 +14,7 @@ _LOOKS: dict[Kind, dict[str, str]] = {
     "operation": {"style": "filled,rounded", "color": MUTED},
     "output": {"style": "filled,rounded", "penwidth": "1.6", "color": INK, "peripheries": "2"},
     "omitted": {"shape": "plaintext"},
+    "repeat": {"shape": "box3d", "style": "filled", "color": MUTED, "margin": "0.16,0.12"},
 }
 _KEY: dict[Kind, str] = {  # the same looks, for a table inside the legend
     "input": f'BORDER="2" COLOR="{INK}"',
@@ -35,6 +36,7 @@ class Box:
     operation: str = ""
     lines: list[str] = field(default_factory=list)
     fill: str = PAPER
+    shape: tuple[int, ...] = ()
 
 
 @dataclass
@@ -46,10 +48,8 @@ class Arrow:
     head: str
     lines: list[str] = field(default_factory=list)
     faint: bool = False
-
-    @property
-    def alarming(self) -> bool:
-        return any(mark in line for line in self.lines for mark in ("NaN", "∞") if "↦" not in line)
+    alarming: bool = False
+    span: int = 1  # the fewest ranks from its tail to its head
 
 
 @dataclass
@@ -63,16 +63,19 @@ class Drawing:
     notes: list[str] = field(default_factory=list)
 
 
-def source(drawing: Drawing, rankdir: str) -> str:
-    """The DOT text."""
+def source(drawing: Drawing, rankdir: str, bare: bool = False) -> str:
+    """The DOT text. A bare picture is set closer, and has no legend."""
     import graphviz
 
-    layout = {"rankdir": rankdir, "ranksep": "0.3", "nodesep": "0.34", "pad": "0.15"}
+    layout = {"rankdir": rankdir, "ranksep": "0.2", "nodesep": "0.15", "pad": "0.06"}
+    if not bare:
+        layout |= {"ranksep": "0.3", "nodesep": "0.34", "pad": "0.15"}
+        layout["label"] = _legend(drawing, rankdir == "TB")
     if len(drawing.arrows) > _MANY_EDGES:
         layout |= {"nslimit": "0.01", "mclimit": "0.01", "remincross": "false", "splines": "line"}
     text = {"fontname": FONT, "fontcolor": INK, "fontsize": "14"}
     graph = graphviz.Digraph(
-        graph_attr={**layout, **text, "label": _legend(drawing, rankdir == "TB")},
+        graph_attr={**layout, **text},
         node_attr={**text, "shape": "box", "margin": "0.09,0.05", "width": "0.4", "height": "0.4"},
         edge_attr={**text, "color": LINE, "arrowsize": "0.8", "penwidth": "1.3"},
     )
@@ -80,6 +83,8 @@ def source(drawing: Drawing, rankdir: str) -> str:
         graph.node(box.id, _box_label(box), id=box.id, fillcolor=box.fill, **_LOOKS[box.kind])
     for arrow in drawing.arrows:
         look, paper = {"style": "dashed"} if arrow.faint else {}, ""
+        if arrow.span > 1:
+            look["minlen"] = str(arrow.span)
         if arrow.alarming:
             look |= {"color": ALARM, "penwidth": "3.5", "fontcolor": ink_on(ALARM)}
             paper = f'BGCOLOR="{ALARM}" '
@@ -108,7 +113,8 @@ def _box_label(box: Box) -> str:
     else:
         heads = [label, _font(box.operation, ink, size=17) if box.operation else ""]
     # A line such as "value:" heads the lines of an array.
-    body = (_font(line, ink, bold=line.endswith(":")) for line in box.lines)
+    shape = [f"shape {box.shape}"] if box.shape else []
+    body = (_font(line, ink, bold=line.endswith(":")) for line in [*shape, *box.lines])
     lines = [*filter(None, heads), *body]
     return f"<{_table([f'<TD>{line}</TD>' for line in lines], _TIGHT)}>"
 

@@ -1,6 +1,7 @@
 """One example of a run: its numbers by unit, and the textbook's equations with them put in."""
 
-from collections.abc import Callable
+import reprlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,11 +10,14 @@ from microbp.arrays.steps import Step
 from microbp.engine import table
 from microbp.textbook import Run, equations
 from microbp.textbook.inputs import as_count
-from microbp.viz.formula import ELLIPSIS, Formula, call, equation, indexed, literal, total
+from microbp.viz.colours import Scale
+from microbp.viz.escape import one_line
+from microbp.viz.formula import ELLIPSIS, Formula, call, indexed, literal, name, total
 from microbp.viz.numerals import as_digits, within
 from microbp.viz.rules import Rules
 
 Unit = tuple[int, int]  # the layer and the unit, both from 1; unit 0 is the constant a₀
+Weight = tuple[int, int, int]  # ℓ, j and k of θ_jk⁽ℓ⁾
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Example:
     row: int
     digits: int
     shown: dict[int, list[int]] = field(default_factory=dict)
+    names: dict[Weight, str] = field(default_factory=dict)
 
     @property
     def L(self) -> int:
@@ -58,6 +63,11 @@ class Example:
         """θ_jk⁽ℓ⁾, from unit k of layer ℓ to unit j of the next"""
         return float(self.run.network.thetas[layer - 1][j - 1, k])
 
+    def weight(self, layer: int, j: int, k: int) -> Formula:
+        """The symbol of a weight: θ_jk⁽ℓ⁾, or the name that it was given."""
+        given = self.names.get((layer, j, k))
+        return name(given) if given else indexed("θ", j, k, layer=layer)
+
     @np.errstate(all="ignore")
     def slope(self, layer: int, j: int) -> float:
         """h′(z_j⁽ℓ⁾)"""
@@ -73,6 +83,11 @@ class Example:
         z, y = self.run.z[self.L][[self.row]], self.run.Y[[self.row]]
         with np.errstate(all="ignore"):
             return float(equations.example_costs(z, y, self.run.network.output, self.run.loss)[0])
+
+    def scale(self) -> Scale:
+        """The colours for the δs that are shown."""
+        layers = range(2, self.L + 1)
+        return Scale(self.delta(layer, j) for layer in layers for j in self.shown[layer])
 
     def literal(self, x: float) -> Formula:
         """A number, to this picture's digits."""
@@ -104,26 +119,26 @@ class Example:
         """∂C/∂a_j⁽ℓ⁾ at a hidden unit: in symbols, with the numbers put in, and added up."""
         n, after = self.literal, layer + 1
         symbols = self.over(
-            after, lambda t: indexed("δ", t, layer=after) * indexed("θ", t, j, layer=layer)
+            after, lambda t: indexed("δ", t, layer=after) * self.weight(layer, t, j)
         )
         numbers = self.over(after, lambda t: n(self.delta(after, t)) * n(self.theta(layer, t, j)))
         return symbols, numbers, n(sum(self.sent_back(layer, j)))
 
-    def slope_equation(self, layer: int, j: int) -> Formula:
-        """h′(z_j⁽ℓ⁾), by the activation's own row in the rule table."""
+    def slope_rule(self, layer: int, j: int) -> list[Formula]:
+        """h′(z_j⁽ℓ⁾) by the activation's row in the rule table, with numbers, and its value."""
         n, z, a = self.literal, self.z(layer, j), self.a(layer, j)
         step = Step(getattr(table, self.function(layer)), [z], [z], a, {})
         z_name = indexed("z", j, layer=layer)
         symbols = Rules(step, indexed("a", j, layer=layer), [z_name], self.digits).partial(0)
         numbers = Rules(step, n(a), [n(z)], self.digits).partial(0)
-        return equation(call("h′", z_name), symbols, numbers, n(self.slope(layer, j)))
+        return [call("h′", z_name), symbols, numbers, n(self.slope(layer, j))]
 
     def uses_slope(self, layer: int) -> bool:
         """Whether h′ appears in a layer's δ. At the output, the cost's own slope can cancel it."""
         return layer < self.L or (self.run.loss == "squared" and self.function(layer) == "sigmoid")
 
 
-def pick(run: object, row: object, digits: object, max_units: object) -> Example:
+def pick(run: object, row: object, digits: object, max_units: object, names: object) -> Example:
     """Check the options that `draw_network` and `explain` share."""
     if not isinstance(run, Run):
         raise TypeError(
@@ -135,4 +150,21 @@ def pick(run: object, row: object, digits: object, max_units: object) -> Example
         # The ellipsis takes the room of one unit, and a focus may take another.
         first = size if size <= most else max(most - 3, 1)
         example.shown[layer] = sorted({*range(1, first + 1), size})
+    if names is not None:
+        example.names = _as_names(names, example)
     return example
+
+
+def _as_names(names: object, example: Example) -> dict[Weight, str]:
+    if not isinstance(names, Mapping) or not all(
+        isinstance(key, tuple) and len(key) == 3 for key in names
+    ):
+        raise ValueError(
+            "names must be a dict from (layer, j, k) to the name of the weight θ_jk that leads "
+            f"out of that layer, such as {{(1, 1, 1): 'w1'}}, not {reprlib.repr(names)}."
+        )
+    for key in names:
+        layer = within(f"in names, the layer of {key}", key[0], 1, example.L - 1)
+        within(f"in names, the j of {key}", key[1], 1, example.size(layer + 1))
+        within(f"in names, the k of {key}", key[2], 0, example.size(layer))
+    return {key: one_line(given) for key, given in names.items()}

@@ -43,6 +43,10 @@ class Formula:
             return self
         return Formula(f"({self.text})", f"({self.latex})", numeric=self.numeric)
 
+    def followed_by(self, text: str) -> "Formula":
+        """The formula with some words straight after it."""
+        return Formula(self.text + text, self.latex + words(text).latex)
+
     def terms(self) -> list[str]:
         """The text, cut where a line may best be broken."""
         return re.split(r" (?=[+=@] |· h′)", self.text)
@@ -130,7 +134,7 @@ def name(label: str) -> Formula:
     if re.fullmatch("[A-Za-z]", label):
         return Formula(label, label)
     written = words(label)
-    if re.fullmatch(r"[^\W\d][\w′⁽⁾#]*(\[[\w, ]*\])*", label):
+    if re.fullmatch(r"[^\W\d]([\w′⁽⁾#]|,(?=[₀-₉]))*(\[[\w, ]*\])*", label):
         return written
     return Formula(f"({written.text})", f"({written.latex})")
 
@@ -156,10 +160,11 @@ def call(function: str, *arguments: Formula) -> Formula:
     )
 
 
-def derivative(of: Formula, by: Formula) -> Formula:
-    """A partial derivative."""
-    latex = rf"\frac{{\partial {of.latex}}}{{\partial {by.latex}}}"
-    return Formula(f"∂{of.text}/∂{by.text}", latex, Rank.POWER)
+def derivative(of: Formula, by: Formula, along_all_paths: bool = False) -> Formula:
+    """A partial derivative with ∂, or a total one with d."""
+    d, tex = ("d", r"\mathrm{d}") if along_all_paths else ("∂", r"\partial")
+    latex = rf"\frac{{{tex} {of.latex}}}{{{tex} {by.latex}}}"
+    return Formula(f"{d}{of.text}/{d}{by.text}", latex, Rank.POWER)
 
 
 def total(terms: Iterable[Formula]) -> Formula:

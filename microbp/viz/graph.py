@@ -1,9 +1,11 @@
 """`draw`: the graph behind a node, with its values, gradients and local derivatives."""
 
+from collections.abc import Iterable, Iterator, Mapping
+
 import numpy as np
 
 from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import parents, step_of
+from microbp.arrays.steps import ancestors, parents, step_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
@@ -13,8 +15,9 @@ from microbp.viz import dot
 from microbp.viz.colours import ALARM, Scale
 from microbp.viz.dot import Arrow, Box, Drawing, Kind
 from microbp.viz.escape import one_line
-from microbp.viz.numerals import DIGITS, as_digits, brief, counted, summary
-from microbp.viz.outline import Outline, is_named, outline
+from microbp.viz.long_graphs import fold, is_long, wrap
+from microbp.viz.numerals import DIGITS, as_digits, counted, summary
+from microbp.viz.outline import Outline, is_named, label_of, outline
 from microbp.viz.picture import GraphPicture
 from microbp.viz.slopes import carries_gradient, local_captions, total_captions
 
@@ -22,22 +25,26 @@ _SIGNS = {"*": "×", "-": "−", "/": "÷", "**": "power"}
 
 
 def draw(
-    node: Value | Tensor,
-    *,
+    node: Value | Tensor | Iterable[Value | Tensor],
+    *others: Value | Tensor,
     named_only: bool = False,
     max_nodes: int = 500,
     digits: int = DIGITS,
     rankdir: str = "LR",
+    fold_repeats: bool = True,
 ) -> GraphPicture:
     """Draw the graph that computed a node. Gradients appear once `backward()` has reached it.
 
     Args:
-        node: The output.
+        node: The output, or a list, tuple or dict of outputs.
+        others: More outputs.
         named_only: Fold the graph down to its labelled nodes, with the total derivative along
             the folded paths on each edge.
         max_nodes: A larger graph is folded or trimmed, and the picture says what was left out.
         digits: The significant digits of each number, 3 or more.
         rankdir: `"LR"` draws from left to right, and `"TB"` from top to bottom.
+        fold_repeats: In a long graph, draw a stretch that repeats only the first and the last
+            time. What is still long is wrapped.
 
     Examples:
         >>> x = bp.Value(3.0, label="x")
@@ -47,17 +54,35 @@ def draw(
         >>> "grad 6" in picture.source
         True
     """
-    if not isinstance(node, Node):
-        raise TypeError(
-            f"draw takes a Value or a Tensor, not {type(node).__name__}. For what backprop "
-            "returns, use bp.draw_network."
-        )
+    outputs = list(dict.fromkeys(_nodes_in([node, *others])))
+    if not outputs:
+        raise ValueError("draw needs at least one Value or Tensor, but was given none.")
     one_of("rankdir", rankdir, ("LR", "TB"))
-    chosen = outline(node, named_only, as_count("max_nodes", max_nodes, least=1))
-    # Until a pass has reached the output, any gradient on a leaf belongs to some other graph.
-    reached = [x for x in chosen.links if x._adjoint is not None and node._adjoint is not None]
+    chosen = outline(outputs, named_only, as_count("max_nodes", max_nodes, least=1))
+    # Until a pass has reached an output, any gradient on a leaf belongs to some other graph.
+    behind = set(ancestors(output for output in outputs if output._adjoint is not None))
+    reached = [x for x in chosen.links if x._adjoint is not None and x in behind]
     gradients: dict[Node, Number] = {x: x.grad for x in reached if isinstance(x, Value | Tensor)}
-    return GraphPicture(dot.source(drawing(chosen, gradients, as_digits(digits)), rankdir))
+    labels = {x: label_of(x) for x in chosen.links}
+    picture = drawing(chosen, gradients, as_digits(digits), labels)
+    if fold_repeats and is_long(picture):
+        fold(picture)
+    if is_long(picture):
+        wrap(picture)
+    return GraphPicture(dot.source(picture, rankdir))
+
+
+def _nodes_in(given: object) -> Iterator[Node]:
+    if isinstance(given, Node):
+        yield given
+    elif isinstance(given, Iterable) and not isinstance(given, str):
+        for part in given.values() if isinstance(given, Mapping) else given:
+            yield from _nodes_in(part)
+    else:
+        raise TypeError(
+            f"draw takes a Value or a Tensor, or several, not {type(given).__name__}. For what "
+            "backprop returns, use bp.draw_network."
+        )
 
 
 def box_ids(chosen: Outline) -> dict[Node, str]:
@@ -82,15 +107,15 @@ def values_seen(chosen: Outline) -> dict[Node, Number]:
 
 
 def drawing(
-    chosen: Outline, gradients: dict[Node, Number], digits: int, one_line_each: bool = False
+    chosen: Outline, gradients: dict[Node, Number], digits: int, labels: dict[Node, str]
 ) -> Drawing:
     """A box for each node and constant, and an arrow for each use."""
 
     def field(caption: str, x: Number) -> list[str]:
-        if one_line_each or not shape_of(x):
-            return [f"{caption} {brief(x, digits)}"]
-        return [f"{caption}:", *summary(x, digits)]
+        lines = summary(x, digits)
+        return [f"{caption}:", *lines] if shape_of(x) else [f"{caption} {lines[0]}"]
 
+    outputs = set(chosen.outputs)
     scale, ids, values = Scale(gradients.values()), box_ids(chosen), values_seen(chosen)
     result = Drawing(fills=scale.legend() if gradients else [], notes=list(chosen.notes))
     if chosen.folded:
@@ -98,18 +123,21 @@ def drawing(
     if any(map(shape_of, gradients.values())):
         result.notes.insert(0, "An array takes the colour of its entry largest in size.")
     for node, links in chosen.links.items():
-        box = Box(ids[node], _kind(node, chosen), one_line(node.label) if is_named(node) else "")
+        box = Box(ids[node], _kind(node, outputs), labels[node], shape=node.shape)
         if step := step_of(node):
             box.operation = one_line(_SIGNS.get(step.op.symbol, step.op.symbol))
-            if chosen.folded and not all(map(is_named, parents(node))):
+            if chosen.folded and not all(is_named(x) or x in outputs for x in parents(node)):
                 box.operation = f"… {box.operation}"  # only the last of the folded operations
-        box.lines = [*_shape(values[node]), *field("value", values[node])]
+        box.lines = field("value", values[node])
         if node in gradients:
             box.lines += field("grad", gradients[node])
             box.fill = scale.colour(gradients[node])
         if not np.isfinite(values[node]).all():
             box.fill = ALARM
-        captions = (total_captions if chosen.folded else local_captions)(node, links, digits)
+        if chosen.folded:
+            captions = total_captions(node, links, digits, outputs)
+        else:
+            captions = local_captions(node, links, digits, labels)
         for position, (link, lines) in enumerate(zip(links, captions, strict=True)):
             name = arrow_id(box.id, position)
             if isinstance(link.source, Node):
@@ -117,7 +145,8 @@ def drawing(
             else:
                 tail = f"{name}c"
                 result.boxes.append(_constant(tail, link.seen, digits))
-            result.arrows.append(Arrow(name, tail, box.id, lines, not carries_gradient(link)))
+            faint = not carries_gradient(link)
+            result.arrows.append(Arrow(name, tail, box.id, lines, faint, is_alarming(lines)))
         if node in chosen.omitted:
             count = chosen.omitted[node]
             words = f"… {counted(count, 'more input')}" if count else "…"
@@ -127,8 +156,13 @@ def drawing(
     return result
 
 
-def _kind(node: Node, chosen: Outline) -> Kind:
-    if node is chosen.output:
+def is_alarming(caption: list[str]) -> bool:
+    """Whether an edge shows a derivative that is not finite."""
+    return any(mark in line for line in caption for mark in ("NaN", "∞") if "↦" not in line)
+
+
+def _kind(node: Node, outputs: set[Node]) -> Kind:
+    if node in outputs:
         return "output"
     if step_of(node):
         return "operation"
@@ -136,11 +170,7 @@ def _kind(node: Node, chosen: Outline) -> Kind:
 
 
 def _constant(name: str, value: Number, digits: int) -> Box:
-    box = Box(name, "constant", lines=[*_shape(value), *summary(value, digits)])
+    box = Box(name, "constant", lines=summary(value, digits), shape=shape_of(value))
     if not np.isfinite(value).all():
         box.fill = ALARM
     return box
-
-
-def _shape(value: Number) -> list[str]:
-    return [f"shape {shape_of(value)}"] if shape_of(value) else []

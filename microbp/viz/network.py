@@ -1,16 +1,17 @@
 """`draw_network`: the textbook's diagram of a network, with one example's a and δ at each unit."""
 
+from collections.abc import Mapping
+
 from microbp.textbook import Run
 from microbp.viz import colours
 from microbp.viz.canvas import Canvas, Point, width_of
 from microbp.viz.colours import FAINT, INK, LINE, LIT, LIT_PAPER, MUTED, PAPER
-from microbp.viz.example import Example, Unit, pick
+from microbp.viz.example import Example, Unit, Weight, pick
 from microbp.viz.formula import Formula, equation, indexed
 from microbp.viz.numerals import counted, number, within
 from microbp.viz.picture import NetworkPicture
-from microbp.viz.placement import BIAS_RADIUS, MARGIN, ROW, SMALL, TEXT, Placement
+from microbp.viz.placement import BIAS_RADIUS, MARGIN, ROW, SLIDE, SMALL, Look, Placement
 
-_SLIDE_WIDTH = 960
 _FORMULA, _FORMULA_ROW = 18, 25
 _NOTES_ROW = 24
 
@@ -23,6 +24,7 @@ def draw_network(
     weights: bool = True,
     max_units: int = 6,
     digits: int = 3,
+    names: Mapping[Weight, str] | None = None,
 ) -> NetworkPicture:
     """Draw a network in layers, with a and δ at each unit and the weights on the edges.
 
@@ -34,6 +36,7 @@ def draw_network(
         weights: Whether to write the weights on the edges. A deep network is narrower without.
         max_units: A wider layer than this is shortened with an ellipsis.
         digits: The significant digits of each number, 3 or more.
+        names: Names for weights, by the `(layer, j, k)` of θ_jk⁽ℓ⁾, such as `{(1, 1, 1): "w1"}`.
 
     Examples:
         >>> import microbp as bp
@@ -42,11 +45,11 @@ def draw_network(
         >>> "δ₁⁽²⁾" in picture.svg
         True
     """
-    view = pick(run, example, digits, max_units)
+    view = pick(run, example, digits, max_units, names)
     if focus is not None:
         layer, unit = focus = _as_unit(focus, view)
         view.shown[layer] = sorted({*view.shown[layer], unit})
-    return NetworkPicture(Diagram(view, focus, weights, _SLIDE_WIDTH).svg())
+    return NetworkPicture(Diagram(view, focus, weights, SLIDE).slide())
 
 
 def _as_unit(focus: object, example: Example) -> Unit:
@@ -62,31 +65,50 @@ def part(kind: str, *indices: int) -> str:
 
 
 def reading(example: Example, letter: str, layer: int, j: int) -> str:
-    """The line "a₁ = 0.593", or its like for δ, as a unit shows it."""
-    value = example.a(layer, j) if letter == "a" else example.delta(layer, j)
+    """The line "a₁ = 0.593", or its like for δ or y, as a unit shows it."""
+    value = (
+        example.y(j) if letter == "y" else (example.a if letter == "a" else example.delta)(layer, j)
+    )
     return f"{indexed(letter, j).text} = {number(value, example.digits)}"
 
 
 class Diagram:
     """Paints the edges, then the units over them, then the notes beneath."""
 
-    def __init__(self, example: Example, focus: Unit | None, weights: bool, width: float) -> None:
-        self._example, self._focus, self._weights = example, focus, weights
+    def __init__(self, example: Example, focus: Unit | None, weights: bool, look: Look) -> None:
+        self._example, self._focus, self._weights, self._look = example, focus, weights, look
         self._canvas = Canvas()
         units = [(layer, j) for layer, shown in example.shown.items() for j in shown]
-        self.scale = colours.Scale(example.delta(*unit) for unit in units if unit[0] > 1)
+        self._scale = example.scale()
         self._lines = {unit: self._lines_of(*unit) for unit in units}
         self._edges = {
-            (layer - 1, j, k): number(example.theta(layer - 1, j, k), example.digits)
+            (layer - 1, j, k): self._label_of(layer - 1, j, k)
             for layer, j in units
             if layer > 1
             for k in [0, *example.shown[layer - 1]]
         }
         labels = self._edges if weights else {}
-        self._at = Placement(example, self._lines, labels, width)
+        self._at = Placement(example, self._lines, labels, look)
 
-    def svg(self) -> str:
-        """Paint it all."""
+    def slide(self) -> str:
+        """The diagram with its legend, its cost and the equation of its focus."""
+        self._paint()
+        bottom = self._notes(self._at.bottom)
+        if self._focus:
+            bottom = self._recursion(*self._focus, bottom)
+        return self._svg(bottom + 6)
+
+    def bare(self) -> tuple[str, list[tuple[float, float]]]:
+        """The diagram alone, and the left and right side of each layer."""
+        self._paint()
+        sides = [(self._at.left(layer), self._at.right(layer)) for layer in self._example.shown]
+        return self._svg(self._at.bottom), sides
+
+    def _svg(self, height: float) -> str:
+        sizes = "-".join(map(str, self._example.run.network.sizes))
+        return self._canvas.svg(self._at.width, height, f"A {sizes} network with its a and δ")
+
+    def _paint(self) -> None:
         for edge in sorted(self._edges, key=self._is_lit):
             with self._canvas.group(part("edge", *edge), "edge"):
                 self._edge(*edge)
@@ -97,23 +119,23 @@ class Diagram:
                     self._unit(layer, j)
         for j in self._example.shown[self._example.L]:
             self._target(j)
-        bottom = self._notes(self._at.bottom)
-        if self._focus:
-            bottom = self._recursion(*self._focus, bottom)
-        sizes = "-".join(map(str, self._example.run.network.sizes))
-        return self._canvas.svg(self._at.width, bottom + 6, f"A {sizes} network with its a and δ")
+
+    def _label_of(self, *weight: *Weight) -> str:
+        value = number(self._example.theta(*weight), self._example.digits)
+        given = self._example.names.get(weight)
+        return f"{given} = {value}" if given else value
 
     def _lines_of(self, layer: int, j: int) -> list[str]:
         return [reading(self._example, letter, layer, j) for letter in "aδ"[:layer]]
 
-    def _is_lit(self, edge: tuple[int, int, int]) -> bool:
+    def _is_lit(self, edge: Weight) -> bool:
         return (edge[0], edge[2]) == self._focus
 
     def _edge(self, layer: int, j: int, k: int) -> None:
         canvas, lit = self._canvas, self._is_lit((layer, j, k))
         start, label, end = self._at.route(layer, j, k)
         half = self._at.label_width[layer] / 2
-        bends = [(label[0] - half, label[1]), (label[0] + half, label[1])] * self._weights
+        bends = [(label[0] - half, label[1]), (label[0] + half, label[1])] * self._at.in_columns
         style: dict[str, object] = {"stroke": FAINT if self._focus else LINE, "stroke_width": 1.1}
         if lit:
             style = {"stroke": LIT, "stroke_width": 3}
@@ -130,13 +152,13 @@ class Diagram:
 
     def _layer(self, layer: int) -> None:
         canvas, example, x = self._canvas, self._example, self._at.x[layer]
-        canvas.text((x, 17), f"Layer {layer}", TEXT, font_weight="bold")
+        canvas.text((x, 17), f"Layer {layer}", 15, font_weight="bold")
         canvas.text((x, 36), example.function(layer) if layer > 1 else "input", SMALL, fill=MUTED)
         if layer < example.L:
             centre = self._at.centre[layer, 0]
             size = 2 * BIAS_RADIUS
             dashes = {"stroke": LINE, "stroke_width": 1.2, "stroke_dasharray": "5 3"}
-            canvas.line([centre, (x + self._at.unit_width[layer] / 2, centre[1])], **dashes)
+            canvas.line([centre, (self._at.right(layer), centre[1])], **dashes)
             canvas.box(centre, size, size, rx=BIAS_RADIUS, fill=PAPER, **dashes)
             canvas.text(centre, "+1", SMALL)
         if layer > 1 and self._weights:
@@ -149,19 +171,21 @@ class Diagram:
         canvas, example, lines = self._canvas, self._example, self._lines[layer, j]
         x, y = self._at.centre[layer, j]
         width, height = self._at.unit_width[layer], self._at.unit_height(layer)
-        fill = self.scale.colour(example.delta(layer, j)) if layer > 1 else PAPER
+        fill = self._scale.colour(example.delta(layer, j)) if layer > 1 else PAPER
         focused = (layer, j) == self._focus
         outline = {"stroke": LIT if focused else MUTED, "stroke_width": 4 if focused else 1.3}
         canvas.box((x, y), width, height, rx=17, fill=fill, **outline)
         for i, (kind, line) in enumerate(zip(("a", "delta"), lines, strict=False)):
-            at = x, y + 20 * (i - (len(lines) - 1) / 2)
-            canvas.text(at, line, TEXT, id=part(kind, layer, j), fill=colours.ink_on(fill))
+            at = x, y + (self._look.text + 5) * (i - (len(lines) - 1) / 2)
+            canvas.text(
+                at, line, self._look.text, id=part(kind, layer, j), fill=colours.ink_on(fill)
+            )
 
     def _target(self, j: int) -> None:
         example = self._example
         x, y = self._at.centre[example.L, j]
         below = x, y + self._at.unit_height(example.L) / 2 + 13
-        text = f"{indexed('y', j).text} = {number(example.y(j), example.digits)}"
+        text = reading(example, "y", example.L, j)
         lit = (example.L, j) == self._focus
         style = {"fill": LIT, "font_weight": "bold"} if lit else {"fill": MUTED}
         self._canvas.text(below, text, SMALL, id=part("y", j), **style)
@@ -172,7 +196,7 @@ class Diagram:
         x, y = float(MARGIN), top + _NOTES_ROW / 2
         canvas.text((x, y), "δ = ∂C/∂z", SMALL, text_anchor="start", fill=MUTED)
         x += width_of("δ = ∂C/∂z ", SMALL) + 6
-        for caption, fill in self.scale.legend():
+        for caption, fill in self._scale.legend():
             width = width_of(caption, SMALL) + 16
             if x + width > self._at.width:
                 x, y = MARGIN, y + _NOTES_ROW
@@ -197,7 +221,7 @@ class Diagram:
         worked = equation(*numbers, example.literal(example.delta(layer, j)))
         lines = [*_wrapped("=", symbols, room), *_wrapped("=", worked, room)]
         if example.uses_slope(layer):
-            lines += _wrapped("where", example.slope_equation(layer, j), room)
+            lines += _wrapped("where", equation(*example.slope_rule(layer, j)), room)
         height = len(lines) * _FORMULA_ROW + 10
         centre: Point = self._at.width / 2, top + 4 + height / 2
         self._canvas.box(centre, self._at.width - 2 * MARGIN, height, rx=10, fill=LIT_PAPER)

@@ -48,6 +48,18 @@ def number(x: float, digits: int = DIGITS) -> str:
     return text.replace("-", "−")
 
 
+def rounded(x: Numbers, digits: int) -> Any:
+    """What a reader copies into a calculator: the number, or each entry, as it is shown."""
+    if isinstance(x, np.ndarray):
+        return np.reshape([rounded(entry, digits) for entry in x.flat], x.shape)
+    return float(f"{x:.{digits}g}")
+
+
+def shown_whole(x: Numbers) -> bool:
+    """Whether every entry is written out."""
+    return np.size(x) <= _MOST_ENTRIES
+
+
 def summary(x: Numbers, digits: int = DIGITS) -> list[str]:
     """Describe a number or an array in a line or a few: a small one in full, else by its range.
 
@@ -59,7 +71,7 @@ def summary(x: Numbers, digits: int = DIGITS) -> list[str]:
     array = np.asarray(x, dtype=float)
     if array.size == 0:
         return ["[]"]
-    if array.size <= _MOST_ENTRIES:
+    if shown_whole(array):
         return _entries(array, digits).split("\n")
     finite = array[np.isfinite(array)]
     facts = []
@@ -92,7 +104,7 @@ def _entries(array: NDArray[Any], digits: int) -> str:
 def brief(x: Numbers, digits: int = DIGITS) -> str:
     """The summary on one line, in brackets if it is not the entries themselves."""
     lines = summary(x, digits)
-    return " ".join(lines) if np.size(x) <= _MOST_ENTRIES else f"[{', '.join(lines)}]"
+    return " ".join(lines) if shown_whole(x) else f"[{', '.join(lines)}]"
 
 
 def lowered(text: object) -> str:

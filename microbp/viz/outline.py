@@ -1,12 +1,14 @@
 """Choose the nodes and edges to draw: the whole graph, its labelled nodes, or its last part."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from microbp.arrays.steps import ancestors, step_of
 from microbp.engine.node import Node
 from microbp.engine.op import Number
+from microbp.viz.escape import one_line
+from microbp.viz.formula import indexed
 from microbp.viz.numerals import counted
 
 _TRIMMED_NODES = 100  # more would fit in a file, but nobody could read them
@@ -26,7 +28,7 @@ class Link(NamedTuple):
 class Outline:
     """The nodes to draw, oldest first, each with the edges into it."""
 
-    output: Node
+    outputs: list[Node]
     links: dict[Node, list[Link]] = field(default_factory=dict)
     omitted: dict[Node, int] = field(default_factory=dict)  # how many edges into a node are cut
     folded: bool = False
@@ -38,19 +40,28 @@ def is_named(node: Node) -> bool:
     return node.label is not None and node.label != ""
 
 
-def outline(output: Node, named_only: bool, max_nodes: int) -> Outline:
-    """All that lies behind the output, if that is within `max_nodes`."""
-    nodes = ancestors([output])
-    whole = None if named_only else _walk(output, _inputs, max_nodes)
-    if whole and not whole.omitted:
+def label_of(node: Node) -> str:
+    """A node's label or, for an MLP's parameter without one, its place: w₂₁⁽¹⁾ or b₂⁽¹⁾."""
+    if place := getattr(node.label, "place", None):
+        layer, unit, source = place
+        letter, *indices = ("w", unit, source) if source else ("b", unit)
+        return indexed(letter, *indices, layer=layer).text
+    return one_line(node.label) if is_named(node) else ""
+
+
+def outline(outputs: list[Node], named_only: bool, max_nodes: int) -> Outline:
+    """All that lies behind the outputs, if that is within `max_nodes`."""
+    nodes = ancestors(outputs)
+    whole = None if named_only else _walk(outputs, _inputs, max_nodes)
+    if whole and not whole.omitted and len(whole.links) == len(nodes):
         return whole
-    folding = _Folding(2 * len(nodes) + _SPARE_WORK)
-    named = sum(map(is_named, nodes[:-1])) + 1
-    folded = named_only or 1 < named < len(nodes)
+    folding = _Folding(2 * len(nodes) + _SPARE_WORK, set(outputs))
+    named = len({*filter(is_named, nodes), *outputs})
+    folded = named_only or len(outputs) < named < len(nodes)
     links = folding.links if folded else _inputs
-    result = _walk(output, links, max_nodes) if named_only else None
+    result = _walk(outputs, links, max_nodes) if named_only else None
     if result is None or result.omitted:
-        result = _walk(output, links, min(max_nodes, _TRIMMED_NODES))
+        result = _walk(outputs, links, min(max_nodes, _TRIMMED_NODES))
     result.folded = folded
     if folded and named < len(nodes):
         hidden = counted(len(nodes) - named, "unlabelled node")
@@ -66,11 +77,11 @@ def outline(output: Node, named_only: bool, max_nodes: int) -> Outline:
     return result
 
 
-def _walk(output: Node, links: Callable[[Node], list[Link] | None], most: int) -> Outline:
-    """Go back from the output, nearest first, until there is no room for more."""
-    result = Outline(output)
-    found: dict[Node, list[Link]] = {output: []}
-    queue, room = [output], _EDGES_PER_NODE * most
+def _walk(outputs: list[Node], links: Callable[[Node], list[Link] | None], most: int) -> Outline:
+    """Go back from the outputs, nearest first, until there is no room for more."""
+    result = Outline(outputs[:most])
+    found: dict[Node, list[Link]] = {output: [] for output in result.outputs}
+    queue, room = list(found), _EDGES_PER_NODE * most
     for node in queue:  # the list grows as we go
         incoming = links(node)
         for link in incoming or []:
@@ -101,8 +112,8 @@ class Region(NamedTuple):
     elementwise: bool
 
 
-def region(node: Node) -> Region:
-    """Go back from a node as far as the nearest labels."""
+def region(node: Node, outputs: Container[Node]) -> Region:
+    """Go back from a node as far as the nearest labels and outputs."""
     inside, visited, bounds, elementwise = [node], set(), [], True
     for current in inside:  # the list grows as we go
         if (step := step_of(current)) is None:
@@ -111,7 +122,7 @@ def region(node: Node) -> Region:
         for source, seen in zip(step.operands, step.seen, strict=True):
             if isinstance(source, Node) and source not in visited:
                 visited.add(source)
-                if is_named(source):
+                if is_named(source) or source in outputs:
                     bounds.append(Link(source, seen, None))
                 else:
                     inside.append(source)
@@ -122,8 +133,8 @@ def region(node: Node) -> Region:
 class _Folding:
     """Many labelled nodes can share one large region, so the work is given a bound."""
 
-    def __init__(self, work: int) -> None:
-        self._work_left = work
+    def __init__(self, work: int, outputs: Container[Node]) -> None:
+        self._work_left, self._outputs = work, outputs
         self._known: dict[Node, list[Link]] = {}
 
     def links(self, node: Node) -> list[Link] | None:
@@ -131,6 +142,6 @@ class _Folding:
         if node not in self._known:
             if self._work_left < 0 and step_of(node):
                 return None
-            self._known[node], size, _ = region(node)
+            self._known[node], size, _ = region(node, self._outputs)
             self._work_left -= size
         return self._known[node]

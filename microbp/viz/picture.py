@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from microbp._files import write_whole
+from microbp._files import refuse_folder, write_whole
 from microbp.viz.render import HOW_TO_INSTALL, can_render, render
 
 _PNG = 'dpi=144 size="80,80"'  # sharp on a slide; a graph over 80 inches is scaled down
@@ -12,6 +12,7 @@ _PNG = 'dpi=144 size="80,80"'  # sharp on a slide; a graph over 80 inches is sca
 
 def kind_of(path: str | os.PathLike[str], kinds: Collection[str], advice: str = "") -> str:
     """Return the ending of a file's name, which must be one of `kinds`."""
+    refuse_folder(path)
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in kinds:
         *others, last = (f".{kind}" for kind in kinds)

@@ -54,15 +54,15 @@ class Rules:
 
     @quietly
     def share(self, i: int, adjoint: Symbol) -> Formula | None:
-        """What an input receives of the adjoint, or None if the formula is too long to show."""
+        """What an input receives of the adjoint, or None if no short formula can be found."""
         step = self._step
         try:
             share = step.op.share(i, adjoint, self._h, self._inputs, **step.params)
             if isinstance(share, Scattered):
-                at = words(f" at [{_index(step.params['index'])}]")
-                return words("zeros") + _joined(self._written(adjoint), at)
+                at = f" at [{_index(step.params['index'])}]"
+                return words("zeros") + self._written(adjoint).followed_by(at)
             share = unbroadcast(share, shape_of(step.seen[i]))
-        except TypeError:
+        except Exception:  # as for a partial
             return None
         tangled = isinstance(share, Symbol) and share.operations > _MOST_IN_A_SHARE
         return None if tangled else self._written(share)
@@ -93,10 +93,10 @@ class Rules:
             case "copy", [only]:
                 return self._written(only)
             case "matmul" | "chain_matmul", [left, right]:
-                return _matrix_product(self._written(left), self._written(right), x)
+                whole = self._outer(left, right)
+                return whole or _matrix_product(self._written(left), self._written(right), x)
             case "index", [only]:
-                index = words(f"[{_index(x.params['index'])}]")
-                return _joined(self._written(only).bracketed(), index)
+                return self._written(only).bracketed().followed_by(f"[{_index(x.params['index'])}]")
             case "where", [condition, *branches] if condition.operation in _RELATIONS:
                 return call("where", self._condition(condition), *map(self._written, branches))
             case operation, _ if operation in _RELATIONS:
@@ -115,6 +115,15 @@ class Rules:
             left.numeric and right.numeric,
         )
 
+    def _outer(self, left: Symbol, right: Symbol, turned: bool = False) -> Formula | None:
+        """A column times a row. As [1, 2] @ [3, 4]ᵀ it would read as a row times a column."""
+        if len(left.shape) != 2 or left.shape[1] != 1:
+            return None
+        factors = [_unshaped(left), _unshaped(right)]
+        if any(np.size(x.value) == 1 for x in factors) or all(len(x.shape) > 1 for x in factors):
+            return None
+        return call("outer", *map(self._written, factors[::-1] if turned else factors))
+
     def _as_vector(self, x: Symbol) -> Formula | None:
         """In the maths a vector is a column already, and a row is its transpose."""
         if _is_transpose(x):
@@ -130,7 +139,7 @@ class Rules:
             return self._transposed(x.args[0])
         if x.operation == "chain_matmul":
             left, right = map(self._transposed, x.args)
-            return _matrix_product(right, left, x)
+            return self._outer(x.args[0], x.args[1], turned=True) or _matrix_product(right, left, x)
         if np.size(x.value) == 1:
             return self._written(x)
         whole = self._written(x).bracketed()
@@ -146,10 +155,6 @@ class Rules:
         return call(one_line(x.operation), *written, *map(words, _options(x)))
 
 
-def _joined(left: Formula, right: Formula) -> Formula:
-    return Formula(left.text + right.text, left.latex + right.latex)
-
-
 def _matrix_product(left: Formula, right: Formula, product: Symbol) -> Formula:
     if any(np.size(factor.value) == 1 for factor in product.args):
         return left * right
@@ -162,6 +167,13 @@ def _as_matrix(x: Symbol) -> tuple[int, ...]:
 
 def _only_reshapes(x: Symbol) -> bool:
     return x.operation in ("reshape", "sum") and np.size(x.value) == np.size(x.args[0].value)
+
+
+def _unshaped(x: Symbol) -> Symbol:
+    """The vector that a row or a column was made of."""
+    while _only_reshapes(x) or x.operation == "transpose":
+        x = x.args[0]
+    return x
 
 
 def _keeps_entries(x: Symbol) -> bool:

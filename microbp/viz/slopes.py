@@ -1,5 +1,8 @@
 """The derivative that an edge stands for: a local one, or a total one across a folded region."""
 
+from collections.abc import Container
+from functools import partial
+
 import numpy as np
 
 from microbp.arrays.ops.moves import Scattered, unbroadcast
@@ -7,10 +10,9 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import Step, step_of, whole_adjoints
 from microbp.engine.node import Node
 from microbp.engine.op import Number, quietly
-from microbp.viz.escape import one_line
 from microbp.viz.formula import Formula, name
 from microbp.viz.numerals import summary
-from microbp.viz.outline import Link, is_named, region
+from microbp.viz.outline import Link, region
 from microbp.viz.rules import Rules
 from microbp.viz.symbols import Symbol
 
@@ -23,8 +25,8 @@ _LONGEST_RULE = 40  # characters
 def slope(step: Step, i: int) -> Number:
     """The partial of an elementwise step, for each entry."""
     assert step.op.elementwise
-    partial = np.asarray(step.op.slope(i, step.result, step.seen), dtype=float)
-    return partial if partial.ndim else float(partial)
+    slopes = np.asarray(step.op.slope(i, step.result, step.seen), dtype=float)
+    return slopes if slopes.ndim else float(slopes)
 
 
 @quietly
@@ -41,13 +43,15 @@ def carries_gradient(link: Link) -> bool:
     return isinstance(link.source, Node) and link.source.requires_grad
 
 
-def local_captions(node: Node, links: list[Link], digits: int) -> list[list[str]]:
+def local_captions(
+    node: Node, links: list[Link], digits: int, labels: dict[Node, str]
+) -> list[list[str]]:
     """The lines to write on each edge from the inputs of a node's own step."""
     step = step_of(node)
     if step is None:
         return []
-    names = [_operand_name(step, i) for i in range(len(step.operands))]
-    result = name(one_line(node.label) if is_named(node) else "result")
+    names = [_operand_name(step, i, labels) for i in range(len(step.operands))]
+    result = name(labels[node] or "result")
     rules = Rules(step, result, names, digits)
 
     def caption(i: int) -> list[str]:
@@ -63,23 +67,26 @@ def local_captions(node: Node, links: list[Link], digits: int) -> list[list[str]
     return [caption(link.slot or 0) if carries_gradient(link) else [] for link in links]
 
 
-def _operand_name(step: Step, i: int) -> Formula:
+def _operand_name(step: Step, i: int, labels: dict[Node, str]) -> Formula:
     operand = step.operands[i]
-    if isinstance(operand, Node) and is_named(operand):
-        return name(one_line(operand.label))
+    if isinstance(operand, Node) and labels.get(operand):
+        return name(labels[operand])
     return name(("left", "right")[i] if len(step.operands) == 2 else "input")
 
 
-def total_captions(node: Node, links: list[Link], digits: int) -> list[list[str]]:
+def total_captions(
+    node: Node, links: list[Link], digits: int, outputs: Container[Node]
+) -> list[list[str]]:
     """The lines to write on each folded edge into a node."""
     if not any(map(carries_gradient, links)):
         return [[] for _ in links]
-    _, size, elementwise = region(node)
-    summed = _through_unlabelled(node, _ones(node)) if node.size == 1 or elementwise else {}
+    bounds, size, elementwise = region(node, outputs)
+    back = partial(_up_to, {link.source for link in bounds}, node)
+    summed = back(_ones(node)) if node.size == 1 or elementwise else {}
     rows = []
     columns = sum(link.source.size for link in links)
     if 1 < node.size <= _MOST_VISITS / size and node.size * columns <= _MOST_ENTRIES:
-        rows = [_through_unlabelled(node, row.reshape(node.shape)) for row in np.eye(node.size)]
+        rows = [back(row.reshape(node.shape)) for row in np.eye(node.size)]
 
     def caption(source: Node) -> list[str]:
         if node.size == 1 or (elementwise and source.shape == node.shape):
@@ -91,8 +98,8 @@ def total_captions(node: Node, links: list[Link], digits: int) -> list[list[str]
 
 
 @quietly
-def _through_unlabelled(node: Node, seed: Number) -> dict[Node, Number]:
-    """A reverse pass that stops at each labelled node, so that no path is counted twice."""
+def _up_to(bounds: set[Node], node: Node, seed: Number) -> dict[Node, Number]:
+    """A reverse pass that stops at each node that is drawn, so that no path is counted twice."""
     arrived: dict[Node, Number] = {}
     reached = node
 
@@ -100,7 +107,7 @@ def _through_unlabelled(node: Node, seed: Number) -> dict[Node, Number]:
         return reached not in arrived and operand.requires_grad
 
     for reached, adjoint in whole_adjoints({node: seed}, wanted):
-        if reached is not node and is_named(reached):
+        if reached in bounds:
             arrived[reached] = adjoint
     return arrived
 

@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 import microbp as bp
-from tests.viz.tools import find_chromium, require
+from microbp.textbook.problem import default_problem
+from microbp.textbook.run import closed_form
+from tests.viz.tools import DESKTOP, find_chromium, require
 
 _QUIET = [
     "--disable-gpu",
@@ -28,9 +30,38 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+        launched = playwright.chromium.launch(
+            executable_path=chromium, args=_QUIET, ignore_default_args=["--hide-scrollbars"]
+        )
         yield launched
         launched.close()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a page. Afterwards, it must have logged no error and asked for nothing but itself."""
+    complaints, pages = [], []
+
+    def open_page(html, screen=DESKTOP, address="", **options):
+        path = tmp_path / "lesson.html"
+        path.write_text(html, "utf-8")
+        page = browser.new_page(offline=True, **screen, **options)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("request", lambda x: x.url.startswith(path.as_uri()) or complaints.append(x.url))
+        page.goto(path.as_uri() + address)
+        pages.append(page)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not complaints
+
+
+@pytest.fixture
+def iris():
+    return closed_form(default_problem())
 
 
 @pytest.fixture

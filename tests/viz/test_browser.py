@@ -1,46 +1,13 @@
 """The lesson in Chromium, loaded from a file."""
 
+import re
 from importlib.util import find_spec
 
 import pytest
 
 import microbp as bp
 from microbp import Value
-from tests.viz.tools import hide_graphviz, named, numbers, steps_of
-
-DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 640}
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page. Afterwards, it must have logged no error and asked for nothing but itself."""
-    complaints, pages = [], []
-
-    def open_page(html, viewport=DESKTOP, **options):
-        path = tmp_path / "lesson.html"
-        path.write_text(html, "utf-8")
-        page = browser.new_page(viewport=viewport, offline=True, **options)
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("request", lambda asked: asked.url == path.as_uri() or complaints.append(asked.url))
-        page.goto(path.as_uri())
-        pages.append(page)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not complaints
-
-
-def shared_node():
-    x = Value(3.0, label="x")
-    h = named(bp.sin(x), "h")
-    return x, h, named(h**2 + 5 * h, "L")
-
-
-def title(page):
-    return page.locator(".step:visible h2").text_content()
+from tests.viz.tools import hide_graphviz, numbers, shared_node, steps_of, title
 
 
 def state(page):
@@ -141,42 +108,21 @@ def test_the_step_stands_beside_the_picture(visit, mazur):
     assert picture["x"] >= 0 and picture["x"] + picture["width"] <= step["x"]
 
 
-@pytest.mark.parametrize("kind", ["graph", "network"])
-def test_it_is_usable_at_phone_width(kind, visit, dot):
-    run = bp.backprop(bp.Network.random((4, 5, 3), seed=0), [[1, 2, 3, 4]], [0], ridge=0.7)
-    lesson = bp.explain(run if kind == "network" else shared_node()[-1])
-    page = visit(lesson.html, PHONE, is_mobile=True, has_touch=True)
-    page.tap("#next")
-    assert page.text_content("#count").startswith("2 /")
-    for control in "#back", "#slider", "#next":
-        box = page.locator(control).bounding_box()
-        assert min(box["width"], box["height"]) >= 44
-        assert 0 <= box["x"] < box["x"] + box["width"] <= PHONE["width"]
-    for _ in steps_of(lesson):
-        widths, lit_in_view, zoom = page.evaluate(
-            """() => {
-                const pane = document.getElementById("picture").getBoundingClientRect();
-                const inView = (box) => box.left >= pane.left && box.right <= pane.right
-                    && box.top >= pane.top && box.bottom <= pane.bottom;
-                return [
-                    [document.documentElement, document.getElementById("steps")]
-                        .map((element) => element.scrollWidth),
-                    [...document.querySelectorAll(".lit")]
-                        .some((element) => inView(element.getBoundingClientRect())),
-                    document.querySelector("svg").getScreenCTM().a,
-                ];
-            }"""
-        )
-        assert max(widths) <= PHONE["width"] and lit_in_view and zoom > 0.65
-        page.keyboard.press("ArrowRight")
-
-
 def test_two_lessons_in_a_notebook_keep_to_themselves(visit, mazur):
     page = visit(f'<meta charset="utf-8">{bp.explain(mazur)._repr_html_() * 2}')
     _, first, second = page.frames
     second.click("#next")
     page.keyboard.press("ArrowRight")
     assert (title(first), title(second)) == ("Start from the inputs", "Layer 2, unit 2")
+    first.click("#delta-2-1")
+    assert title(first) == "δ₁⁽²⁾: layer 2, unit 1" and "#" not in page.url
+    assert page.get_by_text("not trusted").locator("visible=true").count() == 0
+
+
+def test_an_untrusted_notebook_is_left_with_advice(visit, mazur):
+    left = re.sub(r"<(iframe|style)\b.*?</\1>", "", bp.explain(mazur)._repr_html_(), flags=re.S)
+    advice = visit(left).inner_text("body")
+    assert "jupyter trust" in advice and '.save("lesson.html")' in advice
 
 
 def test_without_scripts_every_step_is_there(visit, mazur):

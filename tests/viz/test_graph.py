@@ -99,7 +99,7 @@ def test_a_tensor_shows_its_shape_and_a_summary():
     assert graph.lines("W") == [
         *("W", "shape (3, 4)", "value:", "0 … 11", "mean 5.5", "grad:", "−6 … 6", "mean 0")
     ]
-    assert graph.on_edges("W", "z") == ["Jacobian 3×12 g ↦ g @ xᵀ"]
+    assert graph.on_edges("W", "z") == ["Jacobian 3×12 g ↦ outer(g, x)"]
     assert graph.on_edges("x", "z") == ["Jacobian 3×4 g ↦ Wᵀ @ g"]
     assert graph.on_edges("z", "s") == ["[−3, −3, −3]"] * 2
     assert graph.on_edges("s", "loss") == ["[1, 1, 1]"]
@@ -172,11 +172,14 @@ def chain(length, label=""):
 
 
 def test_500_nodes_are_drawn_whole_and_one_more_is_trimmed():
-    assert len(Parsed(bp.draw(chain(500))).looks) == 500
-    picture = bp.draw(chain(501))
+    def drawn(picture):
+        return picture.source.count(">value ")
+
+    assert drawn(bp.draw(chain(500), fold_repeats=False)) == 500
+    picture = bp.draw(chain(501), fold_repeats=False)
     assert "Trimmed to the 100 nodes nearest the output: 401 of 501 left out." in picture.source
-    assert len(Parsed(picture).looks) == 101  # and the mark of the cut
-    assert len(Parsed(bp.draw(chain(501), max_nodes=501)).looks) == 501
+    assert drawn(picture) == 100
+    assert drawn(bp.draw(chain(501), max_nodes=501, fold_repeats=False)) == 501
 
 
 def test_100_000_nodes_fold_down_to_their_labels():
@@ -238,6 +241,15 @@ def test_without_graphviz_dot_still_saves_and_the_error_says_what_to_install(mon
         picture.save(tmp_path / "graph.svg")
     assert not (tmp_path / "graph.svg").exists()
     assert picture._repr_svg_() is None and "pygraphviz" in repr(picture)
+
+
+@pytest.mark.parametrize("name", ["slides/", "slides.svg/", "."])
+def test_a_folder_is_no_name_for_a_file(name, mazur, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for made in bp.draw(Value(1.0)), bp.draw_network(mazur), bp.explain(mazur):
+        with pytest.raises(IsADirectoryError, match="folder"):
+            made.save(name)
+    assert not list(tmp_path.iterdir())
 
 
 def test_bad_arguments_are_named(mazur):

@@ -32,6 +32,20 @@ def test_mazurs_published_numbers(mazur):
     assert "= 0.00043856" in steps["The gradient of C for Θ⁽¹⁾"]
 
 
+def test_weights_carry_the_names_that_they_are_given(mazur):
+    names = {(1, 1, 1): "w1", (2, 1, 1): "w5", (2, 1, 2): "w6", (2, 2, 1): "w7"}
+    lesson = bp.explain(mazur, digits=9, names=names)
+    steps = dict(steps_of(lesson))
+    assert "δ₁⁽³⁾ · w5 + δ₂⁽³⁾ · w7" in steps["What comes back to a₁⁽²⁾"]
+    assert re.search("∂C/∂w5 = .* = 0.08216704", steps["The gradient of C for Θ⁽²⁾"])
+    assert ">w6 = 0.45<" in lesson.html and ">w1 = 0.15<" in bp.draw_network(mazur, names=names).svg
+    for bad, words in (["w1"], "must be a dict"), ({(3, 1, 1): "w"}, "layer .* from 1 to 2"):
+        with pytest.raises(ValueError, match=words):
+            bp.explain(mazur, names=bad)
+    with pytest.raises(TypeError, match="label"):
+        bp.explain(bp.Value(1.0), names=names)
+
+
 def test_every_delta_stands_beside_its_adjoint_even_in_a_shortened_layer():
     net = bp.Network.random((3, 9, 2), seed=0)
     run = bp.backprop(net, np.eye(3), SOFT_TARGETS, ridge=0.7, loss="deviance", method="value")
@@ -64,7 +78,7 @@ def test_the_arithmetic_of_every_step_holds(activation, output, loss):
     assert len(worked) >= 21
     for sides in worked:
         *sums, result = sides.translate(str.maketrans(_SPELLINGS)).split(" = ")
-        for side in sums:
+        for side in sums[sides.startswith("δ") :]:
             assert float(sympify(side)) == pytest.approx(float(result), abs=1e-8), sides
     last = steps_of(lesson)[-1][1]
     rows = [numbers(row)[1:] for row in re.findall(r"\| j = .*", last)]

@@ -10,8 +10,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+import microbp as bp
+
 SVG = "{http://www.w3.org/2000/svg}"
 AWKWARD = r'<b>R&D</b> {a|b} "q" \N 100% δ誤差'
+DESKTOP = {"viewport": {"width": 1280, "height": 720}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 _NUMBER = r"(?<![\w.])−?\d+(?:\.\d+)?(?:e−?\d+)?"
 
 
@@ -56,6 +60,22 @@ def named(node, label):
     return node
 
 
+def shared_node():
+    """L = h² + 5h, where h = sin(x) and x = 3."""
+    x = bp.Value(3.0, label="x")
+    h = named(bp.sin(x), "h")
+    return x, h, named(h**2 + 5 * h, "L")
+
+
+def title(page):
+    return page.locator(".step:visible h2").text_content()
+
+
+def open_step(page, heading):
+    page.click("summary")
+    page.locator("#contents a").get_by_text(heading).first.click()
+
+
 class Parsed:
     """The DOT of a picture, read without Graphviz. A node is found by its first line of text."""
 
@@ -89,7 +109,11 @@ class Parsed:
         return [text for *ends, text in self._edges if ends == [self._id(tail), self._id(head)]]
 
 
+def plain(lesson):
+    """The Markdown handout, with the escapes undone."""
+    return html.unescape(re.sub(r"\\(.)", r"\1", lesson.markdown))
+
+
 def steps_of(lesson):
-    """Each step of the Markdown handout, as (title, text), with the escapes undone."""
-    plain = html.unescape(re.sub(r"\\(.)", r"\1", lesson.markdown))
-    return [tuple(step.split("\n", 1)) for step in re.split(r"### \d+\. ", plain)[1:]]
+    """Each step of the Markdown handout, as (title, text)."""
+    return [tuple(step.split("\n", 1)) for step in re.split(r"### \d+\. ", plain(lesson))[1:]]

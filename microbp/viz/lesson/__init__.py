@@ -1,40 +1,38 @@
 """`explain`: a lesson that steps through the forward and then the reverse pass."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from operator import attrgetter
 
 from microbp._files import write_whole
-from microbp.arrays.steps import ancestors, whole_adjoints
+from microbp.arrays.steps import ancestors
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import quietly
 from microbp.textbook import Run
-from microbp.viz.example import Example, pick
-from microbp.viz.graph import box_ids, drawing
-from microbp.viz.lesson.graph_figure import figure, make_room
-from microbp.viz.lesson.graph_steps import GraphSteps
+from microbp.viz.example import Example, Weight, pick
+from microbp.viz.lesson.figures import Figure, of_graph, of_network
+from microbp.viz.lesson.graph_parts import GraphParts
+from microbp.viz.lesson.graph_steps import graph_steps
 from microbp.viz.lesson.latex import latex
 from microbp.viz.lesson.markdown import markdown
 from microbp.viz.lesson.network_forward import forward_steps
-from microbp.viz.lesson.network_reverse import reverse_steps
+from microbp.viz.lesson.network_gradients import gradient_steps
+from microbp.viz.lesson.network_reverse import delta_steps
 from microbp.viz.lesson.page import framed, page
 from microbp.viz.lesson.steps import Derivation
-from microbp.viz.network import Diagram
 from microbp.viz.numerals import DIGITS, as_digits, counted
 from microbp.viz.outline import outline
 from microbp.viz.picture import kind_of
 
 MAX_NODES = 10_000
-_DIAGRAM_WIDTH = 720  # narrower than a slide, as the steps stand beside it
 
 
 class Lesson:
     """The steps of both passes, made by `explain`. In a notebook it shows itself."""
 
-    def __init__(self, derivation: Derivation, picture: Callable[[], str]) -> None:
+    def __init__(self, derivation: Derivation, picture: Callable[[], Figure]) -> None:
         self._derivation, self._picture = derivation, picture
 
     @property
@@ -66,7 +64,13 @@ class Lesson:
 
 
 def explain(
-    subject: Value | Tensor | Run, example: int = 0, *, max_units: int = 6, digits: int = DIGITS
+    subject: Value | Tensor | Run,
+    example: int = 0,
+    *,
+    max_units: int = 6,
+    digits: int = DIGITS,
+    names: Mapping[Weight, str] | None = None,
+    worksheet: bool = False,
 ) -> Lesson:
     """Make a lesson that shows each rule in symbols and with numbers, and each adjoint as it grows.
 
@@ -78,6 +82,10 @@ def explain(
         example: For a run, the row of X to follow, from 0.
         max_units: For a run, only a few units of a wider layer get steps of their own.
         digits: The significant digits of each number, 3 or more.
+        names: For a run, names for weights by the `(layer, j, k)` of θ_jk⁽ℓ⁾, such as
+            `{(1, 1, 1): "w1"}`.
+        worksheet: Leave the results for the learner to find. A handout has the answers at its
+            end, and the page opens with its Practise switch on.
 
     Examples:
         >>> x = bp.Value(0.0, label="x")
@@ -86,42 +94,37 @@ def explain(
         True
     """
     if isinstance(subject, Node):
-        return _of_node(subject.sum() if subject.shape else subject, as_digits(digits))
+        if names is not None:
+            raise TypeError("names is for the weights of a run. To name a node, set its .label.")
+        return _of_node(subject.sum() if subject.shape else subject, as_digits(digits), worksheet)
     if not isinstance(subject, Run):
         raise TypeError(
             "explain takes a Value, a Tensor or the run that bp.backprop returns, "
             f"not {type(subject).__name__}."
         )
-    return _of_run(pick(subject, example, digits, max_units))
+    return _of_run(pick(subject, example, digits, max_units, names), worksheet)
 
 
 @quietly
-def _of_run(example: Example) -> Lesson:
-    diagram = Diagram(example, focus=None, weights=True, width=_DIAGRAM_WIDTH)
-    steps = [*forward_steps(example), *reverse_steps(example, diagram.scale)]
-    sizes = "-".join(map(str, example.run.network.sizes))
-    svg = diagram.svg()
-    return Lesson(Derivation(f"Backpropagation through a {sizes} network", steps), lambda: svg)
+def _of_run(example: Example, worksheet: bool) -> Lesson:
+    steps = [*forward_steps(example), *delta_steps(example), *gradient_steps(example)]
+    title = f"Backpropagation through a {'-'.join(map(str, example.run.network.sizes))} network"
+    figure = of_network(example)
+    return Lesson(Derivation(title, steps, example.digits, worksheet), lambda: figure)
 
 
 @quietly
-def _of_node(output: Node, digits: int) -> Lesson:
+def _of_node(output: Node, digits: int, worksheet: bool) -> Lesson:
     count = len(ancestors([output]))
-    graph = outline(output, False, MAX_NODES) if count <= MAX_NODES else None
+    graph = outline([output], False, MAX_NODES) if count <= MAX_NODES else None
     if graph is None or graph.notes:
         raise ValueError(
             f"this graph of {count:,} nodes is past the limit for a lesson, which is "
             f"{MAX_NODES:,} nodes and twice as many edges. Explain a smaller part, or see the "
             "whole with bp.draw(node, named_only=True)."
         )
-    seeds = {output: 1.0} if output.requires_grad else {}
-    adjoints = dict(whole_adjoints(seeds, attrgetter("requires_grad")))
-    replay = GraphSteps(graph, adjoints, digits)
-    steps = list(replay)
-    picture = drawing(graph, adjoints, digits, one_line_each=True)
-    labels = {box: replay.labels[node] for node, box in box_ids(graph).items()}
-    for box in picture.boxes:
-        box.label = labels.get(box.id, "")
-    make_room(picture, steps)
-    title = f"The gradient of {replay.labels[output]}, step by step"
-    return Lesson(Derivation(title, steps), partial(figure, picture))
+    parts = GraphParts(graph, digits)
+    steps = list(graph_steps(parts))
+    title = f"The gradient of {parts.labels[output]}, step by step"
+    picture = partial(of_graph, *parts.picture(steps))
+    return Lesson(Derivation(title, steps, digits, worksheet), picture)

@@ -5,6 +5,7 @@ import unicodedata
 
 from microbp.viz import escape
 from microbp.viz.formula import Formula
+from microbp.viz.lesson.handout import listed, sections
 from microbp.viz.lesson.steps import Derivation, Step, Table
 
 _PREAMBLE = r"""\documentclass[11pt]{article}
@@ -51,11 +52,15 @@ _WIDEST_ROW = 90  # characters; past it, the cells of a table wrap
 
 def latex(derivation: Derivation) -> str:
     """A section for each pass, and a numbered heading for each step."""
-    blocks = [rf"{{\LARGE\bfseries {escape.latex(derivation.title)}\par}}"]
-    for number, step, opens_pass in derivation.numbered():
-        if opens_pass:
+    blocks = [rf"{{\LARGE\bfseries {escape.latex(derivation.title)}\par}}", derivation.rounding]
+    for number, step, opens_phase, _ in sections(derivation):
+        if opens_phase:
             blocks.append(rf"\section*{{{step.phase}}}")
         blocks += _step(step, number)
+    if derivation.worksheet:
+        blocks.append(r"\clearpage\section*{Answers}")
+        for number, answers in derivation.answers():
+            blocks.append(rf"\worked{{Step {number}}}{{{listed(answers).latex}}}")
     body = "\n\n".join(filter(None, blocks))
     declared = "\n".join(map(_declaration, sorted(set(re.findall(r"[^\x00-\x7f]", body)))))
     return f"{_PREAMBLE}{declared}\n\\begin{{document}}\n{body}\n\\end{{document}}\n"

@@ -2,14 +2,15 @@
 
 from microbp.viz import escape
 from microbp.viz.formula import Formula
+from microbp.viz.lesson.handout import listed, sections
 from microbp.viz.lesson.steps import Derivation, Table
 
 
 def markdown(derivation: Derivation) -> str:
     """A heading for each pass, and a numbered one for each step."""
-    blocks = [f"# {escape.markdown(derivation.title)}"]
-    for number, step, opens_pass in derivation.numbered():
-        if opens_pass:
+    blocks = [f"# {escape.markdown(derivation.title)}", derivation.rounding]
+    for number, step, opens_phase, _ in sections(derivation):
+        if opens_phase:
             blocks.append(f"## {step.phase}")
         lines = (f"- *{_cell(caption)}:* {_cell(formula)}" for caption, formula in step.lines)
         blocks += [
@@ -19,6 +20,9 @@ def markdown(derivation: Derivation) -> str:
             *map(_table, step.tables),
             f"> {escape.markdown(step.moral)}" if step.moral else "",
         ]
+    if derivation.worksheet:
+        answers = (f"- Step {n}: {_cell(listed(x))}" for n, x in derivation.answers())
+        blocks += ["## Answers", "\n".join(answers)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

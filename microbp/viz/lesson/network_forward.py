@@ -1,13 +1,22 @@
 """The forward half of a run's lesson: from one example's inputs to its cost."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from microbp.viz.colours import PAPER
 from microbp.viz.example import Example
 from microbp.viz.formula import Formula, call, equation, indexed, literal, name
-from microbp.viz.lesson.steps import NUMBERS, RULE, Step, Table
+from microbp.viz.lesson.activations import spelt_out
+from microbp.viz.lesson.network_questions import Quiz
+from microbp.viz.lesson.steps import FORWARD, NUMBERS, RULE, Step, Table
 from microbp.viz.network import part, reading
-from microbp.viz.numerals import counted
+from microbp.viz.numerals import counted, rounded
+
+COST = "cost"  # the id of the cost in the picture
+_log = partial(call, "log")
 
 
 def forward_steps(example: Example) -> Iterator[Step]:
@@ -21,8 +30,13 @@ def forward_steps(example: Example) -> Iterator[Step]:
     yield _cost(example)
 
 
+def cost_reading(example: Example) -> str:
+    """The cost as the picture shows it."""
+    return f"cost C = {example.literal(example.cost()).text}"
+
+
 def _inputs(example: Example) -> Step:
-    run, L = example.run, example.L
+    run, L, quiz = example.run, example.L, Quiz(example)
     units = [(layer, j) for layer in range(2, L + 1) for j in example.shown[layer]]
     which = f"row {example.row:,} of the {len(run.X):,}" if len(run.X) > 1 else "the one example"
     note = (
@@ -31,53 +45,73 @@ def _inputs(example: Example) -> Step:
     )
     if any(len(shown) < example.size(layer) for layer, shown in example.shown.items()):
         note += " In a wide layer we follow a few of the units; dots stand for the others."
-    inputs = [(indexed("a", k, layer=1), example.a(1, k)) for k in example.shown[1]]
-    targets = [(indexed("y", k), example.y(k)) for k in example.shown[L]]
+    known = {
+        "Input": quiz.given("a", 1, example.shown[1]),
+        "Target": quiz.given("y", L, example.shown[L]),
+    }
+    blanks = {
+        part(kind, layer, j): f"{indexed(letter, j).text} = ?"
+        for layer, j in units
+        for kind, letter in [("a", "a"), ("delta", "δ")]
+    }
     return Step(
-        "Forward pass",
+        FORWARD,
         "Start from the inputs",
         note,
         tables=[
-            Table([kind, "Value"], [[symbol, example.literal(x)] for symbol, x in numbers])
-            for kind, numbers in [("Input", inputs), ("Target", targets)]
+            Table([kind, "Value"], [[given.symbol, given.value] for given in givens])
+            for kind, givens in known.items()
         ],
         lit=[part("unit", 1, k) for k in example.shown[1]],
-        writes={
-            part(kind, layer, j): f"{indexed(letter, j).text} = ?"
-            for layer, j in units
-            for kind, letter in [("a", "a"), ("delta", "δ")]
-        },
+        writes={**blanks, COST: "cost C = ?"},
         fills={part("unit", *unit): PAPER for unit in units},
+        owns=[given.part for givens in known.values() for given in givens],
     )
 
 
 def _unit(example: Example, layer: int, j: int) -> Step:
-    n, before, h = example.literal, layer - 1, example.function(layer)
+    n, before, h, quiz = example.literal, layer - 1, example.function(layer), Quiz(example)
     z, a = indexed("z", j, layer=layer), indexed("a", j, layer=layer)
+    theta, sources = partial(example.theta, before, j), [0, *example.shown[before]]
     symbols = example.over(
-        before, lambda k: indexed("θ", j, k, layer=before) * indexed("a", k, layer=before), start=0
+        before, lambda k: example.weight(before, j, k) * indexed("a", k, layer=before), start=0
     )
-    numbers = example.over(
-        before, lambda k: n(example.theta(before, j, k)) * n(example.a(before, k)), start=0
-    )
+    numbers = example.over(before, lambda k: n(theta(k)) * n(example.a(before, k)), start=0)
+    by_hand, dots = quiz.total(before, lambda k, r: r(theta(k)) * r(example.a(before, k)), start=0)
     z_value, a_value = n(example.z(layer, j)), n(example.a(layer, j))
-    note = f"Weigh the activations of layer {before} and add them up."
-    lines = [(RULE, equation(z, symbols)), (NUMBERS, equation(z, numbers, z_value))]
-    writes = {part("a", layer, j): reading(example, "a", layer, j)}
+    step = Step(
+        FORWARD,
+        f"Layer {layer}, unit {j}",
+        f"Weigh the activations of layer {before} and add them up.",
+        rules=[(RULE, equation(z, symbols))],
+        givens=[
+            *quiz.given("a", before, sources),
+            *(quiz.weight(before, j, k) for k in sources),
+            *dots,
+        ],
+        questions=[quiz.z(layer, j, by_hand)],
+        lines=[(NUMBERS, equation(z, numbers, z_value))],
+        lit=[part("unit", layer, j), *(part("edge", before, j, k) for k in sources)],
+        owns=[part("z", layer, j)],
+    )
+    step.lit += [part("unit", before, k) for k in example.shown[before]]
     if h == "softmax":
-        note, writes = f"{note} The softmax has to wait for every z of this layer.", {}
-    elif h == "linear":
-        lines.append(("Activation", equation(a, z, a_value)))
+        step.note += " The softmax has to wait for every z of this layer."
+        return step
+    step.writes[part("a", layer, j)] = reading(example, "a", layer, j)
+    if h == "linear":
+        step.rules.append(("Activation", equation(a, z)))
+        step.lines.append(("Result", equation(a, a_value)))
     else:
-        note += f" Then apply the activation h, which is {h}."
-        lines.append(("Activation", equation(a, call("h", z), call(h, z_value), a_value)))
-    edges = [part("edge", before, j, k) for k in [0, *example.shown[before]]]
-    lit = [part("unit", layer, j), *edges]
-    return Step("Forward pass", f"Layer {layer}, unit {j}", note, lines, lit=lit, writes=writes)
+        step.note += f" Then apply the activation h, which is {h}."
+        step.rules.append(("Activation", equation(a, call("h", z), spelt_out(h, z))))
+        step.lines.append(("Result", equation(a, call(h, z_value), a_value)))
+        step.questions.append(quiz.a(layer, j, by_hand))
+    return step
 
 
 def _softmax(example: Example) -> Step:
-    n, L = example.literal, example.L
+    n, L, quiz, units = example.literal, example.L, Quiz(example), example.shown[example.L]
 
     def symbol(k: int) -> Formula:
         return call("exp", indexed("z", k, layer=L))
@@ -86,46 +120,59 @@ def _softmax(example: Example) -> Step:
         return call("exp", n(example.z(L, k)))
 
     a = indexed("a", 1, layer=L)
-    rows: list[list[str | Formula]] = [
-        [str(k), n(example.z(L, k)), n(example.a(L, k))] for k in example.shown[L]
-    ]
+    by_hand, dots = quiz.total(L, lambda k, r: np.exp(r(example.z(L, k))))
     return Step(
-        "Forward pass",
+        FORWARD,
         f"Layer {L}: the softmax",
         "Each unit takes its share of the sum of exponentials, so the activations add up to 1.",
-        [
-            (RULE, equation(a, symbol(1) / example.over(L, symbol))),
-            (NUMBERS, equation(a, figure(1) / example.over(L, figure), n(example.a(L, 1)))),
+        rules=[(RULE, equation(a, symbol(1) / example.over(L, symbol)))],
+        givens=[*quiz.given("z", L, units), *dots],
+        questions=[quiz.softmax(k, by_hand) for k in units],
+        lines=[(NUMBERS, equation(a, figure(1) / example.over(L, figure), n(example.a(L, 1))))],
+        tables=[
+            Table(
+                ["Unit", name("z"), name("a")],
+                [[str(k), n(example.z(L, k)), n(example.a(L, k))] for k in units],
+            )
         ],
-        [Table(["Unit", name("z"), name("a")], rows)],
-        lit=[part("unit", L, k) for k in example.shown[L]],
-        writes={part("a", L, k): reading(example, "a", L, k) for k in example.shown[L]},
+        lit=[part("unit", L, k) for k in units],
+        writes={part("a", L, k): reading(example, "a", L, k) for k in units},
     )
 
 
 def _cost(example: Example) -> Step:
-    n, L, C = example.literal, example.L, name("C")
+    n, L, C, quiz = example.literal, example.L, name("C"), Quiz(example)
     squared, softmax = example.run.loss == "squared", example.function(L) == "softmax"
+    units = example.shown[L]
 
-    def term(a: Formula, y: Formula) -> Formula:
+    def term(a: Any, y: Any, log: Callable[[Any], Any] = _log) -> Any:
         if squared:
             return (a - y) ** 2
-        return y * call("log", a) if softmax else y * call("log", a) + (1 - y) * call("log", 1 - a)
+        return y * log(a) if softmax else y * log(a) + (1 - y) * log(1 - a)
 
     sums = (
         example.over(L, lambda k: term(indexed("a", k, layer=L), indexed("y", k))),
         example.over(L, lambda k: term(n(example.a(L, k)), n(example.y(k)))),
     )
     symbols, numbers = (s / literal(2) if squared else -s for s in sums)
+    by_hand, dots = quiz.total(L, lambda k, r: term(r(example.a(L, k)), r(example.y(k)), np.log))
     kind = "half the squared error" if squared else "the cross-entropy"
-    note = f"The cost of this one example is {kind} over {counted(example.size(L), 'output')}."
-    rounded = {float(f"{example.a(L, k):.{example.digits}g}") for k in example.shown[L]}
-    if not squared and rounded & {0, 1}:
-        note += " An activation rounds to 0 or 1 here, so the result is computed from z instead."
-    return Step(
-        "Forward pass",
+    step = Step(
+        FORWARD,
         "The cost",
-        note,
-        [(RULE, equation(C, symbols)), (NUMBERS, equation(C, numbers, n(example.cost())))],
-        lit=[lit for k in example.shown[L] for lit in (part("unit", L, k), part("y", k))],
+        f"The cost of this one example is {kind} over {counted(example.size(L), 'output')}.",
+        rules=[(RULE, equation(C, symbols))],
+        givens=[*quiz.given("a", L, units), *quiz.given("y", L, units), *dots],
+        questions=[quiz.cost(by_hand / 2 if squared else -by_hand)],
+        lines=[(NUMBERS, equation(C, numbers, n(example.cost())))],
+        lit=[*(lit for k in units for lit in (part("unit", L, k), part("y", k))), COST],
+        writes={COST: cost_reading(example)},
     )
+    if not squared and {rounded(example.a(L, k), example.digits) for k in units} & {0, 1}:
+        step.note += (
+            " An activation rounds to 0 or 1 here, so the result is computed from z instead."
+        )
+        from_z = "log(Σ exp(z)) − Σ y · z" if softmax else "Σ (log(1 + exp(z)) − y · z)"
+        step.note += f" That is {from_z}, over the outputs."
+        step.givens += quiz.given("z", L, units)
+    return step

@@ -1,93 +1,191 @@
-"use strict";
-// Shows one step at a time. Every number was worked out beforehand: nothing is computed here.
+// Shows one step at a time, and keeps the address, the picture and the focus in line with it.
 
-const byId = (id) => document.getElementById(id);
-const changes = JSON.parse(byId("changes").textContent);
-const picture = byId("picture");
-const svg = picture.querySelector("svg");
-// The picture fits its pane where it can. Where its text would get too small, it scrolls.
-const SMALLEST_ZOOM = 0.68;
-const LARGEST_ZOOM = 1.6;
+const sections = [...document.querySelectorAll(".step")];
+const inNotebook = location.href === "about:srcdoc"; // where the address is the notebook's own
+const solved = new Set(history.state?.solved);
+let practising = history.state?.practising ?? document.body.classList.contains("practising");
 let current = 0;
+let entry; // the part whose cell in the step's table is worked out, if the reader chose one
+let printing = false;
 
-function show(index) {
-  current = Math.min(Math.max(index, 0), changes.length - 1);
+// Whether a step's result may be seen.
+function isOpen(index) {
+  if (!practising || !sections[index].matches(".task")) return true;
+  if (printing) return !sections[index].matches(".asks, .sums-up");
+  return solved.has(index) || (sections[index].matches(".sums-up") && lesson.steps[index].uses.every(isOpen));
+}
+
+// Replays the steps from the start, so that each looks the same from whichever side it is reached.
+function paint(upTo, needed) {
+  const [texts, fills] = [new Map(), new Map()];
+  lesson.steps.slice(0, upTo + 1).forEach((step, index) => {
+    if (!isOpen(index) && !needed.includes(index)) return;
+    for (const [part, text] of Object.entries(step.writes)) texts.set(part, [text, index]);
+    for (const [part, fill] of Object.entries(step.fills)) fills.set(part, fill);
+  });
+  picture.paint(texts, fills);
+}
+
+function render() {
+  const [step, section] = [lesson.steps[current], sections[current]];
+  const focused = document.activeElement;
+  document.body.classList.toggle("practising", practising);
+  byId("practise").checked = practising;
   document.querySelector(".step.current")?.classList.remove("current");
-  byId(`step-${current + 1}`).classList.add("current");
-  byId("steps").scrollTop = 0;
+  section.classList.add("current");
+  section.classList.toggle("open", isOpen(current));
   byId("slider").value = current + 1;
-  byId("count").textContent = `${current + 1} / ${changes.length}`;
-  byId("back").disabled = current === 0;
-  byId("next").disabled = current === changes.length - 1;
-  paint(current);
-  followTheLight();
-}
-
-// Replays the changes from the start, so a step looks the same from whichever side it is reached.
-function paint(index) {
-  const writes = {};
-  const fills = {};
-  for (const change of changes.slice(0, index + 1)) {
-    Object.assign(writes, change.writes);
-    Object.assign(fills, change.fills);
+  byId("slider").setAttribute("aria-valuetext", `${current + 1}: ${section.querySelector("h2").textContent}`);
+  byId("count").textContent = `${current + 1} / ${sections.length}`;
+  // A button that is truly disabled would drop the focus.
+  byId("back").setAttribute("aria-disabled", current === 0);
+  byId("next").setAttribute("aria-disabled", current === sections.length - 1);
+  if (!isOpen(current) || !step.entries[entry]) entry = undefined;
+  section.classList.toggle("by-entry", entry !== undefined);
+  for (const x of section.querySelectorAll("[data-part]")) x.classList.toggle("chosen", x.dataset.part === entry);
+  for (const table of section.querySelectorAll(".table")) {
+    table.classList.remove("stacked");
+    table.classList.toggle("stacked", table.scrollWidth > table.clientWidth);
   }
-  for (const [id, text] of Object.entries(writes)) {
-    if (byId(id).textContent !== text) byId(id).textContent = text;
-  }
-  for (const [id, fill] of Object.entries(fills)) {
-    byId(id).style.setProperty("--fill", fill);
-    byId(id).classList.toggle("alarmed", fill === picture.dataset.alarm);
-  }
-  for (const element of picture.querySelectorAll(".lit")) element.classList.remove("lit");
-  // Without Graphviz the picture is a table, which has no edges to light.
-  for (const id of changes[index].lit) byId(id)?.classList.add("lit");
+  paint(current, section.matches(".sums-up") ? [] : step.uses);
+  picture.light(step.entries[entry] ?? step.lit);
+  if (focused !== document.body && !focused.getClientRects().length) focusStep();
 }
 
-// The first element that a step lights is its subject.
-function followTheLight() {
-  const [subject] = changes[current].lit;
-  if (!subject) return;
-  const pane = picture.getBoundingClientRect();
-  const box = byId(subject).getBoundingClientRect();
-  picture.scrollBy(
-    (box.left + box.right - pane.left - pane.right) / 2,
-    (box.top + box.bottom - pane.top - pane.bottom) / 2,
-  );
+function focusStep() {
+  sections[current].querySelector("h2").focus({ preventScroll: true });
 }
 
-function fit() {
-  if (!svg) return;
-  const { width, height } = svg.viewBox.baseVal;
-  const margin = 2 * parseFloat(getComputedStyle(picture).paddingLeft) + 2;
-  const zoom = Math.min(
-    (picture.offsetWidth - margin) / width,
-    (picture.offsetHeight - margin) / height,
-    LARGEST_ZOOM,
-  );
-  svg.style.setProperty("--fitted", `${Math.max(zoom, SMALLEST_ZOOM) * width}px`);
-  followTheLight();
+function show(index, part) {
+  [current, entry] = [Math.min(Math.max(index, 0), sections.length - 1), part];
+  render();
+  byId("steps").scrollTop = 0;
 }
 
-byId("back").addEventListener("click", () => show(current - 1));
-byId("next").addEventListener("click", () => show(current + 1));
+// A new step is a new place in the history. What has been solved goes along, to outlast a reload.
+function remember() {
+  if (inNotebook) return;
+  const moved = current !== stepIn(location.hash);
+  const state = { practising, solved: [...solved] };
+  if (moved) history.pushState(state, "", `#step-${current + 1}`);
+  else history.replaceState(state, "");
+}
+
+function go(index, part) {
+  show(index, part);
+  remember();
+}
+
+function stepIn(address) {
+  const number = Number(/^#step-(\d+)$/.exec(address)?.[1] ?? 1);
+  return Math.min(Math.max(number, 1), sections.length) - 1;
+}
+
+function solve() {
+  solved.add(current);
+  render();
+  remember();
+}
+
+function lay() {
+  const part = document.activeElement.closest("#picture a")?.dataset.part;
+  picture.choose(printing);
+  if (printing) return paint(sections.length - 1, []);
+  render();
+  if (part) (document.querySelector(`#picture [data-part="${part}"]`) ?? byId("view")).focus();
+}
+
+function setPrinting(now) {
+  printing = now;
+  lay();
+}
+
+byId("back").addEventListener("click", () => go(current - 1));
+byId("next").addEventListener("click", () => go(current + 1));
+byId("skip").addEventListener("click", focusStep);
+// A drag or a held key passes many steps, of which the history wants only the last.
 byId("slider").addEventListener("input", (event) => show(event.target.value - 1));
+byId("slider").addEventListener("change", remember);
+document.addEventListener("keyup", remember);
+byId("practise").addEventListener("change", (event) => {
+  practising = event.target.checked;
+  go(current);
+});
+byId("view").addEventListener("click", (event) => {
+  picture.want(event.target.textContent);
+  lay();
+});
+for (const pager of ["earlier", "later"].map(byId)) {
+  const other = byId(pager.id === "later" ? "earlier" : "later");
+  pager.addEventListener("click", () => pager.hidden && other.focus());
+}
+byId("contents").addEventListener("toggle", () => {
+  byId("contents").querySelectorAll("a").forEach((link, index) => {
+    link.setAttribute("aria-current", index === current && "step");
+    link.classList.toggle("solved", practising && solved.has(index));
+    if (index === current && byId("contents").open) link.scrollIntoView({ block: "nearest" });
+  });
+});
+
+document.addEventListener("click", (event) => {
+  if (!event.target.closest("#contents")) byId("contents").open = false;
+  const cell = event.target.closest("td button");
+  if (cell) {
+    entry = cell.dataset.part === entry ? undefined : cell.dataset.part;
+    return render();
+  }
+  if (event.target.closest(".reveal")) return solve();
+  const link = event.target.closest("a") ?? nearestLink(event);
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  byId("contents").open = false;
+  go(stepIn(link.getAttribute("href")), link.dataset.part);
+  focusStep();
+});
+
+// A finger is wider than a number, so all of a box leads to the step of its nearest one.
+function nearestLink({ target, clientX, clientY }) {
+  const links = target.closest("#picture :is(.node, .edge, td)")?.querySelectorAll("a") ?? [];
+  const away = (link) => {
+    const { x, y, width, height } = link.getBoundingClientRect();
+    return Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY);
+  };
+  return [...links].sort((a, b) => away(a) - away(b))[0];
+}
+
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (solved.has(current)) { // Enter once more moves on
+    go(current + 1);
+    return (sections[current].querySelector("input") ?? byId("next")).focus();
+  }
+  const wrong = practice.mark(event.target, lesson.steps[current].questions);
+  if (wrong) wrong.focus();
+  else solve();
+  const verdict = wrong?.parentNode.nextElementSibling ?? [...event.target.querySelectorAll(".verdict")].pop();
+  verdict.scrollIntoView({ block: "nearest" });
+});
+
 document.addEventListener("keydown", (event) => {
-  const target = {
-    ArrowLeft: current - 1,
-    ArrowRight: current + 1,
-    PageUp: current - 1, // what a presenter's remote sends
-    PageDown: current + 1,
-    Home: 0,
-    End: changes.length - 1,
-  }[event.key];
+  if (event.key === "Escape" && byId("contents").open) {
+    byId("contents").open = false;
+    byId("contents").querySelector("summary").focus();
+  }
+  const paging = { PageUp: current - 1, PageDown: current + 1 }; // what a presenter's remote sends
+  const others = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: sections.length - 1 };
+  const target = paging[event.key] ?? (event.target.closest("form input") ? undefined : others[event.key]);
   if (target === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault(); // or the slider, when it has the focus, would step a second time
-  show(target);
+  byId("contents").open = false;
+  (event.repeat ? show : go)(target);
 });
-addEventListener("beforeprint", () => paint(changes.length - 1));
-addEventListener("afterprint", () => paint(current));
-addEventListener("resize", fit);
 
-document.body.classList.add("stepping");
-fit();
-show(0);
+addEventListener("popstate", () => go(stepIn(location.hash)));
+addEventListener("beforeprint", () => setPrinting(true));
+addEventListener("afterprint", () => setPrinting(false));
+matchMedia("print").addEventListener("change", (event) => setPrinting(event.matches));
+addEventListener("resize", () => printing || lay());
+
+current = stepIn(location.hash);
+lay();
+document.body.classList.remove("loading");

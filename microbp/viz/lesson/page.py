@@ -3,42 +3,64 @@
 import json
 from html import escape
 from importlib import resources
+from itertools import groupby
 from string import Template
+from typing import Any
+
+import numpy as np
 
 from microbp.viz import colours
-from microbp.viz.formula import Formula
-from microbp.viz.lesson.steps import Derivation, Step, Table
+from microbp.viz.lesson.figures import Figure, View
+from microbp.viz.lesson.sections import answers, section
+from microbp.viz.lesson.steps import Derivation, Placed
+from microbp.viz.numerals import Numbers
+
+_SCRIPTS = ("picture.js", "practice.js", "page.js")
 
 
-def page(derivation: Derivation, picture: str) -> str:
+def page(derivation: Derivation, figure: Figure) -> str:
     """Every step is in the page, so it prints as a handout; the script shows them one by one."""
-    steps = derivation.steps
-    changes = [{"lit": step.lit, "writes": step.writes, "fills": step.fills} for step in steps]
+    placed = list(derivation.placed())
+    slips: dict[str, int] = {}  # each explanation is stored once, and known by its number
+    data = {
+        "digits": derivation.digits,
+        "alarm": colours.ALARM,
+        "steps": [_data(step, slips) for step in placed],
+        "slips": list(slips),
+    }
+    scale = colours.Scale([1.0])
+    palette = {name.lower(): value for name, value in vars(colours).items() if name.isupper()}
     return Template(_asset("page.html")).substitute(
         title=escape(derivation.title),
         style=Template(_asset("page.css")).substitute(
-            lit=colours.LIT,
-            lit_paper=colours.LIT_PAPER,
-            ink=colours.INK,
-            muted=colours.MUTED,
-            faint=colours.FAINT,
-            alarm_ink=colours.ALARM_INK,
+            palette, negative=scale.colour(-1.0), positive=scale.colour(1.0)
         ),
-        alarm=colours.ALARM,
-        count=len(steps),
-        picture=picture,
-        steps="\n".join(_section(step, number) for number, step in enumerate(steps, start=1)),
+        mode="practising" if derivation.worksheet else "",
+        count=len(placed),
+        contents=_contents(placed),
+        picture=figure.views[0].markup,
+        views="\n".join(map(_view, figure.views)),
+        caption=figure.caption,
+        coloured=figure.coloured,
+        digits=derivation.digits,
+        steps="\n".join(section(derivation, step) for step in placed),
+        answers=answers(derivation),
         # With no "<" in it, the data cannot close its own element.
-        changes=json.dumps(changes, ensure_ascii=False).replace("<", "\\u003c"),
-        script=_asset("page.js"),
+        data=json.dumps(data, ensure_ascii=False).replace("<", "\\u003c"),
+        script="\n".join(map(_asset, _SCRIPTS)),
     )
 
 
 def framed(document: str) -> str:
     """Wrap a page for a notebook, where its ids, style and keys must keep to themselves."""
+    # An untrusted notebook strips the frame and the style, which leaves the advice in sight.
     return (
-        f'<iframe srcdoc="{escape(document)}" title="A lesson in backpropagation" '
-        'style="width: 100%; height: 760px; border: 0"></iframe>'
+        f'<iframe class="microbp-lesson" srcdoc="{escape(document)}" '
+        'title="A lesson in backpropagation" style="width: 100%; height: 760px; border: 0">'
+        "</iframe><p>A lesson belongs here, but a notebook that is not trusted hides it. Run this "
+        "cell again, or trust the notebook (<code>jupyter trust NOTEBOOK.ipynb</code>), or save "
+        'the lesson with <code>.save("lesson.html")</code> and open that file in a browser.</p>'
+        "<style>iframe.microbp-lesson + p { display: none; }</style>"
     )
 
 
@@ -46,34 +68,45 @@ def _asset(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text("utf-8")
 
 
-def _section(step: Step, number: int) -> str:
-    lines = "".join(
-        f"<dt>{escape(caption)}</dt><dd>{_formula(formula)}</dd>" for caption, formula in step.lines
-    )
-    pieces = [
-        f'<section class="step" id="step-{number}">',
-        f'<p class="phase">{step.phase}</p><h2>{escape(step.title)}</h2>',
-        f"<p>{escape(step.note)}</p>" if step.note else "",
-        f"<dl>{lines}</dl>" if lines else "",
-        *map(_table, step.tables),
-        f'<p class="moral">{escape(step.moral)}</p>' if step.moral else "",
-        "</section>",
-    ]
-    return "\n".join(filter(None, pieces))
+def _view(view: View) -> str:
+    columns = json.dumps(np.round(view.columns or []).tolist())
+    return f'<template data-name="{view.name}" data-columns="{columns}">{view.markup}</template>'
 
 
-def _formula(formula: Formula) -> str:
-    """Each term is a block, so that a long formula breaks between terms and not inside one."""
-    return " ".join(f"<span>{escape(term)}</span>" for term in formula.terms())
+def _contents(placed: list[Placed]) -> str:
+    groups = []
+    for phase, steps in groupby(placed, lambda x: x.step.phase):
+        links = "".join(
+            f'<li><a href="#step-{x.number}"><span>{x.number}</span> '
+            f"{escape(x.step.title)}</a></li>"
+            for x in steps
+        )
+        groups.append(f"<div><h3>{phase}</h3><ol>{links}</ol></div>")
+    return "\n".join(groups)
 
 
-def _table(table: Table) -> str:
-    def row(cells: list[str | Formula], tag: str, attributes: str = "") -> str:
-        texts = (escape(cell if isinstance(cell, str) else cell.text) for cell in cells)
-        return f"<tr{attributes}>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
+def _data(placed: Placed, slips: dict[str, int]) -> dict[str, Any]:
+    """What the script needs to know of a step."""
+    step = placed.step
+    return {
+        "lit": step.lit,
+        "writes": step.writes,
+        "fills": step.fills,
+        "owns": step.owns,
+        "entries": {part: entry.lit for part, entry in step.entries.items()},
+        "uses": [number - 1 for number in placed.uses],
+        "questions": [
+            {
+                "right": list(dict.fromkeys(map(_numbers, [question.answer, *question.by_hand]))),
+                "slips": [
+                    (_numbers(x), slips.setdefault(why, len(slips))) for x, why in question.slips
+                ],
+            }
+            for question in step.questions
+        ],
+    }
 
-    body = (
-        row(cells, "td", ' class="current"' if i == table.current else "")
-        for i, cells in enumerate(table.rows)
-    )
-    return f'<div class="table"><table>{row(table.head, "th")}{"".join(body)}</table></div>'
+
+def _numbers(x: Numbers) -> str:
+    """As text, because JSON has no NaN or ∞."""
+    return " ".join(map(repr, np.ravel(x).astype(float).tolist()))

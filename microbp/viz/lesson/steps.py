@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import NamedTuple
 
-from microbp.viz.formula import Formula
+from microbp.viz.formula import Formula, equation, literal
+from microbp.viz.numerals import Numbers
 
-Phase = Literal["Forward pass", "Reverse pass"]
+FORWARD, GRADIENTS = "Forward pass", "Gradients"
 RULE, NUMBERS, SO_FAR = "Rule", "With numbers", "Adjoint so far"
+
+Line = tuple[str, Formula]  # a caption and what it heads
 
 
 @dataclass
@@ -19,23 +22,73 @@ class Table:
     current: int | None = None
 
 
+class Given(NamedTuple):
+    """A number that a step starts from, and the part as which an earlier step found it."""
+
+    symbol: Formula
+    value: Formula
+    part: str = ""
+
+
+@dataclass
+class Question:
+    """A result for the learner to type."""
+
+    symbol: Formula
+    answer: Numbers
+    by_hand: list[Numbers]  # what the rounded figures give, which is right too
+    slips: list[tuple[Numbers, str]]  # wrong answers, and what explains each
+
+
+class Entry(NamedTuple):
+    """A cell of a step's table, to be worked out for the reader who asks for it."""
+
+    row: int
+    column: int
+    line: Line
+    lit: list[str]
+
+
 @dataclass
 class Step:
     """One screen of the lesson, and one numbered section of a handout.
 
-    The last three fields name elements of the picture by their ids: those to light during this
-    step, and the text and the fill that others take from this step on.
+    The note, the rules and the givens set the task. The lines, the tables and the moral hold its
+    result, and are withheld from a learner who practises.
+
+    The last five fields name parts of the picture by their ids: those to light during this step
+    (its subject first), the text and the fill that others take from this step on, and yet others
+    that lead to this step.
     """
 
-    phase: Phase
+    phase: str
     title: str
     note: str
-    lines: list[tuple[str, Formula]] = field(default_factory=list)
+    rules: list[Line] = field(default_factory=list)
+    givens: list[Given] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     moral: str = ""
+    sums_up: bool = False  # it only repeats the results of its givens
     lit: list[str] = field(default_factory=list)
     writes: dict[str, str] = field(default_factory=dict)
     fills: dict[str, str] = field(default_factory=dict)
+    owns: list[str] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=dict)
+
+
+class Placed(NamedTuple):
+    """A step in its lesson."""
+
+    number: int
+    step: Step
+    opens_phase: bool
+    sources: list[int]  # for each given, the number of the step that found it, or else 0
+
+    @property
+    def uses(self) -> list[int]:
+        return sorted(set(self.sources) - {0})
 
 
 @dataclass
@@ -44,8 +97,32 @@ class Derivation:
 
     title: str
     steps: list[Step]
+    digits: int
+    worksheet: bool
 
-    def numbered(self) -> Iterator[tuple[int, Step, bool]]:
-        """Each step with its number, and whether it is the first of its pass."""
+    @property
+    def rounding(self) -> str:
+        """What a reader with a calculator needs to know."""
+        return (
+            f"Figures are rounded to {self.digits} significant digits, but each is computed from "
+            "unrounded ones, so a calculator may differ in the last digits. log is the natural "
+            "logarithm, and angles are in radians."
+        )
+
+    def placed(self) -> Iterator[Placed]:
+        """Each step with its number, and with the steps that it uses."""
+        found: dict[str, int] = {}
         for i, step in enumerate(self.steps):
-            yield i + 1, step, i == 0 or step.phase != self.steps[i - 1].phase
+            opens = i == 0 or step.phase != self.steps[i - 1].phase
+            yield Placed(i + 1, step, opens, [found.get(given.part, 0) for given in step.givens])
+            found |= dict.fromkeys([*step.writes, *step.owns], i + 1)
+
+    def answers(self) -> Iterator[tuple[int, list[Formula]]]:
+        """The end of a worksheet: the number of each step that asks, and its results."""
+        for number, step in enumerate(self.steps, start=1):
+            if asked := step.questions:
+                yield number, [equation(q.symbol, literal(q.answer, self.digits)) for q in asked]
+
+    def asks_at(self, number: int) -> bool:
+        """Whether there is a step of this number, and it asks for its result."""
+        return number > 0 and bool(self.steps[number - 1].questions)

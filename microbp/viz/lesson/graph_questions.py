@@ -1,0 +1,119 @@
+"""What a node's lesson asks of a learner, and the slips that explain wrong answers."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import Step
+from microbp.engine.op import Number
+from microbp.viz.formula import Formula
+from microbp.viz.lesson.steps import Question
+from microbp.viz.numerals import rounded, shown_whole
+from microbp.viz.slopes import share, slope
+
+Attempt = Callable[[], Number]
+_IN_DEGREES = "That is for an angle in degrees. Set the calculator to radians."
+
+
+def by_hand(step: Step) -> bool:
+    """Whether a learner is shown every number that a step needs."""
+    return all(map(shown_whole, [step.result, *step.seen]))
+
+
+def ask_value(symbol: Formula, step: Step, digits: int) -> Question:
+    """The result of an operation."""
+    name, x = step.op.name, step.seen[0]
+    slips: dict[str, Attempt] = {}
+    if name in ("sin", "cos", "tan"):
+        slips[_IN_DEGREES] = lambda: step.op(np.radians(x))
+    elif name in ("arcsin", "arccos", "arctan", "arctan2"):
+        slips[_IN_DEGREES] = lambda: np.degrees(step.result)
+    elif name == "log":
+        slips["That is the logarithm to base 10. Use the natural one, ln."] = lambda: np.log10(x)
+    elif name == "sigmoid":
+        slips["The exponent has lost its minus sign."] = lambda: 1 - step.result
+    elif name == "matmul":
+        slips["That multiplies entry by entry. @ takes each row times a column."] = lambda: (
+            x * step.seen[1]
+        )
+    if len(step.seen) == 1:
+        slips["That is the input. The function has yet to be applied."] = lambda: x
+    shown = _as_shown(step, digits).seen
+    return _question(symbol, step.result, [lambda: step.op.compute(shown, **step.params)], slips)
+
+
+def ask_slope(symbol: Formula, step: Step, i: int, digits: int) -> Question:
+    """The local derivative of an elementwise operation."""
+    x = step.seen[i]
+    slips: dict[str, Attempt] = {}
+    if step.op.name == "multiply":
+        slips["The slope of a product for one factor is the other factor."] = lambda: x
+    if step.op.name in ("sin", "cos"):
+        slips[_IN_DEGREES] = lambda: slope(step._replace(seen=[np.radians(x)]), i)
+    if len(step.seen) == 1:
+        slips["That puts the input where the rule has the result."] = lambda: slope(
+            step._replace(result=x), i
+        )
+        slips["That puts the result where the rule has the input."] = lambda: slope(
+            step._replace(seen=[step.result]), i
+        )
+    slips["That is the function's value, not its slope."] = lambda: step.result
+    return _question(symbol, slope(step, i), [lambda: slope(_as_shown(step, digits), i)], slips)
+
+
+def ask_adjoint(
+    symbol: Formula, step: Step, i: int, adjoint: Number, before: Number, digits: int
+) -> Question:
+    """An input's adjoint, once this step's share is added to what had arrived `before`."""
+
+    def r(x: Number) -> Number:
+        return rounded(x, digits)
+
+    passed, earlier = share(step, i, adjoint), 0.0 if before is None else before
+    shown = _as_shown(step, digits)
+    ways: list[Attempt] = [
+        lambda: r(earlier) + share(shown, i, r(adjoint)),
+        lambda: r(earlier) + r(share(shown, i, r(adjoint))),
+        lambda: r(earlier) + r(passed),
+    ]
+    slips: dict[str, Attempt] = {}
+    if before is not None:
+        slips["That is this contribution alone. Add it to what has arrived."] = lambda: passed
+        slips["Contributions add up. They do not multiply."] = lambda: before * passed
+    if step.op.elementwise:
+        ways.append(lambda: r(earlier) + r(adjoint) * r(slope(step, i)))
+        ways.append(lambda: r(earlier) + r(adjoint) * r(slope(shown, i)))
+        slips["The local derivative is missing: multiply the adjoint by it."] = lambda: (
+            earlier + adjoint
+        )
+        slips["That multiplies by the function's value, not by its slope."] = lambda: (
+            earlier + adjoint * step.result
+        )
+    if step.op.name == "matmul":
+        turned = step._replace(seen=[np.transpose(x) for x in step.seen])
+        slips["A transpose is missing."] = lambda: earlier + share(turned, i, adjoint)
+    slips["That is the local derivative alone. Multiply it by the adjoint that came back."] = (
+        lambda: earlier + share(step, i, adjoint * 0 + 1)
+    )
+    return _question(symbol, earlier + passed, ways, slips)
+
+
+def _as_shown(step: Step, digits: int) -> Step:
+    seen = [rounded(x, digits) for x in step.seen]
+    return step._replace(seen=seen, result=rounded(step.result, digits))
+
+
+def _question(
+    symbol: Formula, answer: Number, ways: list[Attempt], slips: dict[str, Attempt]
+) -> Question:
+    def outcome(attempt: Attempt) -> list[Number]:
+        # On other numbers than its own, an operation may fail in any way, or change its shape.
+        with suppress(Exception):
+            if shape_of(result := np.asarray(attempt(), dtype=float)) == shape_of(answer):
+                return [result]
+        return []
+
+    wrong = [(x, why) for why, attempt in slips.items() for x in outcome(attempt)]
+    return Question(symbol, answer, [x for way in ways for x in outcome(way)], wrong)

@@ -1,0 +1,118 @@
+"""The steps of a lesson as HTML. Whatever gives a result away has the class `result`."""
+
+from html import escape
+
+import numpy as np
+
+from microbp.viz.formula import ELLIPSIS, Formula
+from microbp.viz.lesson.handout import listed
+from microbp.viz.lesson.steps import Derivation, Line, Placed, Question, Step, Table
+from microbp.viz.numerals import counted
+
+_MOST_COLUMNS = 3  # of numbers side by side; a wider table is cut into several
+
+
+def section(derivation: Derivation, placed: Placed) -> str:
+    """One step."""
+    number, step = placed.number, placed.step
+    kinds = ["step", *["task"] * (number > 1 and bool(step.lines or step.tables))]
+    kinds += ["asks"] * bool(step.questions) + ["sums-up"] * step.sums_up
+    entries = (
+        f'<dl class="result entry" data-part="{part}" hidden>{_lines([entry.line])}</dl>'
+        for part, entry in step.entries.items()
+    )
+    pieces = [
+        f'<section class="{" ".join(kinds)}" id="step-{number}">',
+        f'<p class="phase">Step {number} · {step.phase}</p>',
+        f'<h2 tabindex="-1">{escape(step.title)}</h2>',
+        f"<p>{escape(step.note)}</p>" if step.note else "",
+        f'<p class="aside">{derivation.rounding}</p>' if number == 1 else "",
+        f'<div class="lines"><dl>{_lines(step.rules)}</dl>' if step.rules else "",
+        f'<dl class="result worked">{_lines(step.lines)}</dl>' if step.lines else "",
+        *entries,
+        "</div>" if step.rules else "",
+        *(_table(table, step) for table in step.tables),
+        _givens(derivation, placed),
+        _form(step) if "task" in kinds else "",
+        f'<p class="result moral">{escape(step.moral)}</p>' if step.moral else "",
+        "</section>",
+    ]
+    return "\n".join(filter(None, pieces))
+
+
+def answers(derivation: Derivation) -> str:
+    """The end of a worksheet."""
+    return _lines([(f"Step {n}", listed(formulas)) for n, formulas in derivation.answers()])
+
+
+def _lines(lines: list[Line]) -> str:
+    captions = ["", *(caption for caption, _ in lines)]
+    return "".join(
+        f"<dt>{escape(caption)}</dt>" * (caption != above) + f"<dd>{_formula(formula)}</dd>"
+        for (caption, formula), above in zip(lines, captions, strict=False)
+    )
+
+
+def _formula(formula: Formula) -> str:
+    """Each term is a block, so that a long formula breaks between terms and not inside one."""
+    return " ".join(f"<span>{escape(term)}</span>" for term in formula.terms())
+
+
+def _givens(derivation: Derivation, placed: Placed) -> str:
+    """What a step starts from. A number that an earlier step found leads to that step."""
+    items = []
+    for given, source in zip(placed.step.givens, placed.sources, strict=True):
+        kind = "found" if derivation.asks_at(source) else "known"
+        value = f'<span class="{kind}"> = {escape(given.value.text)}</span>'
+        text = escape(given.symbol.text) + value * (not placed.step.sums_up)
+        if source:
+            items.append(
+                f'<li><a href="#step-{source}">{text} <small>step {source}</small></a></li>'
+            )
+        else:  # outside practice, the worked line shows it, unless it hides behind dots
+            items.append(
+                f'<li class="{"dots" if given.symbol is ELLIPSIS else "fixed"}">{text}</li>'
+            )
+    return f'<ul class="givens" aria-label="Uses">{"".join(items)}</ul>' if items else ""
+
+
+def _form(step: Step) -> str:
+    check = '<button class="primary">Check</button>' * bool(step.questions)
+    reveal = '<button type="button" class="reveal">Show the result</button>'
+    fields = "".join(map(_field, step.questions))
+    return f'<form>{fields}<p class="actions">{check}{reveal}</p></form>'
+
+
+def _field(question: Question) -> str:
+    size = np.size(question.answer)
+    hint = f' placeholder="{counted(size, "number")}, row by row"' if size > 1 else ""
+    return (
+        f"<label><span>{escape(question.symbol.text)} =</span>"
+        f'<input autocomplete="off" autocapitalize="off" spellcheck="false"{hint}></label>'
+        '<p class="verdict" role="status"></p>'
+    )
+
+
+def _table(table: Table, step: Step) -> str:
+    parts = {(entry.row, entry.column): part for part, entry in step.entries.items()}
+
+    def text(content: str | Formula) -> str:
+        return escape(content if isinstance(content, str) else content.text)
+
+    def cell(i: int, k: int) -> str:
+        words = text(table.rows[i][k])
+        if (i, k) in parts:
+            words = f'<button type="button" data-part="{parts[i, k]}">{words}</button>'
+        return f'<td data-head="{text(table.head[k])}">{words}</td>'
+
+    pieces, others = [], range(1, len(table.head))
+    for columns in np.array_split(others, -(-len(others) // _MOST_COLUMNS)):
+        head = "".join(f"<th>{text(table.head[k])}</th>" for k in (0, *columns))
+        body = "".join(
+            ('<tr class="current">' if i == table.current else "<tr>")
+            + "".join(cell(i, k) for k in (0, *columns))
+            + "</tr>"
+            for i in range(len(table.rows))
+        )
+        pieces.append(f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>")
+    return f'<div class="result table">{"".join(pieces)}</div>'
