@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from microbp._files import write_whole
-from microbp.diagnose.catalogue import CATALOGUE
-from microbp.diagnose.findings import EQUATIONS
+from microbp.diagnose.catalogue import EQUATIONS, SLIPS
 
 PAGE = Path(__file__).with_name("slips.md")
 INTRODUCTION = """\
@@ -19,7 +18,8 @@ biases, h is the activation, and k is a constant that the report gives.
 
 def page():
     lines = [INTRODUCTION]
-    for equation, slips in CATALOGUE.items():
+    for equation in dict.fromkeys(slip.equation for slip in SLIPS.values()):
+        slips = [slip for slip in SLIPS.values() if slip.equation == equation]
         lines += [f"## The {EQUATIONS[equation]}: `{equation}`", ""]
         lines += ["| id | The code computes | What to do |", "|---|---|---|"]
         lines += [f"| `{s.id}` | {s.computes.format(k='k')} | {s.advice} |" for s in slips]

@@ -14,7 +14,7 @@ _COMMANDS = {
     "check": "compare textbook backpropagation with the engine, layer by layer",
     "explain": "write a lesson that steps through a network's forward and reverse pass",
     "draw": "draw the graph of an expression, with its values and gradients",
-    "diagnose": "find the equation that your own backpropagation gets wrong",
+    "diagnose": "find the line where your own backpropagation goes wrong",
 }
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 

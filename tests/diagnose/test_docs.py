@@ -21,7 +21,7 @@ def test_the_page_of_slips_is_current():
     for section in page.split("\n## ")[1:]:
         equation, *names = re.findall(r"`(\w+)`", section)
         listed |= dict.fromkeys(names, equation)
-    assert listed == EQUATION_OF
+    assert listed.items() >= EQUATION_OF.items()
 
 
 @pytest.fixture(scope="module")

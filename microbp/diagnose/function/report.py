@@ -1,14 +1,13 @@
-"""`Diagnosis`: the result, for programs and for people."""
+"""`Diagnosis`: the result for a function, for programs and for people."""
 
-import textwrap
 from typing import Any
 
-from microbp.diagnose.examination import Verdict
-from microbp.diagnose.findings import EQUATIONS, OF_MATRICES, Finding, listing
-from microbp.diagnose.styles import Style
+from microbp.diagnose.catalogue import EQUATIONS
+from microbp.diagnose.function.examination import Examination
+from microbp.diagnose.function.matching import Finding
+from microbp.diagnose.function.styles import Style
+from microbp.diagnose.wording import listing, wrap
 from microbp.verify.outcome import Outcome
-
-_WIDTH = 100
 
 
 class Diagnosis(Outcome):
@@ -23,11 +22,11 @@ class Diagnosis(Outcome):
         error: What went wrong if the function raised or returned something unusable, else None.
     """
 
-    def __init__(self, name: str, style: Style, outcome: Verdict | str) -> None:
+    def __init__(self, name: str, style: Style, outcome: Examination | str) -> None:
         self._name, self._style = name, style
-        self._verdict = outcome if isinstance(outcome, Verdict) else None
-        self._findings = self._verdict.findings if self._verdict else []
-        self.error = outcome.error if isinstance(outcome, Verdict) else outcome
+        self._found = outcome if isinstance(outcome, Examination) else None
+        self._findings = self._found.findings if self._found else []
+        self.error = outcome.error if isinstance(outcome, Examination) else outcome
         self.equations = list(dict.fromkeys(finding.equation for finding in self._findings))
         self.layers = sorted({n for finding in self._findings for n in finding.layers})
         self.mistakes = list(dict.fromkeys(m for f in self._findings for m in f.mistakes))
@@ -60,18 +59,18 @@ class Diagnosis(Outcome):
         }
 
     def _text(self) -> str:
-        verdict = self._verdict
-        if verdict is None:
+        found = self._found
+        if found is None:
             return f"{self._name} could not be checked.\n{self.error}"
-        lines = [self._headline(), *_wrap(_read_as(verdict))]
-        if passed := [EQUATIONS[name] for name in verdict.passed]:
-            lines += _wrap(f"{'Checked' if self.ok else 'Right so far'}: {', '.join(passed)}.")
+        lines = [self._headline(), *wrap(_read_as(found))]
+        if passed := [EQUATIONS[name] for name in found.passed]:
+            lines += wrap(f"{'Checked' if self.ok else 'Right so far'}: {', '.join(passed)}.")
         for finding in self._findings:
-            lines += ["", *self._explain(finding, len(verdict.bench.sizes) - 1)]
+            lines += ["", *self._explain(finding, len(found.design.sizes) - 1)]
         if self.error:
             lines += ["", self.error]
-        for note in verdict.notes:
-            lines += _wrap(note, "  ")
+        for note in found.notes:
+            lines += wrap(note, "  ")
         return "\n".join(lines)
 
     def _headline(self) -> str:
@@ -86,37 +85,33 @@ class Diagnosis(Outcome):
         title = f"The {EQUATIONS[finding.equation]} goes wrong{self._place(finding, matrices)}"
         title += f": {', '.join(finding.mistakes)}" if finding.mistakes else "."
         return [
-            *_wrap(title),
-            *_wrap(finding.computes, "  Your code computes  "),
-            *_wrap(finding.should, "  It should compute   "),
-            *_wrap(finding.example, "  For example         "),
-            *_wrap(finding.advice, "  "),
+            *wrap(title),
+            *wrap(finding.computes, "  Your code computes  "),
+            *wrap(finding.should, "  It should compute   "),
+            *wrap(finding.example, "  For example         "),
+            *wrap(finding.advice, "  "),
         ]
 
     def _place(self, finding: Finding, matrices: int) -> str:
         if not finding.layers:
             return ""
         place = f" at {'layer' if len(finding.layers) == 1 else 'layers'} {listing(finding.layers)}"
-        if finding.equation not in OF_MATRICES:
+        if finding.equation in ("forward", "output_delta", "recursion"):
             return f"{place} (the input is layer 1)"
         if len(finding.layers) == matrices:
             return " in every layer"
         return f"{place} (that of {listing([self._style.matrix_name(n) for n in finding.layers])})"
 
 
-def _read_as(verdict: Verdict) -> str:
-    convention, style, layout = verdict.convention, verdict.homework.style, verdict.homework.layout
-    parts = [f"{'-'.join(map(str, verdict.bench.sizes))} network", convention.network()]
+def _read_as(found: Examination) -> str:
+    convention, style, layout = found.convention, found.homework.style, found.homework.layout
+    parts = [f"{'-'.join(map(str, found.design.sizes))} network", *convention.words()]
+    if unbiased := found.design.unbiased:
+        some = f" in {listing([style.matrix_name(n) for n in unbiased])}"
+        parts.append("no biases" + some * (len(unbiased) + 1 < len(found.design.sizes)))
     if style.batches:
         parts.append("mean" if convention.mean else "sum")
-    if style.unrolled:
+    if style.name == "unrolled":
         parts.append("by rows" if layout.order == "C" else "by columns")
         parts.append(f"labels from {layout.first_label}")
     return f"Read as: {', '.join(parts)}."
-
-
-def _wrap(text: str, label: str = "") -> list[str]:
-    indent = " " * len(label)
-    return textwrap.wrap(
-        text, _WIDTH, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
-    )

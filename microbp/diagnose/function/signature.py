@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
 
-from microbp.diagnose.styles import STYLES, Style
+from microbp.diagnose.function.styles import STYLES, Style
 
 # Names that mean the same argument, in lower case and without leading or trailing underscores.
 _SYNONYMS = (
@@ -19,7 +19,7 @@ _SYNONYMS = (
     {"y", "ys", "targets", "labels"},
     {"ridge", "lambda", "lambd", "lmbda", "lamda", "lamb", "lam", "λ", "reg", "l2", "weight_decay"},
 )
-_RIDGE = _SYNONYMS[-1]
+_BIASES, _RIDGE = _SYNONYMS[1], _SYNONYMS[-1]
 _NOT_RIDGE = {"lr", "eta", "learning_rate", "rate", "step", "step_size", "eps", "epsilon"}
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -61,7 +61,7 @@ def bind(function: Callable[..., Any], style: Style) -> Binding | None:
             place[parameter.name] = left.pop(0)
 
     unfilled = any(p.default is Parameter.empty and p.name not in place for p in parameters)
-    if unfilled or any(meanings[i] is not _RIDGE for i in left):
+    if unfilled or any(meanings[i] not in (_BIASES, _RIDGE) for i in left):
         return None
     positional = []
     for parameter in parameters:

@@ -1,0 +1,178 @@
+"""`ScriptDiagnosis`: the result for a script, for programs and for people."""
+
+import difflib
+import os
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from microbp._files import write_whole
+from microbp.diagnose.catalogue import SLIPS
+from microbp.diagnose.script import Verdict
+from microbp.diagnose.submission import page
+from microbp.diagnose.submission.process import judged
+from microbp.diagnose.submission.source import Source, read_source
+from microbp.diagnose.wording import listing, wrap
+from microbp.verify.outcome import Outcome
+
+_PYTHON_2 = re.compile(
+    r"Missing parentheses in call|multiple exception types|leading zeros in decimal|"
+    r"'(xrange|raw_input|unicode|cPickle|urllib2|iteritems|has_key)'"
+)
+_CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class ScriptDiagnosis(Outcome):
+    """What `diagnose` found in a script or a notebook. Print it for the explanation.
+
+    Attributes:
+        parameters: Those whose steps are wrong, by the script's own names.
+        lines: Where to look, most likely first; at most five. A notebook's lines are counted
+            through its code cells, one after another.
+        mistakes: The id of the known slip, if there is one, in a list.
+        mended: The whole source with a mend that passed the same check, or None.
+        error: Why the script could not be checked, or None.
+    """
+
+    def __init__(self, path: Path, name: str, source: Source, verdict: Verdict, mend: bool) -> None:
+        self._path, self._name, self._source = path.absolute(), _legible(name), source
+        self._verdict, self._advises = verdict, mend
+        self.parameters, self.lines, self.mended = verdict.wrong, verdict.lines, verdict.mended
+        self.mistakes = [verdict.slip] if verdict.slip else []
+        self.error = verdict.error and _legible(self._placed(verdict.error))
+        if self.error and _PYTHON_2.search(self.error):
+            self.error += "\nThis looks like Python 2, and only Python 3 can be checked."
+
+    @property
+    def ok(self) -> bool:
+        """Whether its training steps follow the gradient."""
+        return self._verdict.ok and self.error is None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes, the rest of the verdict and the text, as `--json` does."""
+        verdict = self._verdict
+        return {
+            "file": self._name,
+            **{key: getattr(self, key) for key in ("ok", "parameters", "lines", "mistakes")},
+            "mended": self.mended,
+            "error": self.error,
+            "places": [self._source.place(line) for line in self.lines],
+            "right": verdict.right,
+            "loss": self._placed(verdict.loss),
+            "finding": self._placed(verdict.finding),
+            "warnings": list(map(self._placed, verdict.warnings)),
+            "remarks": list(map(self._placed, verdict.remarks)),
+            "text": self._text(),
+        }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a web page that shows the code, with each backward line marked right or wrong."""
+        require_destination(path, [self._path], (".html", ".htm"))
+        write_whole(path, page.document(self._name, [self._repr_html_()]))
+
+    def _repr_html_(self) -> str:
+        return page.section(
+            self._headline(), [*self._paragraphs()], self._diff(), self._source, self._verdict
+        )
+
+    def _text(self) -> str:
+        lines = [self._headline()]
+        for kind, text in self._paragraphs():
+            if kind == "code":
+                lines += text.split("\n")
+            else:
+                lines += [""] * (kind == "apart") + wrap(text)
+        if diff := self._diff():
+            lines += ["", page.MEND, *(f"  {line}" for line in diff)]
+        return _legible("\n".join(lines))
+
+    def _headline(self) -> str:
+        if self.error:
+            return f"{self._name} could not be checked."
+        if not self.ok:
+            return f"{self._name} does not follow the gradient."
+        if self._verdict.warnings:
+            return f"{self._name} has the right gradient, but cannot learn as it stands."
+        return f"{self._name} is right. Well done!"
+
+    def _paragraphs(self) -> Iterator[tuple[str, str]]:
+        """Each is "prose", prose that stands "apart" from what comes before, or "code"."""
+        verdict, code = self._verdict, self._source.text.split("\n")
+        if self.error:
+            yield "code", self.error
+        elif verdict.loss:
+            steps = "one step" if verdict.steps == 1 else f"{verdict.steps} steps"
+            yield "prose", f"Judged over {steps} by {self._placed(verdict.loss)}."
+        for word, names in (("Right", verdict.right), ("Wrong", verdict.wrong)):
+            if names:
+                more = [f"{len(names) - 10} more"] if len(names) > 12 else names[10:]
+                yield "prose", f"{word}: {listing([*names[:10], *more])}."
+        if self.lines:
+            first, *others = map(self._source.place, self.lines)
+            yield (
+                "apart",
+                f"Look at {first}" + "".join(f" ({slip})" for slip in self.mistakes) + ":",
+            )
+            yield "code", f"    {code[self.lines[0] - 1].strip()}"
+        if verdict.finding:
+            yield "prose" if self.lines else "apart", self._placed(verdict.finding)
+        if self._advises and verdict.slip in SLIPS:
+            yield "prose", SLIPS[verdict.slip].advice
+        if len(self.lines) > 1:
+            yield "prose", f"See also {'; '.join(others)}."
+        for label, notes in (("Warning", verdict.warnings), ("Remark", verdict.remarks)):
+            yield from (("apart", f"{label}: {self._placed(note)}") for note in notes)
+
+    def _diff(self) -> list[str]:
+        if self.mended is None:
+            return []
+        before, after, lines = self._source.text.split("\n"), self.mended.split("\n"), []
+        for tag, i, j, k, n in difflib.SequenceMatcher(None, before, after).get_opcodes():
+            if tag != "equal":
+                place = f"after {self._source.place(i)}" if i == j else self._source.place(i + 1)
+                lines += [f"@@ {place} @@", *(f"-{line}" for line in before[i:j])]
+                lines += [f"+{line}" for line in after[k:n]]
+        return lines
+
+    def _placed(self, text: str) -> str:
+        """The judge counts a notebook's lines right through, and a learner by cell."""
+        return (
+            re.sub(r"\b[Ll]ine (\d+)", lambda m: self._source.place(int(m[1])), text)
+            if self._source.cells
+            else text
+        )
+
+
+def diagnose_script(
+    path: Path, name: str, mend: bool, seconds: float, cancelled: threading.Event | None = None
+) -> ScriptDiagnosis:
+    try:
+        source = read_source(path)
+    except ValueError as error:
+        return ScriptDiagnosis(path, name, Source(), Verdict(error=str(error)), mend)
+    verdict = judged(path, source.text, mend, seconds, cancelled)
+    return ScriptDiagnosis(path, name, source, verdict, mend)
+
+
+def require_destination(
+    path: str | os.PathLike[str], scripts: Sequence[Path], endings: tuple[str, ...]
+) -> None:
+    """Refuse to write to a folder, to a file of another kind, or over a learner's work."""
+    given, target = os.fspath(path), Path(path)
+    if given.endswith(("/", os.sep)) or target.is_dir():
+        raise ValueError(
+            f"{given} is a folder. Name a file, such as {target / 'report'}{endings[0]}."
+        )
+    if target.exists() and any(s.exists() and target.samefile(s) for s in scripts):
+        raise ValueError(f"{given} is a file that is being checked. Choose another name.")
+    if target.suffix.lower() not in endings:
+        raise ValueError(f"cannot write {given}: its name must end in {endings[0]}.")
+    if not target.absolute().parent.is_dir():
+        raise ValueError(f"cannot write {given}: there is no folder {target.parent}.")
+
+
+def _legible(text: str) -> str:
+    """Spell out the characters that a terminal would obey, or that no file can hold."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
