@@ -2,7 +2,7 @@
 
 import microbp as bp
 
-w, x = bp.Value(0.8, label="w"), bp.Value(1.5, label="x", requires_grad=False)
+w, x = bp.Value(0.8, label="w"), bp.Value(2.0, label="x", requires_grad=False)
 
 z1 = w * x
 h1 = bp.tanh(z1)

@@ -68,7 +68,7 @@ def draw(
     if fold_repeats and is_long(picture):
         fold(picture)
     if is_long(picture):
-        wrap(picture)
+        wrap(picture, rankdir)
     return GraphPicture(dot.source(picture, rankdir))
 
 

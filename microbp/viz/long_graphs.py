@@ -42,7 +42,7 @@ def fold(drawing: Drawing) -> None:
         )
 
 
-def wrap(drawing: Drawing) -> None:
+def wrap(drawing: Drawing, rankdir: str) -> None:
     """Cut the graph into bands. An edge from an earlier band starts at a tag with a name."""
     band = {box: max(depth - 1, 0) // _BAND for box, depth in _depths(drawing).items()}
     boxes, heads = {box.id: box for box in drawing.boxes}, {a.head for a in drawing.arrows}
@@ -60,7 +60,8 @@ def wrap(drawing: Drawing) -> None:
             arrow.tail = f"{source.id}in{band[arrow.head]}"
             tags[arrow.tail] = Box(arrow.tail, "omitted", source.label)
             band[arrow.tail] = band[arrow.head]
-    drawing.boxes = sorted([*tags.values(), *drawing.boxes], key=lambda box: band[box.id])
+    sign = -1 if rankdir == "LR" else 1  # Graphviz stacks rows from the bottom up
+    drawing.boxes = sorted([*tags.values(), *drawing.boxes], key=lambda box: sign * band[box.id])
     drawing.notes.append(
         "Wrapped: an edge from a tag such as (1) comes from the node with that tag."
     )

@@ -135,7 +135,7 @@ class Diagram:
         canvas, lit = self._canvas, self._is_lit((layer, j, k))
         start, label, end = self._at.route(layer, j, k)
         half = self._at.label_width[layer] / 2
-        bends = [(label[0] - half, label[1]), (label[0] + half, label[1])] * self._at.in_columns
+        bends = [(label[0] - half, label[1]), (label[0] + half, label[1])] * self._weights
         style: dict[str, object] = {"stroke": FAINT if self._focus else LINE, "stroke_width": 1.1}
         if lit:
             style = {"stroke": LIT, "stroke_width": 3}

@@ -4,8 +4,8 @@ The weights into a unit stand in a column just before it, in the order of their 
 the column reads as that unit's row of Θ. Each edge runs level through its own weight. No two labels
 can meet, and no label lies across another's edge.
 
-A lesson on a small screen has no room for those columns. There an edge is straight, and its weight
-stands halfway along it, to be shown only while the edge is lit.
+A lesson on a small screen has no room for those columns. There a weight stands halfway along its
+edge, and is shown only while the edge is lit.
 """
 
 from collections.abc import Mapping

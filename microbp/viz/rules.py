@@ -189,15 +189,19 @@ def _is_transpose(x: Symbol) -> bool:
 
 def _options(x: Symbol) -> list[str]:
     """The parameters that a reader needs, in NumPy's words."""
-    params, dimensions = x.params, len(x.args[0].shape)
-    if "shape" in params:
+    if x.operation in ("reshape", "broadcast_to"):
         return [str(x.shape)]
-    if "axis" in params:
-        return [f"axis={params['axis']}"] * (len(x.shape) > 1)
-    axes = params.get("axes")
-    if axes is None or (len(axes) == dimensions and x.operation != "transpose"):
-        return []
-    return [f"axis={axes[0]}" if len(axes) == 1 else f"axes={axes}"]
+    params, dimensions = dict(x.params), len(x.args[0].shape)
+    if isinstance(axes := params.pop("axes", None), tuple):
+        if x.operation == "transpose":
+            params["axes"] = str(axes)
+        elif len(axes) < dimensions:
+            params["axis"] = str(axes[0] if len(axes) == 1 else axes)
+    if max(dimensions, len(x.shape)) < 2:
+        params.pop("axis", None)
+    params.pop("keepdims", None)
+    plain = {key: value for key, value in params.items() if isinstance(value, int | float | str)}
+    return [one_line(f"{key}={value}") for key, value in plain.items()]
 
 
 def _index(index: Sequence[Any]) -> str:

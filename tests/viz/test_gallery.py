@@ -1,5 +1,6 @@
 """The gallery is rebuilt by one command, and the pictures kept with it are up to date."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -20,3 +21,9 @@ def test_one_command_rebuilds_the_gallery_as_it_is_kept(dot, tmp_path):
         # Positions vary with the versions of Graphviz, matplotlib and the fonts; the words do not.
         old, new = (texts(path.read_text("utf-8")) for path in (picture, tmp_path / picture.name))
         assert sorted(old) == sorted(new), f"{picture.name} is out of date: run viz/build.py"
+    for lesson in GALLERY.glob("*.html"):
+        lasting = r"(?s)<style>.*?</style>|<script>.*?</script>|<h2.*?</h2>"
+        old, new = (
+            re.findall(lasting, x.read_text("utf-8")) for x in (lesson, tmp_path / lesson.name)
+        )
+        assert old == new, f"{lesson.name} is out of date: run viz/build.py"

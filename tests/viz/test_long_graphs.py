@@ -92,4 +92,4 @@ def test_wrapping_keeps_every_node_and_every_edge():
     assert source.count(">value ") == 61 and source.count(" -> ") == 60
     # The node that ends a band has a tag, and the next band starts from that tag.
     ends = re.findall(r"\t(\w+) \[.*<B>y12 \(1\)</B>", source)
-    assert len(ends) == 2 and re.search(rf"\t{ends[1]} -> .*>13<", source)
+    assert len(ends) == 2 and re.search(rf"\t{ends[0]} -> .*>13<", source)

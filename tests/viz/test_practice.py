@@ -41,7 +41,7 @@ def test_a_result_is_hidden_until_it_is_typed(visit, mazur):
     assert title(page) == "Layer 2, unit 2" and page.text_content("#a-2-2") == "a₂ = ?"
     page.reload()
     assert page.is_checked("#practise") and page.text_content("#a-2-1") == "a₁ = 0.5933"
-    page.click(".current .reveal")
+    page.click("#reveal")
     assert page.text_content("#a-2-2") == "a₂ = 0.5969"
     open_step(page, "Every δ of layer 3")
     assert "0.138" not in page.inner_text("main")
@@ -88,7 +88,7 @@ def test_an_answer_is_right_to_the_digits_shown(x, right, wrong, visit):
     judged = """(all) => all.map((text) => {
         const form = document.querySelector(".current form");
         form.elements[0].value = text;
-        return !practice.mark(form, lesson.steps[1].questions);
+        return !practice.mark();
     })"""
     assert page.evaluate(judged, right + wrong) == [True] * len(right) + [False] * len(wrong)
 

@@ -31,14 +31,10 @@ class GraphParts:
         self.ids, self._values = box_ids(graph), values_seen(graph)
         self.labels = _distinct_labels(graph)
         self.names = {node: name(label) for node, label in self.labels.items()}
+        self.made = {x: self.rules(x)[0].forward() for x in self.links if step_of(x)}
         self._scale = Scale(self.adjoints.values())
         self._drawing = drawing(graph, self.adjoints, digits, self.labels)
-        # An edge has one line to rewrite. Of a Jacobian, that is its rule if it has one.
-        self.captions = {
-            arrow.id: arrow.lines[-1] if "Jacobian" in arrow.lines[0] else " ".join(arrow.lines)
-            for arrow in self._drawing.arrows
-            if arrow.lines
-        }
+        self.captions = {x.id: _on_one_line(x.lines) for x in self._drawing.arrows if x.lines}
 
     def literal(self, x: Number) -> Formula:
         """A number, to the lesson's digits."""
@@ -104,8 +100,14 @@ class GraphParts:
         for arrow in self._drawing.arrows:
             arrow.lines = [self.captions[arrow.id]] if arrow.lines else []
             arrow.alarming = False  # until its step
-        made = {box: self.rules(x)[0].forward().text for box, x in nodes.items() if step_of(x)}
-        return self._drawing, made
+        return self._drawing, {box: self.made[x].text for box, x in nodes.items() if x in self.made}
+
+
+def _on_one_line(caption: list[str]) -> str:
+    """An edge has one line to rewrite. Of a Jacobian, that is its rule if it has one."""
+    if caption[0].startswith("Jacobian"):
+        return caption[-1]
+    return (" " if caption[0].startswith("[") else ", ").join(caption)
 
 
 def _mentions(text: str, symbol: str) -> bool:

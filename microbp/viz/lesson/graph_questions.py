@@ -19,7 +19,7 @@ _IN_DEGREES = "That is for an angle in degrees. Set the calculator to radians."
 
 def by_hand(step: Step) -> bool:
     """Whether a learner is shown every number that a step needs."""
-    return all(map(shown_whole, [step.result, *step.seen]))
+    return all(np.size(x) and shown_whole(x) for x in [step.result, *step.seen])
 
 
 def ask_value(symbol: Formula, step: Step, digits: int) -> Question:

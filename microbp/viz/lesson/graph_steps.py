@@ -26,7 +26,7 @@ _ADJOINTS = "Reverse pass: the adjoints"
 
 def graph_steps(parts: GraphParts) -> Iterator[Step]:
     """Replay both passes over a whole graph, in the engine's order, and change no node."""
-    made = [node for node in parts.links if step_of(node)]
+    made = list(parts.made)
     leaves = [node for node in parts.links if not step_of(node)]
     yield _inputs(parts, leaves, made)
     yield from (_forward(parts, node) for node in made)
@@ -76,14 +76,14 @@ def _inputs(parts: GraphParts, leaves: list[Node], made: list[Node]) -> Step:
 
 
 def _forward(parts: GraphParts, node: Node) -> Step:
-    recorded, (symbols, numbers) = parts.step(node), parts.rules(node)
+    recorded, numbers = parts.step(node), parts.rules(node)[1]
     left, box, links = parts.names[node], parts.ids[node], parts.links[node]
     sources = [link.source for link in links if isinstance(link.source, Node)]
     step = Step(
         FORWARD,
         f"Compute {parts.labels[node]}",
         f"The result has shape {node.shape}." if node.shape else "",
-        rules=[(RULE, equation(left, symbols.forward()))],
+        rules=[(RULE, equation(left, parts.made[node]))],
         givens=[parts.value(source) for source in dict.fromkeys(sources)],
         lines=[(NUMBERS, equation(left, numbers.forward(), parts.value(node).value))],
         lit=[
@@ -97,8 +97,9 @@ def _forward(parts: GraphParts, node: Node) -> Step:
             f"{arrow_id(box, i)}c" for i, x in enumerate(links) if not isinstance(x.source, Node)
         ],
     )
-    if len(sources) == 1 and (meaning := spelt_out(recorded.op.name, parts.names[sources[0]])):
-        step.rules = [(RULE, equation(left, symbols.forward(), meaning))]
+    without_axis = len(sources) == 1 and (recorded.op.elementwise or sources[0].ndim < 2)
+    if without_axis and (meaning := spelt_out(recorded.op.name, parts.names[sources[0]])):
+        step.rules = [(RULE, equation(left, parts.made[node], meaning))]
     if by_hand(recorded):
         step.questions.append(ask_value(left, recorded, parts.digits))
     return step
@@ -132,7 +133,7 @@ def _reverse(
     step = Step(
         _ADJOINTS,
         f"From {parts.labels[node]} back to {parts.labels[source]}",
-        f"Here {equation(parts.names[node], rules[0].forward()).text}. ",
+        f"Here {equation(parts.names[node], parts.made[node]).text}. ",
         givens=[parts.grad(node, adjoint)],
         lit=[parts.ids[source], edge, parts.ids[node]],
         writes={f"{edge}-slope": parts.captions[edge]},
@@ -149,7 +150,7 @@ def _reverse(
         so_far = parts.grad(source, before)
         step.givens.append(so_far._replace(symbol=so_far.symbol.followed_by(" before")))
         step.note += " Add the contribution to what has arrived before."
-    if rule is not None and by_hand(recorded):
+    if rule is not None and "…" not in rule.text and by_hand(recorded):
         asked = asked if ledger.complete else asked.followed_by(" so far")
         step.questions.append(ask_adjoint(asked, recorded, i, adjoint, before, parts.digits))
     step.writes |= parts.text(source, "grad", ledger.sum, "" if ledger.complete else " + ?")

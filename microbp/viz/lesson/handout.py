@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from microbp.viz.formula import Formula, Rank, equation
+from microbp.viz.formula import ELLIPSIS, Formula, Rank, equation
 from microbp.viz.lesson.steps import Derivation, Line, Placed
 
 _BLANK = Formula("…………", r"\underline{\hspace{7em}}")
@@ -21,6 +21,9 @@ def sections(derivation: Derivation) -> Iterator[Placed]:
             # A number that an earlier step asks for is the learner's to bring.
             blanks = [("Find", equation(question.symbol, _BLANK)) for question in step.questions]
             step = replace(step, lines=[*_given(derivation, placed), *blanks], tables=[], moral="")
+        else:
+            dots = [("Left out", equation(*x[:2])) for x in step.givens if x.symbol is ELLIPSIS]
+            step = replace(step, lines=[*dots, *step.lines])
         yield placed._replace(step=replace(step, lines=[*step.rules, *step.lines]))
 
 

@@ -1,6 +1,5 @@
 // Shows one step at a time, and keeps the address, the picture and the focus in line with it.
 
-const sections = [...document.querySelectorAll(".step")];
 const inNotebook = location.href === "about:srcdoc"; // where the address is the notebook's own
 const solved = new Set(history.state?.solved);
 let practising = history.state?.practising ?? document.body.classList.contains("practising");
@@ -34,6 +33,7 @@ function render() {
   document.querySelector(".step.current")?.classList.remove("current");
   section.classList.add("current");
   section.classList.toggle("open", isOpen(current));
+  practice.moveTo(section, step.questions);
   byId("slider").value = current + 1;
   byId("slider").setAttribute("aria-valuetext", `${current + 1}: ${section.querySelector("h2").textContent}`);
   byId("count").textContent = `${current + 1} / ${sections.length}`;
@@ -49,7 +49,8 @@ function render() {
   }
   paint(current, section.matches(".sums-up") ? [] : step.uses);
   picture.light(step.entries[entry] ?? step.lit);
-  if (focused !== document.body && !focused.getClientRects().length) focusStep();
+  const lost = document.activeElement !== focused || !focused.getClientRects().length;
+  if (lost && focused !== document.body) focusStep();
 }
 
 function focusStep() {
@@ -102,11 +103,12 @@ function setPrinting(now) {
 
 byId("back").addEventListener("click", () => go(current - 1));
 byId("next").addEventListener("click", () => go(current + 1));
+byId("reveal").addEventListener("click", solve);
 byId("skip").addEventListener("click", focusStep);
 // A drag or a held key passes many steps, of which the history wants only the last.
 byId("slider").addEventListener("input", (event) => show(event.target.value - 1));
 byId("slider").addEventListener("change", remember);
-document.addEventListener("keyup", remember);
+document.addEventListener("keyup", () => current !== stepIn(location.hash) && remember());
 byId("practise").addEventListener("change", (event) => {
   practising = event.target.checked;
   go(current);
@@ -134,7 +136,6 @@ document.addEventListener("click", (event) => {
     entry = cell.dataset.part === entry ? undefined : cell.dataset.part;
     return render();
   }
-  if (event.target.closest(".reveal")) return solve();
   const link = event.target.closest("a") ?? nearestLink(event);
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
@@ -157,11 +158,14 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   if (solved.has(current)) { // Enter once more moves on
     go(current + 1);
-    return (sections[current].querySelector("input") ?? byId("next")).focus();
+    return ((!isOpen(current) && sections[current].querySelector("input")) || byId("next")).focus();
   }
-  const wrong = practice.mark(event.target, lesson.steps[current].questions);
+  const wrong = practice.mark();
   if (wrong) wrong.focus();
-  else solve();
+  else {
+    event.target.querySelector("label:last-of-type input").focus(); // Check is about to go
+    solve();
+  }
   const verdict = wrong?.parentNode.nextElementSibling ?? [...event.target.querySelectorAll(".verdict")].pop();
   verdict.scrollIntoView({ block: "nearest" });
 });

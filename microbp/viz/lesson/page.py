@@ -16,6 +16,7 @@ from microbp.viz.lesson.steps import Derivation, Placed
 from microbp.viz.numerals import Numbers
 
 _SCRIPTS = ("picture.js", "practice.js", "page.js")
+_SPARE_DIGITS = 4  # of an answer, beyond those shown
 
 
 def page(derivation: Derivation, figure: Figure) -> str:
@@ -25,7 +26,7 @@ def page(derivation: Derivation, figure: Figure) -> str:
     data = {
         "digits": derivation.digits,
         "alarm": colours.ALARM,
-        "steps": [_data(step, slips) for step in placed],
+        "steps": [_data(step, slips, derivation.digits) for step in placed],
         "slips": list(slips),
     }
     scale = colours.Scale([1.0])
@@ -46,7 +47,7 @@ def page(derivation: Derivation, figure: Figure) -> str:
         steps="\n".join(section(derivation, step) for step in placed),
         answers=answers(derivation),
         # With no "<" in it, the data cannot close its own element.
-        data=json.dumps(data, ensure_ascii=False).replace("<", "\\u003c"),
+        data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
         script="\n".join(map(_asset, _SCRIPTS)),
     )
 
@@ -76,18 +77,30 @@ def _view(view: View) -> str:
 def _contents(placed: list[Placed]) -> str:
     groups = []
     for phase, steps in groupby(placed, lambda x: x.step.phase):
-        links = "".join(
+        links = [
             f'<li><a href="#step-{x.number}"><span>{x.number}</span> '
             f"{escape(x.step.title)}</a></li>"
             for x in steps
-        )
-        groups.append(f"<div><h3>{phase}</h3><ol>{links}</ol></div>")
+        ]
+        listed = f"<h3>{phase}</h3><ol>{''.join(links)}</ol>"
+        groups.append(f'<div style="--steps: {len(links)}">{listed}</div>')
     return "\n".join(groups)
 
 
-def _data(placed: Placed, slips: dict[str, int]) -> dict[str, Any]:
+def _data(placed: Placed, slips: dict[str, int], digits: int) -> dict[str, Any]:
     """What the script needs to know of a step."""
+
+    def text(x: Numbers) -> str:  # JSON has no NaN or ∞
+        return " ".join(f"{entry:.{digits + _SPARE_DIGITS}g}" for entry in np.ravel(x).tolist())
+
     step = placed.step
+    questions = [
+        {
+            "right": list(dict.fromkeys(map(text, [question.answer, *question.by_hand]))),
+            "slips": [(text(x), slips.setdefault(why, len(slips))) for x, why in question.slips],
+        }
+        for question in step.questions
+    ]
     return {
         "lit": step.lit,
         "writes": step.writes,
@@ -95,18 +108,5 @@ def _data(placed: Placed, slips: dict[str, int]) -> dict[str, Any]:
         "owns": step.owns,
         "entries": {part: entry.lit for part, entry in step.entries.items()},
         "uses": [number - 1 for number in placed.uses],
-        "questions": [
-            {
-                "right": list(dict.fromkeys(map(_numbers, [question.answer, *question.by_hand]))),
-                "slips": [
-                    (_numbers(x), slips.setdefault(why, len(slips))) for x, why in question.slips
-                ],
-            }
-            for question in step.questions
-        ],
+        "questions": questions,
     }
-
-
-def _numbers(x: Numbers) -> str:
-    """As text, because JSON has no NaN or ∞."""
-    return " ".join(map(repr, np.ravel(x).astype(float).tolist()))

@@ -47,9 +47,15 @@ const picture = (() => {
     if (!text || text.parentNode.matches("a")) return;
     const link = document.createElementNS(text.namespaceURI, "a");
     link.dataset.part = part;
-    link.setAttribute("href", `#step-${homes.get(part) + 1}`);
+    lead(link, homes.get(part));
     text.replaceWith(link);
     link.append(text);
+  }
+
+  function lead(link, index) {
+    if (link.getAttribute("href") === `#step-${index + 1}`) return;
+    link.setAttribute("href", `#step-${index + 1}`);
+    link.setAttribute("aria-description", sections[index].querySelector("h2").textContent);
   }
 
   function room() {
@@ -75,7 +81,7 @@ const picture = (() => {
     const scale = leastZoom / svg.getScreenCTM().a;
     return lesson.steps.every((step, index) => {
       const { top, bottom } = around(step.lit);
-      const isTask = byId(`step-${index + 1}`).matches(".task:not(.sums-up)");
+      const isTask = sections[index].matches(".task:not(.sums-up)");
       return !isTask || (bottom - top) * scale <= space.height;
     });
   }
@@ -97,7 +103,7 @@ const picture = (() => {
       const element = byId(part); // a table has no edges
       if (!element) continue;
       if (element.textContent !== text) element.textContent = text;
-      element.parentNode.setAttribute("href", `#step-${(index || homes.get(part)) + 1}`);
+      lead(element.parentNode, index || homes.get(part)); // the first step only writes blanks
     }
     for (const [part, fill] of fills) {
       byId(part)?.style.setProperty("--fill", fill);

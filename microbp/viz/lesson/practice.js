@@ -3,6 +3,8 @@
 const practice = (() => {
   const digits = lesson.digits;
   const NEAR = Math.max(0.005, 2 * 10 ** (1 - digits)); // what rounding on the way can account for
+  const form = byId("form");
+  let questions; // of the step that has the form
 
   function number(word) {
     const [above, below = "1", ...more] = word.split("/");
@@ -66,10 +68,30 @@ const practice = (() => {
     return [false, "Not yet. Put the numbers above into the rule, one at a time."];
   }
 
+  // There is one form, which moves from step to step: thousands would take a minute to load.
+  function moveTo(section, asked) {
+    const blanks = section.querySelector(".blanks");
+    form.hidden = !blanks;
+    if (!blanks || form.parentNode === section) return;
+    blanks.after(form);
+    questions = asked;
+    byId("check").hidden = !questions.length;
+    byId("fields").replaceChildren();
+    questions.forEach((question, i) => {
+      const count = question.right[0].split(" ").length;
+      byId("fields").insertAdjacentHTML(
+        "beforeend",
+        `<label><span>${blanks.children[i].innerHTML}</span>
+         <input autocomplete="off" autocapitalize="off" spellcheck="false"
+           placeholder="${count > 1 ? `${count} numbers, row by row` : ""}"></label>
+         <p class="verdict" role="status"></p>`,
+      );
+    });
+  }
+
   // Marks each field that is filled in, and returns the first that is not yet right.
-  function mark(form, questions) {
-    const fields = [...form.querySelectorAll("input")];
-    const wrong = fields.filter((field, i) => {
+  function mark() {
+    const wrong = [...form.querySelectorAll("input")].filter((field, i) => {
       const [right, words] = field.value.trim() ? judge(field.value, questions[i]) : [false, ""];
       const verdict = field.parentNode.nextElementSibling;
       verdict.textContent = words;
@@ -80,5 +102,5 @@ const practice = (() => {
     return wrong[0];
   }
 
-  return { mark };
+  return { moveTo, mark };
 })();

@@ -5,10 +5,12 @@ from html import escape
 import numpy as np
 
 from microbp.viz.formula import ELLIPSIS, Formula
-from microbp.viz.lesson.handout import listed
-from microbp.viz.lesson.steps import Derivation, Line, Placed, Question, Step, Table
-from microbp.viz.numerals import counted
+from microbp.viz.lesson.steps import Derivation, Line, Placed, Step, Table
 
+_HINT = (
+    '<p class="aside hint">Click or tap any number in the picture, or any “?”, to go to its step. '
+    "Switch on Practise to work out each result yourself.</p>"
+)
 _MOST_COLUMNS = 3  # of numbers side by side; a wider table is cut into several
 
 
@@ -18,7 +20,7 @@ def section(derivation: Derivation, placed: Placed) -> str:
     kinds = ["step", *["task"] * (number > 1 and bool(step.lines or step.tables))]
     kinds += ["asks"] * bool(step.questions) + ["sums-up"] * step.sums_up
     entries = (
-        f'<dl class="result entry" data-part="{part}" hidden>{_lines([entry.line])}</dl>'
+        f'<dl class="result entry" data-part="{part}">{_lines([entry.line])}</dl>'
         for part, entry in step.entries.items()
     )
     pieces = [
@@ -26,14 +28,14 @@ def section(derivation: Derivation, placed: Placed) -> str:
         f'<p class="phase">Step {number} · {step.phase}</p>',
         f'<h2 tabindex="-1">{escape(step.title)}</h2>',
         f"<p>{escape(step.note)}</p>" if step.note else "",
-        f'<p class="aside">{derivation.rounding}</p>' if number == 1 else "",
+        f'<p class="aside">{derivation.rounding}</p>{_HINT}' if number == 1 else "",
         f'<div class="lines"><dl>{_lines(step.rules)}</dl>' if step.rules else "",
         f'<dl class="result worked">{_lines(step.lines)}</dl>' if step.lines else "",
         *entries,
         "</div>" if step.rules else "",
         *(_table(table, step) for table in step.tables),
         _givens(derivation, placed),
-        _form(step) if "task" in kinds else "",
+        _blanks(step) if "task" in kinds else "",
         f'<p class="result moral">{escape(step.moral)}</p>' if step.moral else "",
         "</section>",
     ]
@@ -42,7 +44,10 @@ def section(derivation: Derivation, placed: Placed) -> str:
 
 def answers(derivation: Derivation) -> str:
     """The end of a worksheet."""
-    return _lines([(f"Step {n}", listed(formulas)) for n, formulas in derivation.answers()])
+    return "".join(
+        f"<dt>Step {number}</dt><dd>{'; '.join(_block(x.text) for x in found)}</dd>"
+        for number, found in derivation.answers()
+    )
 
 
 def _lines(lines: list[Line]) -> str:
@@ -55,7 +60,11 @@ def _lines(lines: list[Line]) -> str:
 
 def _formula(formula: Formula) -> str:
     """Each term is a block, so that a long formula breaks between terms and not inside one."""
-    return " ".join(f"<span>{escape(term)}</span>" for term in formula.terms())
+    return " ".join(map(_block, formula.terms()))
+
+
+def _block(text: str) -> str:
+    return f"<span>{escape(text)}</span>"
 
 
 def _givens(derivation: Derivation, placed: Placed) -> str:
@@ -76,21 +85,10 @@ def _givens(derivation: Derivation, placed: Placed) -> str:
     return f'<ul class="givens" aria-label="Uses">{"".join(items)}</ul>' if items else ""
 
 
-def _form(step: Step) -> str:
-    check = '<button class="primary">Check</button>' * bool(step.questions)
-    reveal = '<button type="button" class="reveal">Show the result</button>'
-    fields = "".join(map(_field, step.questions))
-    return f'<form>{fields}<p class="actions">{check}{reveal}</p></form>'
-
-
-def _field(question: Question) -> str:
-    size = np.size(question.answer)
-    hint = f' placeholder="{counted(size, "number")}, row by row"' if size > 1 else ""
-    return (
-        f"<label><span>{escape(question.symbol.text)} =</span>"
-        f'<input autocomplete="off" autocapitalize="off" spellcheck="false"{hint}></label>'
-        '<p class="verdict" role="status"></p>'
-    )
+def _blanks(step: Step) -> str:
+    """The questions as they are printed. On the screen, the script makes a form of them."""
+    asked = "".join(f"<p>{escape(question.symbol.text)} =</p>" for question in step.questions)
+    return f'<div class="blanks">{asked}</div>'
 
 
 def _table(table: Table, step: Step) -> str:
