@@ -3,7 +3,9 @@
 Importing this package teaches the engine's table to run on arrays, and its nodes to answer NumPy.
 """
 
-from microbp.arrays import kernels, protocols
+from microbp.arrays import complex as complex
+from microbp.arrays import kernels, kinks, protocols
 
 kernels.install()
+kinks.install()
 protocols.install()

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import dispatch
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.functions.convert import numeric
 from microbp.arrays.methods import Methods
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import Shape
+from microbp.engine import table
 from microbp.engine.op import Number, Op, Operand
 
 
@@ -43,8 +44,15 @@ class ArrayLike(Methods):
         return [part.tolist() for part in array] if self.shape else self.reshape(())
 
     def _coerce(self, other: Any, op: Op) -> Number:
+        if isinstance(other, Operand):
+            return other
+        if isinstance(other, np.matrix) and op in (table.multiply, table.power):
+            raise TypeError(
+                f"with an np.matrix, {op.symbol} is not elementwise, and a node cannot be one. "
+                "Convert it with np.asarray, and write @ for the matrix product."
+            )
         try:
-            return other if isinstance(other, Operand) else operand(other)
+            return numeric(other)
         except TypeError:
             if isinstance(other, np.ndarray | list | tuple):
                 raise

@@ -1,140 +1,150 @@
-"""NumPy's functions on nodes. Each is differentiated, has no gradient, or is refused by name."""
+"""NumPy's functions on nodes. Each is differentiated, has no gradient, or is refused by name.
 
-import math
+NumPy's arguments are read here, once for all rules. Those that ask for what is done anyway are
+dropped, and the rest reach the rule under NumPy's names.
+"""
+
+import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays.functions import elementwise, products, queries, reductions, shapes
-from microbp.arrays.functions.convert import operand
-from microbp.arrays.functions.einsum import einsum
-from microbp.arrays.shape import shape_of
+from microbp.arrays import pairs
+from microbp.arrays.functions.convert import numeric
+from microbp.arrays.refusal import NoRule
+from microbp.arrays.rules import FUNCTIONS, MOVING, UFUNCS, WITHOUT_GRADIENT, ufunc_methods
 from microbp.engine import table
-from microbp.engine.op import Op
+
+__all__ = ["FUNCTIONS", "MOVING", "UFUNCS", "WITHOUT_GRADIENT"]
+__all__ += ["call_function", "call_ufunc", "has_rule"]
 
 Function = Callable[..., Any]
 
-# By name, so that SciPy's expit needs no import.
-_UFUNCS: dict[str, Function] = {
-    **{
-        op.kernel.__name__: op
-        for op in vars(table).values()
-        if isinstance(op, Op) and isinstance(op.kernel, np.ufunc)
-    },
-    "positive": table.copy,
-    "expit": table.sigmoid,
-    "bitwise_and": table.logical_and,  # `mask & (x > 0)`, where x is traced
-    "bitwise_or": table.logical_or,
-    "bitwise_xor": table.logical_xor,
-    "fabs": table.absolute,
-    "matmul": products.matmul,
-    "isnan": lambda x: x != x,
-    "isinf": lambda x: abs(x) == math.inf,
-    "isfinite": lambda x: abs(x) < math.inf,
-}
-_UFUNC_METHODS: dict[tuple[str, str], Function] = {
-    ("add", "reduce"): reductions.sum,
-    ("add", "accumulate"): reductions.cumsum,
-    ("multiply", "reduce"): reductions.prod,
-    ("maximum", "reduce"): reductions.max,
-    ("minimum", "reduce"): reductions.min,
-}
-_DIFFERENTIATED: dict[Function, Function] = {
-    np.clip: elementwise.clip,
-    np.where: lambda *args: elementwise.where(*args) if len(args) > 1 else np.nonzero(*args),
-    np.copy: lambda x, order="K": table.copy(operand(x)),
-    np.sum: reductions.sum,
-    np.mean: reductions.mean,
-    np.prod: reductions.prod,
-    np.max: reductions.max,
-    np.amax: reductions.max,
-    np.min: reductions.min,
-    np.amin: reductions.min,
-    np.var: reductions.var,
-    np.std: reductions.std,
-    np.cumsum: reductions.cumsum,
-    np.transpose: shapes.transpose,
-    np.reshape: shapes.reshape,
-    np.ravel: shapes.ravel,
-    np.squeeze: shapes.squeeze,
-    np.expand_dims: shapes.expand_dims,
-    np.broadcast_to: shapes.broadcast_to,
-    np.concatenate: shapes.concatenate,
-    np.stack: shapes.stack,
-    np.hstack: shapes.hstack,
-    np.vstack: shapes.vstack,
-    np.roll: shapes.roll,
-    np.diff: shapes.diff,
-    np.diag: shapes.diag,
-    np.diagonal: shapes.diagonal,
-    np.dot: products.dot,
-    np.outer: products.outer,
-    np.trace: products.trace,
-    np.polyval: products.polyval,
-    np.einsum: einsum,
-    np.linalg.norm: reductions.norm,
-    np.linalg.solve: products.solve,
-    np.linalg.inv: products.inv,
-    np.linalg.det: products.det,
-    np.linalg.slogdet: products.slogdet,
-}
-_FUNCTIONS = _DIFFERENTIATED | queries.WITHOUT_GRADIENT
+_UNSET = np._NoValue  # type: ignore[attr-defined]
 _RENAMED = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
-_ARRAY_ARGUMENTS = ("a", "b", "v", "array", "tup")  # NumPy's names, in their order
+_RENAMED |= {"interpolation": "method"}
+# These say how to store or to find a result, and not what it is.
+_HARMLESS = {"casting", "copy", "device", "kind", "order", "overwrite_input", "stable", "subok"}
+
+
+def has_rule(function: Any) -> bool:
+    if isinstance(function, np.ufunc):
+        return function.__name__ in UFUNCS
+    return function in FUNCTIONS
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = ufunc.__name__
-    if method == "__call__" and name in _UFUNCS and not kwargs:
-        return _UFUNCS[name](*map(operand, args))
+    if method == "__call__" and name in UFUNCS and not kwargs:
+        result = UFUNCS[name](*map(numeric, args))
+        return np.bool_(result) if type(result) is bool else result
     shown = name if method == "__call__" else f"{name}.{method}"
-    options = _options(shown, kwargs)
-    if (name, method) in _UFUNC_METHODS:
-        return _UFUNC_METHODS[name, method](*args, **{"axis": 0, **options})
-    if name not in _UFUNCS or method not in ("__call__", "outer"):
-        _refuse(shown)
-    if options:
-        _refuse(f"{shown} with {next(iter(options))}=")
-    inputs = list(map(operand, args))
-    if method == "outer":
-        x, y = inputs
-        inputs[0] = shapes.reshape(x, shape_of(x) + (1,) * len(shape_of(y)))
-    return _UFUNCS[name](*inputs)
+    if name not in UFUNCS:
+        raise NoRule(shown, elementwise=method == "__call__" and ufunc.signature is None)
+    if method == "at":
+        raise _writes(shown)
+    options = {key: x for key, x in kwargs.items() if key not in _HARMLESS and x is not _UNSET}
+    _no_out(shown, options)
+    is_complex = _no_dtype(shown, options, args, ufunc)
+    if method == "__call__":
+        mask = options.pop("where", True)
+        if extra := options.keys() - ({"axis"} if name == "vecdot" else set()):
+            raise NoRule(f"{shown} with {min(extra)}=")
+        result = UFUNCS[name](*map(numeric, args), **options)
+        if mask is not True:  # NumPy leaves the other entries unset
+            result = table.where(numeric(mask), result, 0.0)
+    else:
+        result = ufunc_methods.METHODS[method](ufunc, *args, **options)
+    return np.bool_(result) if type(result) is bool else _finished(result, is_complex)
 
 
 def call_function(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    name = f"{function.__module__}.{function.__name__}"
-    if function not in _FUNCTIONS:
-        _refuse(name)
-    ours = _FUNCTIONS[function]
-    if not kwargs:
-        return ours(*args)
-    if function in _DIFFERENTIATED or kwargs.get("out") is not None:
-        kwargs = _options(name, kwargs)
-    args = [*args, *(kwargs.pop(keyword) for keyword in _ARRAY_ARGUMENTS if keyword in kwargs)]
-    for keyword in ("where", "initial", "dtype", "casting"):
-        if keyword in kwargs and function in _DIFFERENTIATED:
-            _refuse(f"{name} with {keyword}=")
-    return ours(*args, **kwargs)
+    if function not in FUNCTIONS:
+        raise NoRule(_name(function))
+    rule, form = FUNCTIONS[function], _form(function)
+    if not kwargs and len(args) <= form.agreed:
+        return rule(*args)
+    options = dict(kwargs)
+    if form.names is not None:
+        options.update(zip(form.names[form.leading :], args[form.leading :], strict=False))
+        missing = form.names[len(args) : form.leading]
+        args = [*args[: form.leading], *(options.pop(key) for key in missing)]
+    options = {
+        _RENAMED.get(key, key): x
+        for key, x in options.items()
+        if x is not _UNSET and (key not in _HARMLESS or form.takes(key))
+    }
+    _no_out(_name(function), options)
+    is_complex = not form.takes("dtype") and _no_dtype(_name(function), options, args)
+    for key in [key for key in options if not form.takes(key)]:
+        if options.pop(key) is not form.defaults.get(key, _UNSET):
+            raise NoRule(f"{_name(function)} with {key}=")
+    return _finished(rule(*args, **options), is_complex)
 
 
-def _options(name: str, kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The keywords under our names, without those that ask for what is done anyway."""
-    options = {_RENAMED.get(key, key): value for key, value in kwargs.items()}
-    if options.pop("out", None) is not None:
-        raise TypeError(
-            f"{name} with out= would write a node into a plain array, and lose its gradient. "
-            "Use the result instead: `a = a + x` in place of `a += x`. "
-            "To add an operation of your own, see bp.primitive."
-        )
-    if np.dtype(options.get("dtype")) == np.float64:
-        options.pop("dtype", None)
-    return options
+class _Form(NamedTuple):
+    """How a call of NumPy's function becomes a call of its rule."""
+
+    names: tuple[str, ...] | None  # NumPy's positional parameters; None if it has *args
+    leading: int  # how many of those have no default, and go to the rule by position
+    agreed: float  # how many the rule has in the same places
+    keywords: frozenset[str] | None  # the rule's parameters; None if it has **options
+    defaults: dict[str, Any]
+
+    def takes(self, key: str) -> bool:
+        return self.keywords is None or key in self.keywords
 
 
-def _refuse(name: str) -> NoReturn:
-    raise TypeError(
-        f"{name} has no derivative rule in microbp. Give it one with bp.primitive, build it from "
-        "functions that have one, or call it on .data if it needs no gradient."
+@cache
+def _form(function: Function) -> _Form:
+    ours = inspect.signature(FUNCTIONS[function]).parameters.values()
+    try:
+        theirs = inspect.signature(function).parameters.values()
+    except ValueError:  # compiled, in an older NumPy; its rule has the same signature
+        theirs = ours
+    is_open = any(p.kind is p.VAR_KEYWORD for p in ours)
+    keywords = None if is_open else frozenset(p.name for p in ours)
+    defaults = {p.name: p.default for p in theirs}
+    if any(p.kind is p.VAR_POSITIONAL for p in theirs):
+        return _Form(None, 0, np.inf, keywords, defaults)
+    names, mine = (
+        [p for p in side if p.kind <= p.POSITIONAL_OR_KEYWORD] for side in (theirs, ours)
     )
+    agreed = leading = sum(p.default is p.empty for p in names)
+    while agreed < min(len(names), len(mine)) and names[agreed].name == mine[agreed].name != "out":
+        agreed += 1
+    return _Form(tuple(p.name for p in names), leading, agreed, keywords, defaults)
+
+
+def _name(function: Function) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
+def _no_out(name: str, options: dict[str, Any]) -> None:
+    if options.pop("out", None) is not None:
+        raise _writes(f"{name} with out=")
+
+
+def _writes(call: str) -> TypeError:
+    return TypeError(
+        f"{call} would write a node into a plain array, and lose its gradient. Use the result "
+        "instead, as in `a = a + x` for `a += x`, or do this inside a transform such as bp.grad."
+    )
+
+
+def _no_dtype(name: str, options: dict[str, Any], args: Sequence[Any], ufunc: Any = None) -> bool:
+    """Take out `dtype`, and say whether it asks for complex numbers."""
+    dtype = np.dtype(options.pop("dtype", None))
+    if dtype in (np.float64, np.longdouble, np.complex128):
+        return dtype.kind == "c"
+    is_mask = ufunc is not None and ufunc.types[0].endswith("?")
+    counts = getattr(args[0], "dtype", np.dtype(float)).kind in "biu"  # a traced mask
+    if (dtype.kind == "b" and is_mask) or (dtype.kind in "iu" and counts):
+        return False
+    raise NoRule(f"{name} with dtype={dtype}")
+
+
+def _finished(result: Any, is_complex: bool) -> Any:
+    return pairs.as_complex(result) if is_complex else result

@@ -1,12 +1,18 @@
 """The methods that Value and Tensor share. Each calls the function of its name."""
 
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
+from microbp.arrays import pairs
+from microbp.arrays.dispatch import call_function
 from microbp.arrays.functions import elementwise, products, reductions, shapes
 from microbp.arrays.functions.convert import Axis
-from microbp.engine.value import Arithmetic
+from microbp.arrays.ops import elementwise as rows
+from microbp.arrays.ops import moves
+from microbp.arrays.rules.elementwise import converted, rounded
+from microbp.engine.op import Op
+from microbp.engine.value import Arithmetic, operator_for
 
 
 class Methods(Arithmetic):
@@ -95,32 +101,57 @@ class Methods(Arithmetic):
     def minimum(self, other: Any) -> Any:
         return elementwise.minimum(self, other)
 
-    def clip(self, min: Any = None, max: Any = None) -> Any:
-        return elementwise.clip(self, min, max)
+    def clip(self, min: Any = None, max: Any = None, out: None = None, **options: Any) -> Any:
+        return _as(np.clip, self, min, max, out=out, **options)
 
-    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
+    def round(self, decimals: int = 0, out: None = None) -> Any:
+        return _as(np.round, self, decimals, out)
+
+    # After `axis` come NumPy's other arguments, such as `dtype`, `initial` and `where`.
+
+    def sum(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        if more or options:
+            return _along(np.sum, self, axis, more, keepdims, options)
         return reductions.sum(self, axis, keepdims=keepdims)
 
-    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
+    def mean(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        if more or options:
+            return _along(np.mean, self, axis, more, keepdims, options)
         return reductions.mean(self, axis, keepdims=keepdims)
 
-    def prod(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
-        return reductions.prod(self, axis, keepdims=keepdims)
+    def prod(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        return _along(np.prod, self, axis, more, keepdims, options)
 
-    def max(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
-        return reductions.max(self, axis, keepdims=keepdims)
+    def max(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        return _along(np.max, self, axis, more, keepdims, options)
 
-    def min(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
-        return reductions.min(self, axis, keepdims=keepdims)
+    def min(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        return _along(np.min, self, axis, more, keepdims, options)
+
+    def var(
+        self, axis: Axis = None, *more: Any, ddof: float = 0, keepdims: bool = False, **options: Any
+    ) -> Any:
+        return _along(np.var, self, axis, more, keepdims, {"ddof": ddof, **options})
+
+    def std(
+        self, axis: Axis = None, *more: Any, ddof: float = 0, keepdims: bool = False, **options: Any
+    ) -> Any:
+        return _along(np.std, self, axis, more, keepdims, {"ddof": ddof, **options})
+
+    def argmax(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        return _along(np.argmax, self, axis, more, keepdims, options)
+
+    def argmin(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        return _along(np.argmin, self, axis, more, keepdims, options)
+
+    def any(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        return _along(np.any, self, axis, more, keepdims, options)
+
+    def all(self, axis: Axis = None, *more: Any, keepdims: bool = False, **options: Any) -> Any:
+        return _along(np.all, self, axis, more, keepdims, options)
 
     def logsumexp(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
         return reductions.logsumexp(self, axis, keepdims=keepdims)
-
-    def var(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
-        return reductions.var(self, axis, ddof=ddof, keepdims=keepdims)
-
-    def std(self, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
-        return reductions.std(self, axis, ddof=ddof, keepdims=keepdims)
 
     def norm(self, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Any:
         return reductions.norm(self, ord, axis, keepdims)
@@ -128,8 +159,17 @@ class Methods(Arithmetic):
     def softmax(self, axis: Axis = -1) -> Any:
         return reductions.softmax(self, axis)
 
-    def cumsum(self, axis: int | None = None) -> Any:
-        return reductions.cumsum(self, axis)
+    def cumsum(self, axis: int | None = None, dtype: Any = None, out: None = None) -> Any:
+        return _as(np.cumsum, self, axis, dtype, out)
+
+    def cumprod(self, axis: int | None = None, dtype: Any = None, out: None = None) -> Any:
+        return _as(np.cumprod, self, axis, dtype, out)
+
+    def argsort(self, axis: int | None = -1, *more: Any, **options: Any) -> Any:
+        return _as(np.argsort, self, axis, *more, **options)
+
+    def nonzero(self) -> Any:
+        return _as(np.nonzero, self)
 
     def __matmul__(self, other: Any) -> Any:
         return products.matmul(self, other)
@@ -137,11 +177,13 @@ class Methods(Arithmetic):
     def __rmatmul__(self, other: Any) -> Any:
         return products.matmul(other, self)
 
-    def dot(self, other: Any) -> Any:
-        return products.dot(self, other)
+    def dot(self, other: Any, out: None = None) -> Any:
+        return _as(np.dot, self, other, out)
 
-    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-        return products.trace(self, offset, axis1, axis2)
+    def trace(
+        self, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: None = None
+    ) -> Any:
+        return _as(np.trace, self, offset, axis1, axis2, dtype, out)
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
         return shapes.diagonal(self, offset, axis1, axis2)
@@ -150,10 +192,17 @@ class Methods(Arithmetic):
     def T(self) -> Any:
         return shapes.transpose(self)
 
+    @property
+    def mT(self) -> Any:
+        return self.swapaxes(-1, -2)
+
     def transpose(self, *axes: Any) -> Any:
         return shapes.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
+    def swapaxes(self, axis1: int, axis2: int) -> Any:
+        return _as(np.swapaxes, self, axis1, axis2)
+
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Any:
         return shapes.reshape(self, shape[0] if len(shape) == 1 else shape, order)
 
     def ravel(self, order: str = "C") -> Any:
@@ -164,27 +213,75 @@ class Methods(Arithmetic):
     def squeeze(self, axis: Axis = None) -> Any:
         return shapes.squeeze(self, axis)
 
-    def copy(self) -> Any:
+    def repeat(self, repeats: Any, axis: int | None = None) -> Any:
+        return _as(np.repeat, self, repeats, axis)
+
+    def take(
+        self, indices: Any, axis: int | None = None, out: None = None, mode: str = "raise"
+    ) -> Any:
+        return _as(np.take, self, indices, axis, out, mode)
+
+    def copy(self, order: str = "C") -> Any:
         """A new node with the same data, through which the gradient flows."""
         return +self
 
-    conjugate = copy
+    def astype(self, dtype: Any, *more: Any, **options: Any) -> Any:
+        """A copy as float64 or complex128. Integers and booleans are plain: they have no slope."""
+        return converted(self, dtype)
 
-    def astype(self, dtype: Any) -> Any:
-        if np.dtype(dtype) != np.float64:
-            raise TypeError(f"nodes hold float64, not {np.dtype(dtype)}; convert .data instead")
-        return self.copy()
+    @property
+    def real(self) -> Any:
+        return self
 
-    # These have no gradient, and give plain results.
+    @property
+    def imag(self) -> Any:
+        return pairs.imaginary_part(self)
 
-    def argmax(self, axis: int | None = None, *, keepdims: bool = False) -> Any:
-        return np.argmax(cast(Any, self), axis, keepdims=cast(Any, keepdims))
+    def conjugate(self) -> Any:
+        return pairs.conjugate(self.copy())
 
-    def argmin(self, axis: int | None = None, *, keepdims: bool = False) -> Any:
-        return np.argmin(cast(Any, self), axis, keepdims=cast(Any, keepdims))
+    conj = conjugate
 
-    def any(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
-        return reductions.sum(self != 0, axis, keepdims=keepdims) > 0
+    __mod__, __rmod__ = operator_for(rows.remainder), operator_for(rows.remainder, True)
+    __floordiv__ = operator_for(rows.floor_divide)
+    __rfloordiv__ = operator_for(rows.floor_divide, True)
 
-    def all(self, axis: Axis = None, *, keepdims: bool = False) -> Any:
-        return reductions.sum(self == 0, axis, keepdims=keepdims) == 0
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return self.__rfloordiv__(other), self.__rmod__(other)
+
+    # As for a float, these give Python's integers, which have no slope.
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return _whole(rows.rint, self) if ndigits is None else rounded(self, ndigits)
+
+    def __floor__(self) -> int:
+        return _whole(rows.floor, self)
+
+    def __ceil__(self) -> int:
+        return _whole(rows.ceil, self)
+
+    def __int__(self) -> int:
+        return _whole(rows.trunc, self)
+
+    __trunc__ = __int__
+
+
+def _as(function: Any, *args: Any, **options: Any) -> Any:
+    return call_function(function, args, options)
+
+
+def _along(
+    function: Any, x: Any, axis: Axis, more: tuple[Any, ...], keepdims: bool, options: Any
+) -> Any:
+    if keepdims:
+        options["keepdims"] = True
+    return call_function(function, (x, axis, *more), options)
+
+
+def _whole(step: Op, x: Any) -> int:
+    if x.shape:
+        raise TypeError(f"only a single number can become an int, but the shape is {x.shape}")
+    return int(step(moves.frozen(x)))

@@ -23,7 +23,7 @@ class StandIn(Indexable):
     """What a rule may get in the place of one adjoint. It has no plain numbers to give."""
 
     __slots__ = ()
-    _rank = 200
+    _rank = 70
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError("this adjoint stands for many")

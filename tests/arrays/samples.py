@@ -3,7 +3,18 @@
 import numpy as np
 
 import microbp as bp
-from microbp.arrays.ops import linalg, moves, products, reductions
+from microbp.arrays.ops import (
+    complex_forms,
+    elementwise,
+    factors,
+    linalg,
+    moves,
+    products,
+    reductions,
+    running,
+    signals,
+    spectra,
+)
 from microbp.engine import table
 from microbp.engine.op import chain
 
@@ -137,4 +148,36 @@ SAMPLES = {
     linalg.is_regular: [(np.linalg.det, np.outer(anywhere(3), anywhere(3)))],
     linalg.log_det: [(lambda a: np.linalg.slogdet(a)[1], regular(2, 2, 2))],
     linalg.det_sign: [(lambda a: np.linalg.slogdet(a).sign * a, regular(3, 3))],
+    elementwise.arcsinh: one(np.arcsinh),
+    elementwise.arccosh: one(lambda x: np.arccosh(1 + x), positive),
+    elementwise.arctanh: one(np.arctanh, small),
+    elementwise.cbrt: one(np.cbrt),
+    elementwise.exp2: one(np.exp2),
+    elementwise.floor: one(lambda x: np.floor(x) * x),
+    elementwise.ceil: one(lambda x: np.ceil(x) * x),
+    elementwise.trunc: one(lambda x: np.trunc(2 * x) * x),
+    elementwise.rint: one(lambda x: np.rint(x) * x),
+    elementwise.spacing: one(lambda x: np.spacing(x) * 1e15 * x),
+    elementwise.floor_divide: as_factor(np.floor_divide),
+    elementwise.heaviside: two(lambda x, y: np.heaviside(np.maximum(x, 0) * (y > 0), y) * x),
+    elementwise.remainder: two(np.remainder),
+    elementwise.fmod: two(np.fmod),
+    elementwise.nextafter: two(np.nextafter),
+    elementwise.copysign: two(np.copysign),
+    elementwise.signbit: one(lambda x: np.signbit(x) * x),
+    running.cumprod: [(np.cumprod, anywhere(5)), (lambda x: x.cumprod(0), anywhere(3, 2))],
+    signals.convolve: [(np.convolve, anywhere(3), anywhere(2))],
+    signals.fourier: [(lambda x: abs(np.fft.fft(x)), anywhere(2, 3))],
+    complex_forms.analytic: [(lambda x: np.sqrt(x + 1j).real, anywhere(3))],
+    factors.cholesky: [(lambda a: np.linalg.cholesky(a + 3 * np.eye(3)), small(3, 3))],
+    factors.qr: [(lambda a: np.linalg.qr(a).Q, regular(3, 3))],
+    factors.pinv: [(lambda a: np.linalg.pinv(a[:2]), regular(3, 3))],
+    factors.complex_logdet: [(lambda a: np.linalg.det(a + 1j).imag, regular(2, 2))],
+    factors.largest_size: [(lambda a: np.linalg.eigvalsh(a), regular(2, 2))],
+    factors.free_of_basis: [(lambda a: np.linalg.qr(a[:, :2], "complete").Q, regular(3, 3))],
+    spectra.eigh: [(lambda a: np.linalg.eigh(a).eigenvectors, regular(3, 3))],
+    spectra.svd: [(lambda a: np.linalg.svd(a + np.diag([0, 2])).U, regular(2, 2))],
+    spectra.eig: [(lambda a: np.linalg.eig(a).eigenvectors.real, regular(2, 2))],
+    spectra.independent: [(lambda a: np.linalg.eigvals(a).real, regular(2, 2))],
+    spectra.largest_real: [(lambda a: np.linalg.eig(a * [1, -2]).eigenvectors.imag, regular(2, 2))],
 }

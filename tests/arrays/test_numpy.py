@@ -104,24 +104,43 @@ def test_keywords_of_functions_without_a_gradient():
 
 
 @pytest.mark.parametrize(
-    ("f", "name"),
+    ("f", "message"),
     [
-        (np.sort, "numpy.sort"),
-        (np.fft.fft, "numpy.fft.fft"),
-        (np.floor, "floor"),
-        (scipy.special.gammaln, "gammaln"),
-        (lambda x: np.exp(x, out=np.zeros(2)), "exp with out="),
+        (np.packbits, r"numpy.packbits has no derivative rule.*bp\.array_primitive"),
+        (
+            lambda x: np.gcd(x, 2),
+            r"gcd has no derivative rule.*bp\.primitive, as it is elementwise",
+        ),
+        (lambda x: np.gcd.reduce(x), r"gcd.reduce.*bp\.array_primitive"),
+        (lambda x: np.exp(x, out=np.zeros(2)), "exp with out=.*lose its gradient"),
         (lambda x: np.zeros(2).__iadd__(x), "add with out="),
-        (lambda x: np.sum(x, out=np.zeros(())), "sum with out="),
-        (lambda x: np.sum(x, where=[True, False]), "sum with where="),
-        (lambda x: np.exp(x, dtype="f4"), "exp with dtype="),
-        (lambda x: np.logaddexp.reduce(x), "logaddexp.reduce"),
-        (lambda x: np.linalg.norm(np.outer(x, x), 2), "ord=2"),
+        (lambda x: np.sum(x, 0, float, np.zeros(())), "sum with out="),
+        (lambda x: np.dot(x, x, np.zeros(())), "dot with out="),
+        (lambda x: np.add.at(np.zeros(2), [0, 0], x), "add.at would write"),
+        (lambda x: np.exp(x, dtype="f4"), "exp with dtype=float32"),
+        (lambda x: x.sum(dtype=int), "sum with dtype=int"),
+        (lambda x: np.pad(x, 1, "median"), "pad with mode='median'"),
+        (lambda x: np.cov(x, aweights=[1, 2]), "cov with aweights="),
+        (lambda x: np.asmatrix(np.eye(2)) * x, "np.matrix"),
+        (lambda x: x * np.asmatrix(np.eye(2)), "np.matrix"),
+        (lambda x: np.logaddexp(x * 1j, 1), "logaddexp of complex numbers"),
     ],
 )
-def test_anything_else_is_refused_by_name(f, name):
-    with pytest.raises(TypeError, match=rf"{name}.*bp\.primitive"):
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_anything_else_is_refused_by_name(f, message):
+    with pytest.raises(TypeError, match=message):
         f(Tensor([1.0, 2.0]))
+
+
+PREDICATES = [np.isnan, np.isinf, np.isfinite, np.signbit, np.logical_not, np.isposinf, np.isreal]
+PREDICATES += [np.any, np.all, lambda x: x.any(), lambda x: x.all(), lambda x: np.isclose(x, 1)]
+PREDICATES += [lambda x: np.less(x, 2), lambda x: np.equal(1, x), lambda x: np.logical_or(x, 0)]
+PREDICATES += [lambda x: np.greater(x, 2, dtype=bool), lambda x: np.isnan(x * 1j)]
+
+
+@pytest.mark.parametrize("predicate", PREDICATES)
+def test_a_predicate_of_a_value_is_numpys_boolean(predicate):
+    assert predicate(Value(1.0)) is predicate(np.float64(1.0))
 
 
 def test_array_functions_take_a_value():

@@ -51,13 +51,10 @@ def test_two_inputs_broadcast_and_a_partial_may_branch_or_be_constant(route):
     assert (dx.tolist(), dy.tolist()) == ([0, 2, 2], [[9], [9]])
 
 
-def test_auto_falls_back_to_python_and_native_names_the_op():
-    fast = bp.compile(bp.grad(opaque), rows=(0,))
+def test_compiled_code_calls_it_back(backend):
+    fast = bp.compile(bp.grad(opaque), rows=(0,), backend=backend)
     assert_allclose(fast(X), digamma(X))
-    assert fast.backend == "python"
-    pytest.importorskip("llvmlite")
-    with pytest.raises(TypeError, match="cannot lower the primitive 'gammaln'"):
-        bp.compile(opaque, backend="native")(1.0)
+    assert fast.backend == backend
 
 
 def test_a_primitive_is_not_called_on_the_branch_not_taken():

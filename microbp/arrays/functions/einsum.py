@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays.functions import products, reductions, shapes
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.functions.convert import numeric
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number
@@ -34,7 +34,7 @@ class _Term(NamedTuple):
 def einsum(*args: Any, optimize: Any = False) -> Any:
     """Whatever `optimize` says, each step multiplies the two terms with the smallest product."""
     subscripts, arrays = (args[0], args[1:]) if isinstance(args[0], str) else _from_sublists(args)
-    operands = [operand(x) for x in arrays]
+    operands = [numeric(x) for x in arrays]
     # NumPy checks the subscripts, on one entry of each operand.
     np.einsum(subscripts, *(np.ones((1,) * len(shape_of(x))) for x in operands))
     inputs, output = _spelled_out(subscripts.replace(" ", ""), operands)

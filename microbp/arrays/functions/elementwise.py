@@ -2,9 +2,15 @@
 
 from typing import Any
 
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.functions.convert import numeric, operand
 from microbp.arrays.functions.hints import unary
 from microbp.engine import table
+from microbp.engine.op import Number, Operand
+
+
+def _taken(x: Any) -> Number:
+    """A complex number must be a node: on plain numbers, these functions are real."""
+    return numeric(x) if isinstance(x, Operand) else operand(x)
 
 
 @unary
@@ -14,7 +20,7 @@ def exp(x: Any) -> Any:
     >>> bp.exp(0.0)
     1.0
     """
-    return table.exp(operand(x))
+    return table.exp(_taken(x))
 
 
 @unary
@@ -24,7 +30,7 @@ def expm1(x: Any) -> Any:
     >>> bp.expm1(1e-20)
     1e-20
     """
-    return table.expm1(operand(x))
+    return table.expm1(_taken(x))
 
 
 @unary
@@ -34,7 +40,7 @@ def log(x: Any) -> Any:
     >>> bp.log(0.0)
     -inf
     """
-    return table.log(operand(x))
+    return table.log(_taken(x))
 
 
 @unary
@@ -44,7 +50,7 @@ def log1p(x: Any) -> Any:
     >>> bp.log1p(1e-20)
     1e-20
     """
-    return table.log1p(operand(x))
+    return table.log1p(_taken(x))
 
 
 @unary
@@ -54,7 +60,7 @@ def log2(x: Any) -> Any:
     >>> bp.log2(8)
     3.0
     """
-    return table.log2(operand(x))
+    return table.log2(_taken(x))
 
 
 @unary
@@ -64,7 +70,7 @@ def log10(x: Any) -> Any:
     >>> bp.log10(100)
     2.0
     """
-    return table.log10(operand(x))
+    return table.log10(_taken(x))
 
 
 @unary
@@ -74,7 +80,7 @@ def sqrt(x: Any) -> Any:
     >>> bp.sqrt([4, 9])
     array([2., 3.])
     """
-    return table.sqrt(operand(x))
+    return table.sqrt(_taken(x))
 
 
 @unary
@@ -84,7 +90,7 @@ def square(x: Any) -> Any:
     >>> bp.square(-3)
     9.0
     """
-    return table.square(operand(x))
+    return table.square(_taken(x))
 
 
 @unary
@@ -94,7 +100,7 @@ def sin(x: Any) -> Any:
     >>> bp.sin(0.0)
     0.0
     """
-    return table.sin(operand(x))
+    return table.sin(_taken(x))
 
 
 @unary
@@ -104,7 +110,7 @@ def cos(x: Any) -> Any:
     >>> bp.cos(0.0)
     1.0
     """
-    return table.cos(operand(x))
+    return table.cos(_taken(x))
 
 
 @unary
@@ -114,7 +120,7 @@ def tan(x: Any) -> Any:
     >>> bp.tan(0.0)
     0.0
     """
-    return table.tan(operand(x))
+    return table.tan(_taken(x))
 
 
 @unary
@@ -124,7 +130,7 @@ def arcsin(x: Any) -> Any:
     >>> bp.arcsin(1.0)
     1.5707963267948966
     """
-    return table.arcsin(operand(x))
+    return table.arcsin(_taken(x))
 
 
 @unary
@@ -134,7 +140,7 @@ def arccos(x: Any) -> Any:
     >>> bp.arccos(-1.0)
     3.141592653589793
     """
-    return table.arccos(operand(x))
+    return table.arccos(_taken(x))
 
 
 @unary
@@ -144,7 +150,7 @@ def arctan(x: Any) -> Any:
     >>> bp.arctan(1.0)
     0.7853981633974483
     """
-    return table.arctan(operand(x))
+    return table.arctan(_taken(x))
 
 
 @unary
@@ -154,7 +160,7 @@ def sinh(x: Any) -> Any:
     >>> bp.sinh(0.0)
     0.0
     """
-    return table.sinh(operand(x))
+    return table.sinh(_taken(x))
 
 
 @unary
@@ -164,7 +170,7 @@ def cosh(x: Any) -> Any:
     >>> bp.cosh(0.0)
     1.0
     """
-    return table.cosh(operand(x))
+    return table.cosh(_taken(x))
 
 
 @unary
@@ -174,7 +180,7 @@ def tanh(x: Any) -> Any:
     >>> bp.tanh(50.0)
     1.0
     """
-    return table.tanh(operand(x))
+    return table.tanh(_taken(x))
 
 
 @unary
@@ -184,7 +190,7 @@ def abs(x: Any) -> Any:
     >>> bp.abs(-2)
     2.0
     """
-    return table.absolute(operand(x))
+    return table.absolute(_taken(x))
 
 
 @unary
@@ -194,7 +200,7 @@ def sign(x: Any) -> Any:
     >>> bp.sign(-2)
     -1.0
     """
-    return table.sign(operand(x))
+    return table.sign(_taken(x))
 
 
 @unary
@@ -260,7 +266,7 @@ def maximum(x: Any, y: Any) -> Any:
     >>> bp.maximum([1, 5], 2)
     array([2., 5.])
     """
-    return table.maximum(operand(x), operand(y))
+    return table.maximum(_taken(x), _taken(y))
 
 
 def minimum(x: Any, y: Any) -> Any:
@@ -269,7 +275,7 @@ def minimum(x: Any, y: Any) -> Any:
     >>> bp.minimum([1, 5], 2)
     array([1., 2.])
     """
-    return table.minimum(operand(x), operand(y))
+    return table.minimum(_taken(x), _taken(y))
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Any:
@@ -278,7 +284,7 @@ def clip(x: Any, min: Any = None, max: Any = None) -> Any:
     >>> bp.clip([-1, 0.5, 2], 0, 1)
     array([0. , 0.5, 1. ])
     """
-    above = table.copy(operand(x)) if min is None else maximum(x, min)
+    above = table.copy(_taken(x)) if min is None else maximum(x, min)
     return above if max is None else minimum(above, max)
 
 
@@ -293,4 +299,4 @@ def where(condition: Any, x: Any, y: Any) -> Any:
             "this condition looks like ~ of a Python bool, which is never false. A Value compares "
             "like a float, so negate its comparison with `not` or np.logical_not."
         )
-    return table.where(table.not_equal(operand(condition), 0.0), operand(x), operand(y))
+    return table.where(table.not_equal(_taken(condition), 0.0), _taken(x), _taken(y))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays.functions import reductions, shapes
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.functions.convert import numeric
 from microbp.arrays.ops import linalg, moves, products
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
@@ -19,7 +19,7 @@ def matmul(x: Any, y: Any) -> Any:
     >>> bp.matmul([[1, 2], [3, 4]], [1, 1])
     array([3., 7.])
     """
-    x, y = operand(x), operand(y)
+    x, y = numeric(x), numeric(y)
     _check_inner(x, y)
     return products.matmul(x, y)
 
@@ -41,7 +41,7 @@ def dot(x: Any, y: Any) -> Any:
     >>> bp.dot([1, 2], [3, 4])
     11.0
     """
-    x, y = operand(x), operand(y)
+    x, y = numeric(x), numeric(y)
     left, right = shape_of(x), shape_of(y)
     if not left or not right:
         return table.multiply(x, y)
@@ -73,17 +73,17 @@ def trace(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 
 def polyval(p: Any, x: Any) -> Any:
-    p, x = operand(p), operand(x)
+    p, x = numeric(p), numeric(x)
     if not shape_of(p):
         raise ValueError("polyval needs a sequence of coefficients, highest power first")
-    result = operand(np.zeros(shape_of(x)))
+    result = numeric(np.zeros(shape_of(x)))
     for coefficient in p:
-        result = table.add(table.multiply(result, x), operand(coefficient))
+        result = table.add(table.multiply(result, x), numeric(coefficient))
     return result
 
 
-def _square(a: Any) -> Number:
-    a = operand(a)
+def square_matrix(a: Any) -> Number:
+    a = numeric(a)
     shape = shape_of(a)
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise np.linalg.LinAlgError(f"expected a square matrix, but got shape {shape}")
@@ -91,7 +91,7 @@ def _square(a: Any) -> Number:
 
 
 def solve(a: Any, b: Any) -> Any:
-    a, b = _square(a), operand(b)
+    a, b = square_matrix(a), numeric(b)
     _check_inner(a, b)
     if len(b.shape) > 1:
         return linalg.solve(a, b)
@@ -99,18 +99,18 @@ def solve(a: Any, b: Any) -> Any:
 
 
 def inv(a: Any) -> Any:
-    return linalg.inverse(_square(a))
+    return linalg.inverse(square_matrix(a))
 
 
 def det(a: Any) -> Any:
-    return linalg.det(_square(a))
+    return linalg.det(square_matrix(a))
 
 
-class SignedLog(NamedTuple):
+class SlogdetResult(NamedTuple):
     sign: Any
     logabsdet: Any
 
 
-def slogdet(a: Any) -> SignedLog:
-    a = _square(a)
-    return SignedLog(linalg.det_sign(a), linalg.log_det(a))
+def slogdet(a: Any) -> SlogdetResult:
+    a = square_matrix(a)
+    return SlogdetResult(linalg.det_sign(a), linalg.log_det(a))

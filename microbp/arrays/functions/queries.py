@@ -1,59 +1,64 @@
-"""NumPy's functions that have no gradient. On nodes they give plain results."""
+"""Ask a plain function about the numbers in nodes. Its answer has no gradient."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays.functions import shapes
-from microbp.arrays.functions.convert import operand
+from microbp.arrays import pairs
+from microbp.arrays.functions.convert import holds_operand, numeric
+from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
-from microbp.engine.op import Operand
+from microbp.engine.op import QUIET, Operand
 
 Function = Callable[..., Any]
 
 
 class Query(ArrayOp):
-    """A NumPy function that looks at values, as an operation without a derivative."""
+    """A function that looks at traced values, as an operation without a derivative."""
 
-    def __init__(self, function: Function, inputs: int = 1) -> None:
-        super().__init__(function.__name__, self._ask)
+    def __init__(self, function: Function) -> None:
+        super().__init__(getattr(function, "__name__", "query"), self._ask)
         self.function = function
-        self._inputs = inputs
 
     def _ask(self, *arrays: Any, more: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         return self.function(*arrays, *more, **keywords)
 
-    def on_arguments(self, *args: Any, **keywords: Any) -> Any:
-        arrays = map(operand, args[: self._inputs])
-        return self(*arrays, more=args[self._inputs :], keywords=keywords)
+
+_query = lru_cache(maxsize=256)(Query)
 
 
-def _by_shape(function: Function, x: Any, *args: Any, **keywords: Any) -> Any:
-    return function(np.empty_like(shapes.outline(operand(x)), order="C"), *args, **keywords)
+def ask(function: Function, /, *args: Any, **keywords: Any) -> Any:
+    """`function(*args, **keywords)`, with numbers in the place of nodes. Traced, if they are."""
+    arrays = list(map(_numbers, args))
+    keywords = {key: _numbers(x) for key, x in keywords.items()}
+    traced = {
+        key: x for key, x in (*enumerate(arrays), *keywords.items()) if isinstance(x, Operand)
+    }
+    if not traced:
+        return QUIET.copy().run(function, *arrays, **keywords)
+    if [*traced] == [*range(len(traced))] and not any(map(pairs.is_complex, traced.values())):
+        more = tuple(arrays[len(traced) :])
+        return _query(function)(*traced.values(), more=more, keywords=keywords)
+    others = {key: x for key, x in (*enumerate(arrays), *keywords.items()) if key not in traced}
+    places = [(key, pairs.is_complex(x)) for key, x in traced.items()]
+    parts = (part for x in traced.values() for part in pairs.parts_of(x) if part is not None)
+    return Query(partial(_put_back, function, places))(*parts, more=(), keywords={"known": others})
 
 
-def _full_like(x: Any, fill_value: Any, *args: Any, **keywords: Any) -> Any:
-    if isinstance(fill_value, Operand):
-        return shapes.broadcast_to(fill_value, _by_shape(np.empty_like, x, *args, **keywords).shape)
-    return _by_shape(np.full_like, x, fill_value, *args, **keywords)
+def _numbers(x: Any) -> Any:
+    if not holds_operand([x]):
+        return x
+    x = moves.frozen(numeric(x))
+    if pairs.is_complex(x) and not holds_operand(pairs.parts_of(x)):
+        return pairs.joined(x.real, x.imag)
+    return np.float64(x) if type(x) is float else x
 
 
-def _result_type(*args: Any) -> Any:
-    return np.result_type(*(float if isinstance(arg, Operand) else arg for arg in args))
-
-
-_OF_SHAPE: list[Function] = [np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj]
-_OF_SHAPE += [np.zeros_like, np.ones_like, np.empty_like]
-_OF_ONE: list[Function] = [np.argmax, np.argmin, np.argsort, np.any, np.all, np.count_nonzero]
-_OF_ONE += [np.nonzero, np.flatnonzero, np.argwhere, np.isposinf, np.isneginf]
-_OF_TWO: list[Function] = [np.isclose, np.allclose, np.array_equal, np.searchsorted]
-
-WITHOUT_GRADIENT: dict[Function, Function] = {
-    **{function: partial(_by_shape, function) for function in _OF_SHAPE},
-    **{function: Query(function).on_arguments for function in _OF_ONE},
-    **{function: Query(function, 2).on_arguments for function in _OF_TWO},
-    np.full_like: _full_like,
-    np.result_type: _result_type,
-}
+def _put_back(function: Function, places: Any, *parts: Any, known: dict[Any, Any]) -> Any:
+    given, rest = dict(known), iter(parts)
+    for key, is_complex in places:
+        given[key] = pairs.joined(next(rest), next(rest)) if is_complex else next(rest)
+    args = [given.pop(k) for k in range(len(given)) if k in given]
+    return function(*args, **given)

@@ -4,7 +4,9 @@ import builtins
 import math
 from typing import Any
 
-from microbp.arrays.functions.convert import Axis, axes_of, operand
+from microbp.arrays import pairs
+from microbp.arrays.functions import spectra
+from microbp.arrays.functions.convert import Axis, axes_of, numeric
 from microbp.arrays.ops import moves, reductions
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
@@ -12,7 +14,7 @@ from microbp.engine.op import Number, Op
 
 
 def _reduce(op: Op, x: Any, axis: Axis, keepdims: bool) -> Any:
-    x = operand(x)
+    x = numeric(x)
     return op(x, axes=axes_of(x, axis), keepdims=bool(keepdims))
 
 
@@ -35,7 +37,7 @@ def mean(x: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
     >>> bp.mean([1, 2, 6])
     3.0
     """
-    x = operand(x)
+    x = numeric(x)
     return table.divide(sum(x, axis, keepdims=keepdims), _count(x, axes_of(x, axis)))
 
 
@@ -68,7 +70,7 @@ def min(x: Any, axis: Axis = None, *, keepdims: bool = False) -> Any:
 
 def _deviations(x: Any, axis: Axis, ddof: float) -> tuple[Number, float]:
     """The distances from the mean, and the degrees of freedom."""
-    x = operand(x)
+    x = numeric(x)
     axes = axes_of(x, axis)
     # Measured from the first entry, equal entries deviate by exactly 0 however their mean rounds.
     first = tuple(slice(1 if k in axes else None) for k in range(len(shape_of(x))))
@@ -85,7 +87,7 @@ def var(x: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -
     1.0
     """
     deviations, freedom = _deviations(x, axis, ddof)
-    return table.divide(sum(table.square(deviations), axis, keepdims=keepdims), freedom)
+    return table.divide(sum(pairs.squared_size(deviations), axis, keepdims=keepdims), freedom)
 
 
 def std(x: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
@@ -104,8 +106,8 @@ def cumsum(x: Any, axis: int | None = None) -> Any:
     >>> bp.cumsum([1, 2, 3])
     array([1., 3., 6.])
     """
-    x = operand(x)
-    if axis is None:
+    x = numeric(x)
+    if axis is None or not axes_of(x, axis):
         x, axis = moves.reshape(x, shape=(-1,)), 0
     (axis,) = axes_of(x, axis)
     return moves.cumsum(x, axis=axis)
@@ -114,14 +116,12 @@ def cumsum(x: Any, axis: int | None = None) -> Any:
 def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Any:
     """The Euclidean length, or another order of `np.linalg.norm`. Its gradient at 0 is 0.
 
-    The matrix norms that need singular values (2, −2 and "nuc") are refused.
-
     >>> bp.norm([3, 4]), bp.norm([3, -4], 1)
     (5.0, 7.0)
     """
-    x = operand(x)
+    x = numeric(x)
     axes = axes_of(x, axis)
-    if ord is None or (ord, len(axes)) in [(2, 1), ("fro", 2)]:
+    if ord is None or (ord, len(axes)) in [(2, 1), ("fro", 2), ("f", 2)]:
         return _reduce(reductions.norm, x, axes, keepdims)
     size = table.absolute(x)
     if len(axes) == 1 and not isinstance(ord, str):
@@ -131,11 +131,12 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> 
         result = (max if ord > 0 else min)(
             sum(size, summed, keepdims=True), compared, keepdims=True
         )
+    elif len(axes) == 2 and ord in (2, -2, "nuc"):
+        others = (k for k in axes_of(x, None) if k not in axes)
+        values = spectra.singular_values(moves.transpose(x, axes=(*others, *axes)))
+        result = {2: max, -2: min, "nuc": sum}[ord](values, -1)
     else:
-        raise TypeError(
-            f"norm with ord={ord!r} over {len(axes)} axes has no rule in microbp; "
-            "build it from other functions, or see bp.primitive"
-        )
+        raise ValueError(f"there is no norm with ord={ord!r} over {len(axes)} axes")
     return moves.reshaped(result, reductions.reduced_shape(x, axes, keepdims))
 
 
@@ -166,5 +167,5 @@ def softmax(x: Any, axis: Axis = -1) -> Any:
     >>> bp.softmax([1000.0, 1000.0])
     array([0.5, 0.5])
     """
-    x = operand(x)
+    x = numeric(x)
     return reductions.softmax(x, axes=axes_of(x, axis if shape_of(x) else None))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.functions.convert import Axis, axes_of, operand, stacked
+from microbp.arrays.functions.convert import Axis, axes_of, numeric, stacked
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
@@ -29,7 +29,7 @@ def transpose(x: Any, axes: Sequence[int] | None = None) -> Any:
     >>> bp.transpose([[1, 2, 3]]).shape
     (3, 1)
     """
-    x = operand(x)
+    x = numeric(x)
     return moves.transpose(x, axes=axes_of(x, None)[::-1] if axes is None else axes_of(x, axes))
 
 
@@ -40,11 +40,14 @@ def reshape(x: Any, shape: int | Sequence[int], order: str = "C") -> Any:
     array([[1., 3.],
            [2., 4.]])
     """
+    x, order = numeric(x), (order or "C").upper()
+    if order in "AK" and sum(n > 1 for n in shape_of(x)) < 2:  # there is one layout
+        order = "C"
     if order == "F":
         return transpose(reshape(transpose(x), _as_shape(shape)[::-1]))
     if order != "C":
         raise ValueError(f"order must be 'C' or 'F', not {order!r}: nodes have no memory layout")
-    return moves.reshape(operand(x), shape=_as_shape(shape))
+    return moves.reshape(x, shape=_as_shape(shape))
 
 
 def ravel(x: Any, order: str = "C") -> Any:
@@ -62,7 +65,7 @@ def squeeze(x: Any, axis: Axis = None) -> Any:
     >>> bp.squeeze([[1, 2]])
     array([1., 2.])
     """
-    x = operand(x)
+    x = numeric(x)
     return reshape(x, outline(x).squeeze(None if axis is None else axes_of(x, axis)).shape)
 
 
@@ -72,7 +75,7 @@ def expand_dims(x: Any, axis: int | Sequence[int]) -> Any:
     >>> bp.expand_dims([1, 2], -1).shape
     (2, 1)
     """
-    x = operand(x)
+    x = numeric(x)
     return reshape(x, np.expand_dims(outline(x), axis).shape)
 
 
@@ -82,12 +85,12 @@ def broadcast_to(x: Any, shape: int | Sequence[int]) -> Any:
     >>> bp.broadcast_to(2, (3,))
     array([2., 2., 2.])
     """
-    x = operand(x)
+    x = numeric(x)
     return moves.broadcast(x, shape=np.broadcast_to(outline(x), shape).shape)
 
 
 def _parts(arrays: Iterable[Any]) -> list[Number]:
-    parts = [operand(part) for part in arrays]
+    parts = [numeric(part) for part in arrays]
     if not parts:
         raise ValueError("there must be at least one array to join")
     return parts
@@ -149,20 +152,14 @@ def vstack(arrays: Iterable[Any]) -> Any:
 # The rest are reached through NumPy's functions of the same name.
 
 
-def roll(x: Any, shift: Any, axis: Axis = None) -> Any:
-    x = operand(x)
-    places = np.arange(outline(x).size).reshape(shape_of(x))
-    return moves.take(ravel(x), index=(np.roll(places, shift, axis),))
-
-
 def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
-    x = operand(x)
+    x = numeric(x)
     if n < 0:
         raise ValueError(f"the order of diff must not be negative, but is {n}")
     (axis,) = axes_of(x, axis)
     if n and (prepend is not None or append is not None):
         edge = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        parts = [operand(part) for part in (prepend, x, append) if part is not None]
+        parts = [numeric(part) for part in (prepend, x, append) if part is not None]
         x = concatenate([p if shape_of(p) else broadcast_to(p, edge) for p in parts], axis)
     for _ in range(n):
         later = moves.take(x, index=moves.along(axis, slice(1, None)))
@@ -171,7 +168,7 @@ def diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    x = operand(x)
+    x = numeric(x)
     pair = axes_of(x, (axis1, axis2))
     x = transpose(x, (*(k for k in axes_of(x, None) if k not in pair), *pair))
     steps = np.arange(outline(x).diagonal(offset, -2, -1).shape[-1])
@@ -179,7 +176,7 @@ def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 
 
 def diag(x: Any, k: int = 0) -> Any:
-    x = operand(x)
+    x = numeric(x)
     if len(shape_of(x)) == 2:
         return diagonal(x, k)
     if len(shape_of(x)) != 1:

@@ -1,0 +1,174 @@
+"""The gradient through eigenvectors whose eigenvalues are equal.
+
+The rule divides a number N, which it makes of the vectors' adjoint, by the gap between two values.
+A result such as V·f(w)·Vᵀ is smooth where the gap is 0, and there N is 0 too. The adjoint alone
+does not tell the quotient. It is the limit N′ / gap′ as the values move apart, and N′ is a
+derivative of the adjoint: so the steps after the decomposition are run again, and differentiated.
+"""
+
+import sys
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays import pairs, steps
+from microbp.arrays.ops import moves
+from microbp.arrays.ops.factors import largest_entry
+from microbp.arrays.ops.op import ArrayOp
+from microbp.arrays.ops.packed import Layout, unpacked
+from microbp.arrays.shape import shape_of
+from microbp.engine import table
+from microbp.engine.node import Node
+from microbp.engine.op import Number, Operand, chain
+from microbp.engine.reverse import reverse_pass
+
+# Closer than this, relative to their size, values count as tied. Dividing by a smaller gap loses
+# more than the limit does. A quotient that will be differentiated loses twice as many digits.
+_NEAR, _NEAR_WHEN_NESTED = 1e-8, 1e-5
+_ROUNDING = 1e-13  # of the largest value, for values that should have been 0
+
+limit = ArrayOp("limit", lambda x: x, lambda adjoint, h, x: adjoint)  # marks what came from here
+
+
+class Ties:
+    """What one reverse pass needs in order to divide by the gaps of one decomposition h."""
+
+    def __init__(self, adjoint: Number, h: Number, layout: Layout) -> None:
+        self.adjoints = unpacked(adjoint, layout)
+        self._h, self._layout, self._nested = h, layout, isinstance(h, Node)
+        self._values = unpacked(h, layout[:2])[0]
+        self._sizes = table.absolute(moves.frozen(self._values))
+
+    def quotient(
+        self,
+        numerator: Callable[[list[Number]], Number],
+        gaps: Callable[[Number], Number],
+        used: Any,
+    ) -> Number:
+        """`numerator(adjoints) / gaps(values)` where `used`, and else 0. Both are linear."""
+        above, gap = numerator(self.adjoints), gaps(self._values)
+        plain = chain(above, table.where(used, table.divide(1.0, gap), 0.0))
+        row = moves.take(self._sizes, index=(..., None, slice(None)))
+        largest = largest_entry(row)
+        near = (_NEAR_WHEN_NESTED if self._nested else _NEAR) * row + _ROUNDING * largest
+        apart = table.absolute(moves.frozen(gap))
+        tied = table.logical_and(table.less_equal(apart, near), used)
+        any_tied = _count(tied) > 0
+        # A traced condition is a branch of the compiled program, so it is asked last.
+        if (not isinstance(any_tied, Operand) and not any_tied) or not self._reads_vectors:
+            return plain
+        if not any_tied:
+            return plain
+
+        # Taylor's series along the direction, back to the point where the gap is exactly 0.
+        speed = table.where(tied, gaps(self._direction), 1.0)
+        back = table.where(tied, gap / speed, 0.0)
+        rate, *more = map(numerator, self._rates)
+        if more:
+            rate = rate - chain(more[0], back / 2)
+        # If N is not 0 there, the result depends on the choice of vectors: divide after all.
+        left_over = table.absolute(moves.frozen(above - chain(rate, back)))
+        size = sum(map(largest_entry, self.adjoints[1:])) + largest_entry(rate) * largest
+        # Adjoints that cancelled to rounding errors give no scale to judge N by.
+        floor = table.where(table.less_equal(apart, _ROUNDING * largest), 1e-11, 0.0)
+        smooth = table.logical_and(tied, table.less_equal(left_over, 1e-9 * size + floor))
+        return table.where(smooth, _marked(rate / speed), plain)
+
+    @cached_property
+    def _direction(self) -> Any:
+        """A speed for each value, such that no gap, sum or value stands still."""
+        shape = self._layout[0].shape
+        return np.broadcast_to(1.0 + np.arange(shape[-1]), shape).copy()
+
+    @cached_property
+    def _pass(self) -> tuple[Node, dict[Node, Number], list[Node]]:
+        """The decomposition's node, the seeds of the pass, and the nodes between, oldest first."""
+        node, seeds = _running_pass()
+        return node, seeds, _after(node, seeds)
+
+    @cached_property
+    def _reads_vectors(self) -> bool:
+        node, _, later = self._pass
+        readers = (steps.step_of(x) for x in later if any(p is node for p in steps.parents(x)))
+        return any(x and x.params["index"][0].stop > self._layout[0].size for x in readers)
+
+    @cached_property
+    def _rates(self) -> list[list[Number]]:
+        """The first derivative of the adjoints along the direction, and if nested the second."""
+        h = self._h
+        start = steps.copy_of(h, h._value) if self._nested else steps.new_leaf(h, False)
+        seeds = self._run_again(start)
+        if any(hasattr(seed, "stacked") for seed in seeds.values()):
+            raise TypeError("at repeated values, seeds must be pulled back one at a time")
+        stay_nodes = self._nested or any(isinstance(seed, Node) for seed in seeds.values())
+        direction = np.zeros(shape_of(h))
+        direction[: self._direction.size] = self._direction.ravel()
+
+        # An adjoint is a gradient. Its Jacobian is symmetric, so a reverse pass can push forwards.
+        rates, adjoint = [], _pulled_back(seeds, start, on_nodes=True)
+        for _ in range(1 + self._nested):
+            seeds = {adjoint: direction} if isinstance(adjoint, Node) else {}
+            adjoint = _pulled_back(seeds, start, stay_nodes)
+            rates.append(unpacked(adjoint, self._layout))
+        return rates
+
+    def _run_again(self, start: Node) -> dict[Node, Number]:
+        """Repeat the later steps from `start`, and give the seeds to the copies."""
+        node, seeds, later = self._pass
+        copies: dict[Node, Any] = {node: start}
+        for old in later:
+            step = steps.step_of(old)
+            assert step is not None
+            if step.op is limit and self._nested:
+                raise TypeError(
+                    "at repeated eigenvalues or singular values, microbp gives the first and "
+                    "second derivatives of one decomposition, or the first of two in a row; "
+                    "this needs more"
+                )
+            outside = steps.nodes_seen(old)[1] if self._nested else step.seen
+            inputs = [
+                copies.get(x, other) if isinstance(x, Node) else other
+                for x, other in zip(step.operands, outside, strict=True)
+            ]
+            copies[old] = step.op(*inputs, **step.params)
+        return {copies[y]: seed for y, seed in seeds.items() if y in copies}
+
+
+def _running_pass() -> tuple[Node, dict[Node, Number]]:
+    """The node whose rule is running, and the seeds of its reverse pass.
+
+    No other rule needs these, and the engine does not pay at every node to hand them over.
+    """
+    frame: Any = sys._getframe()
+    while frame.f_code is not reverse_pass.__code__:
+        frame = frame.f_back
+    return frame.f_locals["node"], frame.f_locals["seeds"]
+
+
+def _marked(x: Number) -> Number:
+    return pairs.paired(limit(x.real), limit(x.imag)) if pairs.is_complex(x) else limit(x)
+
+
+def _count(mask: Number) -> Number:
+    return moves.total(mask, axes=tuple(range(len(shape_of(mask)))), keepdims=False)
+
+
+def _after(start: Node, outputs: Iterable[Node]) -> list[Node]:
+    """The nodes on the ways from `start` to the outputs, oldest first."""
+    found = {start: None}
+    for node in steps.ancestors(outputs, start._number):
+        if any(parent in found for parent in steps.parents(node)):
+            found[node] = None
+    return list(found)[1:]
+
+
+def _pulled_back(seeds: dict[Node, Number], start: Node, on_nodes: bool) -> Number:
+    between = {start, *_after(start, seeds)}
+    seeds = {y: seed for y, seed in seeds.items() if y in between}
+    seen = steps.nodes_seen if on_nodes else None
+    for node, adjoint in reverse_pass(seeds, between.__contains__, seen):
+        if node is start:
+            return steps.whole(adjoint)
+    return np.zeros(start.shape)

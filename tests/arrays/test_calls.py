@@ -1,0 +1,39 @@
+"""Every call in calls.txt gives NumPy's value, and the derivatives of NumPy's differences."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import microbp as bp
+from tests.arrays import calls
+
+LINES = Path(__file__).with_name("calls.txt").read_text(encoding="utf-8").splitlines()
+each_call = pytest.mark.parametrize("line", [x for x in LINES if x and not x.startswith("#")])
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:All-NaN", "ignore:Degrees of")
+
+
+@each_call
+def test_on_nodes_made_by_hand(line):
+    f, x = calls.function_of(line), bp.Tensor(calls.X)
+    calls.assert_values(f(x), f(calls.X))
+    scalar = calls.scalar_of(f)
+    scalar(x).backward()
+    expected = calls.slope(scalar, calls.X, calls.DIRECTION, 1e-4)
+    assert_allclose(np.vdot(x.grad, calls.DIRECTION), expected, 1e-6, 1e-8)
+
+
+@each_call
+def test_to_second_order(line):
+    calls.assert_derivatives(calls.scalar_of(calls.function_of(line)))
+
+
+@each_call
+def test_compiled_at_another_point(line):
+    scalar = calls.scalar_of(calls.function_of(line))
+    fast = bp.compile(bp.value_and_grad(scalar), backend="python")
+    for x in (calls.X, calls.X[::-1] * 0.9):
+        value, gradient = fast(x)
+        assert_allclose(value, scalar(x), rtol=1e-9)
+        assert_allclose(gradient, bp.grad(scalar)(x), rtol=1e-7, atol=1e-9)
