@@ -1,9 +1,27 @@
-"""Run plain Python and NumPy code on nodes."""
+"""Run plain Python and NumPy code on nodes, so that it means what it means on plain numbers.
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+The `rewriter` compiles a function again with `hooks` in it. A call goes to a rule, or its callee
+is followed in turn (`calls`). In the place of a Tensor the code has a mutable `array`, and a plain
+array that receives a tracked number gets one of the `shadows`.
+"""
 
+from microbp.follow import copying, methods, rules
+from microbp.follow.refusal import GradientWarning, Refusal
+from microbp.follow.running import observed, run, session
+from microbp.follow.tracked import frozen, plain, store, thawed
 
-def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """`function(*args, **kwargs)`, where the arguments may hold nodes. So may the result."""
-    return function(*args, **kwargs)
+__all__ = [
+    "GradientWarning",
+    "Refusal",
+    "frozen",
+    "observed",
+    "plain",
+    "rules",
+    "run",
+    "session",
+    "store",
+    "thawed",
+]
+
+methods.install()
+copying.install()

@@ -1,0 +1,288 @@
+"""Decide what a call in followed code does: apply a rule, follow the callee, or run it as it is."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import BuiltinFunctionType, FunctionType, MethodType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.refusal import NoRule
+from microbp.arrays.tensor import Tensor
+from microbp.arrays.trees import flatten
+from microbp.engine import Value
+from microbp.engine.node import Node
+from microbp.follow import rules
+from microbp.follow.array import Array
+from microbp.follow.origins import Origin, followed, module_of, name_of, origin_of
+from microbp.follow.refusal import is_refusal, refusal, refused, users_line
+from microbp.follow.shadows import stand_in
+from microbp.follow.state import IDLE, current, observer
+from microbp.follow.tracked import SCALARS, frozen, is_tracked, live, mapped, reaches, thawed
+
+Args = tuple[Any, ...]
+Keywords = dict[str, Any]
+Thunk = Callable[[], Any]
+Function = Callable[..., Any]
+
+# These neither read numbers nor call back, and some of them look at their caller's frame.
+_INERT = frozenset(map(id, (len, range, id, callable, slice, super, locals, globals, vars, next)))
+_CONTAINERS = frozenset({list, dict, set})
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
+    """The call hook. It only prepares the call, so that the user's frame makes it."""
+    if (watcher := observer()) is not None:
+        watcher.called(function, args, kwargs)
+    return BY_KIND.get(type(function), _object)(function, args, kwargs)
+
+
+def prepare(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    return BY_KIND.get(type(function), _object)(function, args, kwargs)
+
+
+def following(function: Any) -> Function:
+    """A callback through which compiled code reaches followed code."""
+    return lambda *args, **kwargs: call(function, *args, **kwargs)()
+
+
+def _function(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
+    origin = origin_of(function.__code__.co_filename)
+    if origin is Origin.USER:
+        return entered(function, args, kwargs)
+    if origin is Origin.OWN:
+        if "in_place" in function.__dict__:
+            return partial(function, *args, **kwargs)
+        return partial(_own, function, args, kwargs)
+    return by_rule(function, args, kwargs, _library)
+
+
+def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
+    if reaches((*args, *kwargs.values(), function)):
+        return entered(function, args, kwargs)
+    return partial(function, *args, **kwargs)
+
+
+def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
+    if (watcher := observer()) is not None:
+        watcher.entered(function)
+    return partial(followed(function) or partial(_without_source, function), *args, **kwargs)
+
+
+def _without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
+    """Such a function has no hooks. It can use an Array, but would misread a shadowed buffer."""
+    args, kwargs = live(args), live(kwargs)
+    session, names = current(), function.__code__.co_names
+    if session.stand_ins and function.__name__ not in ("__init__", "__repr__", "__eq__"):
+        hidden = (function, *args, *kwargs.values())
+        if reaches(hidden, lambda x: stand_in(x) is not x):
+            raise refusal(
+                function,
+                "it has no source to follow, and could read an array that has received numbers "
+                "with a gradient. Define it in a file or a notebook, or pass it that array.",
+            )
+    if session is not IDLE and ("item" in names or "data" in names):
+        session.cuts += [(x, f"  in {name_of(function)}") for x in flatten(frozen(args))[0]]
+    try:
+        return _thawed_result(function(*args, **kwargs))
+    except (TypeError, ValueError) as error:
+        if is_refusal(error) or is_refusal(error.__cause__):
+            error.add_note(
+                f"microbp could not follow {name_of(function)}: it has no source, or its file has "
+                "changed since it was imported. Define it in a file or a notebook cell, or reload."
+            )
+        raise
+
+
+def _own(function: Function, args: Args, kwargs: Keywords) -> Any:
+    """microbp's own functions take nodes."""
+    try:
+        result = function(*frozen(args), **frozen(kwargs)) if kwargs else function(*frozen(args))
+    except NoRule as error:
+        raise refused(error) from None
+    return result if type(result) is Value else _thawed_result(result)
+
+
+def _thawed_result(result: Any) -> Any:
+    return Array(result) if type(result) is Tensor and result._made_by else mapped(_made, result)
+
+
+def _made(x: Any) -> Any:
+    """A Tensor that was made by hand stays itself."""
+    return x if isinstance(x, Node) and x._made_by is None and x.requires_grad else thawed(x)
+
+
+def _method(method: MethodType, args: Args, kwargs: Keywords) -> Thunk:
+    return prepare(method.__func__, (method.__self__, *args), kwargs)
+
+
+def _partial(function: "partial[Any]", args: Args, kwargs: Keywords) -> Thunk:
+    return call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+
+
+def _builtin(function: BuiltinFunctionType, args: Args, kwargs: Keywords) -> Thunk:
+    owner = function.__self__
+    if id(function) in _INERT or (type(owner) in _CONTAINERS and function.__name__ == "append"):
+        return partial(function, *args, **kwargs)
+    if owner is None or type(owner) is type(sys) or isinstance(owner, type):
+        return by_rule(function, args, kwargs, compiled)
+    unbound = getattr(type(owner), function.__name__, None)
+    if type(unbound) is not type(list.append):  # as when `super()` skips a Python method
+        return compiled(function, args, kwargs)
+    return by_rule(unbound, (owner, *args), kwargs, compiled)
+
+
+def _object(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    method = getattr(type(function), "__call__", None)  # noqa: B004
+    if type(method) is FunctionType:
+        if origin_of(method.__code__.co_filename) is Origin.OWN and hasattr(
+            function, "__wrapped__"
+        ):
+            return partial(_transform, function, args, kwargs)
+        return _function(method, (function, *args), kwargs)
+    if isinstance(function, type):
+        if id(function) in _INERT:
+            return partial(function, *args, **kwargs)
+        return by_rule(function, args, kwargs, _class)
+    if hasattr(function, "cache_info") and is_tracked((args, kwargs)):
+        return prepare(function.__wrapped__, args, kwargs)  # a cache must not keep nodes
+    if isinstance(function, partial):
+        return _partial(function, args, kwargs)
+    if isinstance(function, staticmethod):
+        return prepare(function.__func__, args, kwargs)
+    return by_rule(function, args, kwargs, compiled)
+
+
+def _transform(function: Function, args: Args, kwargs: Keywords) -> Any:
+    """A transform follows its function itself, and its other arguments stay mutable."""
+    return thawed(function(*live(args), **live(kwargs)))
+
+
+def _class(kind: Any, args: Args, kwargs: Keywords) -> Thunk:
+    steps = [f for f in (kind.__new__, kind.__init__) if type(f) is FunctionType]
+    if not steps:
+        return compiled(kind, args, kwargs)
+    if origin_of(steps[-1].__code__.co_filename) is Origin.OWN:
+        return partial(kind, *frozen(args), **frozen(kwargs))
+    if issubclass(kind, tuple) and "_fields" in vars(kind):
+        return partial(kind, *args, **kwargs)
+    return partial(_instance, kind, args, kwargs)
+
+
+def _instance(kind: Any, args: Args, kwargs: Keywords) -> Any:
+    """What `type.__call__` does, with `__new__` and `__init__` followed."""
+    if kind.__new__ is object.__new__:
+        instance = object.__new__(kind)
+    elif type(kind.__new__) is FunctionType:
+        instance = prepare(kind.__new__, (kind, *args), kwargs)()
+    else:
+        instance = kind.__new__(kind, *args, **kwargs)
+    if not isinstance(instance, kind) or (start := type(instance).__init__) is object.__init__:
+        return instance
+    if not hasattr(kind, "__dataclass_fields__") or not _is_generated(start):
+        prepare(start, (instance, *args), kwargs)()
+    elif not hasattr(kind, "__post_init__"):
+        start(instance, *args, **kwargs)
+    else:  # the generated `__init__` has no source, and would call `__post_init__` unfollowed
+        finish: list[Args] = []
+        fields = _Fields(__post_init__=lambda *extra: finish.append(extra))
+        start(fields, *args, **kwargs)
+        for name in list(vars(fields))[1:]:
+            object.__setattr__(instance, name, getattr(fields, name))
+        for extra in finish:
+            prepare(instance.__post_init__, extra, {})()
+    return instance
+
+
+class _Fields(SimpleNamespace):
+    __setattr__ = object.__setattr__
+
+
+def _is_generated(function: Any) -> bool:
+    return type(function) is FunctionType and function.__code__.co_filename == "<string>"
+
+
+def by_rule(function: Any, args: Args, kwargs: Keywords, otherwise: Callable[..., Thunk]) -> Thunk:
+    rule = rules.find(function)
+    if rule is None:
+        return otherwise(function, args, kwargs)
+    if hasattr(rule, "prepares"):
+        return rule(function, args, kwargs) or otherwise(function, args, kwargs)
+    if hasattr(rule, "is_solver") or reaches((*args, *kwargs.values())):
+        return partial(apply_rule, rule, function, args, kwargs, otherwise)
+    return partial(function, *args, **kwargs)
+
+
+def apply_rule(
+    rule: Function, function: Any, args: Args, kwargs: Keywords, otherwise: Callable[..., Thunk]
+) -> Any:
+    try:
+        if hasattr(rule, "in_place"):
+            result = rule(*args, **kwargs)
+        else:
+            result = thawed(rule(*frozen(args), **frozen(kwargs)))
+    except TypeError as error:
+        if isinstance(error, NoRule) and otherwise is not compiled:
+            return otherwise(function, args, kwargs)()
+        if is_refusal(error) or not (hasattr(rule, "is_solver") or hasattr(rule, "in_place")):
+            raise refused(error, function) from None
+        raise
+    return otherwise(function, args, kwargs)() if result is NotImplemented else result
+
+
+def compiled(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    """Compiled code with no rule. It is never given the plain numbers of anything tracked."""
+    if SCALARS.issuperset(map(type, args)) and Value not in map(type, args) and not kwargs:
+        return partial(function, *args)
+    module = module_of(function).partition(".")[0]
+    if module in _HOLDING or (isinstance(function, type) and issubclass(function, BaseException)):
+        return partial(function, *args, **kwargs)
+    if module not in sys.stdlib_module_names:
+        args = tuple(_callback(x) if _may_give_tracked(x) else x for x in args)
+        if not is_tracked((args, kwargs)) and not any(map(_may_give_tracked, args)):
+            return partial(function, *args, **kwargs)
+    elif not is_tracked((args, kwargs)):
+        return partial(function, *args, **kwargs)
+    return partial(_on_nodes, function, args, kwargs)
+
+
+# Compiled code of these modules holds objects or asks them, and never reads an array's memory.
+_HOLDING = ("builtins", "collections", "_collections", "functools", "_functools", "_weakref")
+
+
+def _may_give_tracked(x: Any) -> bool:
+    return type(x) in (FunctionType, MethodType, partial) and reaches((x,))
+
+
+def _callback(function: Any) -> Function:
+    return lambda *args, **kwargs: live(call(function, *args, **kwargs)())
+
+
+def _on_nodes(function: Any, args: Args, kwargs: Keywords) -> Any:
+    """A node never turns into plain numbers, so compiled code uses its operators or fails."""
+    try:
+        result = function(*live(args), **live(kwargs))
+    except Exception as error:
+        if getattr(error, "is_placed", False) or module_of(function) in _BY_OPERATORS:
+            raise
+        raise refusal(function, str(NoRule(name_of(function)))) from error
+    return thawed(result) if not isinstance(result, np.ndarray) else result
+
+
+_BY_OPERATORS = ("_operator", "itertools", "_heapq", "_bisect")
+
+
+def cut(x: Any) -> None:
+    """Take note that the user's code has dropped a gradient."""
+    if current() is not IDLE and getattr(x, "requires_grad", False):
+        cuts = current().cuts
+        cuts.append((frozen(x), users_line() if len(cuts) < 100 else cuts[-1][1]))
+
+
+BY_KIND: dict[type, Callable[[Any, Args, Keywords], Thunk]] = {
+    FunctionType: _function,
+    MethodType: _method,
+    BuiltinFunctionType: _builtin,
+    partial: _partial,
+}

@@ -1,0 +1,52 @@
+"""All that rewritten code calls. The `rewriter` says where it puts each hook."""
+
+# ruff: noqa: F401
+from typing import Any
+
+import numpy as np
+
+from microbp.engine import Value
+from microbp.engine.op import Operand
+from microbp.follow.attributes import attribute, set_attribute
+from microbp.follow.calls import call
+from microbp.follow.items import each, item, target, unpacked
+from microbp.follow.operators import Updated, compare, made, operate, signed, update, use
+from microbp.follow.refusal import caught
+from microbp.follow.tracked import plain as shown
+
+_subject = object.__getattribute__
+
+
+class owner:
+    """The hook on the `x` in `x.name = value`."""
+
+    __slots__ = ("subject",)
+
+    def __init__(self, subject: Any) -> None:
+        object.__setattr__(self, "subject", subject)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        set_attribute(_subject(self, "subject"), name, value)
+
+
+class updating(owner):
+    """The hook on the `x` in `x[index] += y` and `x.name += y`."""
+
+    __slots__ = ()
+
+    def __getattribute__(self, name: str) -> Updated:
+        return Updated(attribute(_subject(self, "subject"), name))
+
+    def __getitem__(self, index: Any) -> Updated:
+        return Updated(item(_subject(self, "subject"), index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        target(_subject(self, "subject"))[index] = value
+
+
+def has_type(found: Any, wanted: Any, among: bool) -> bool:
+    """The hook on `type(x) is wanted`, or if `among` on `type(x) in wanted`."""
+    kinds = [found]
+    if isinstance(found, type) and issubclass(found, Operand):
+        kinds += (float, np.float64) if issubclass(found, Value) else [np.ndarray]
+    return any(kind in wanted if among else kind == wanted for kind in kinds)

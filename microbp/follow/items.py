@@ -1,0 +1,115 @@
+"""The hooks on indexing, on assignment to items, and on iteration."""
+
+from collections.abc import Iterator
+from types import FunctionType, GeneratorType
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.shape import shape_of
+from microbp.engine import Value
+from microbp.engine.op import Operand
+from microbp.follow.array import Array, decided
+from microbp.follow.calls import prepare
+from microbp.follow.shadows import stand_in
+from microbp.follow.state import current
+from microbp.follow.tracked import CONSTANTS, store, thawed
+
+_SIMPLE = frozenset({list, tuple, range, dict, str, set, zip, enumerate, GeneratorType})
+
+
+def _python_method(x: Any, name: str) -> Any:
+    method = getattr(type(x), name, None)
+    return method if type(method) is FunctionType and not isinstance(x, Operand) else None
+
+
+def item(owner: Any, index: Any) -> Any:
+    """The hook on `owner[index]`."""
+    kind = type(owner)
+    if kind is Array or kind is dict:
+        return owner[index]
+    if kind is list or kind is tuple:
+        return owner[index] if type(index) is not np.bool_ else owner[bool(index)]
+    owner = stand_in(owner)
+    if kind is np.ndarray:
+        if type(index) in CONSTANTS or type(owner) is Array or not _is_traced(index):
+            return owner[index]
+        return Array(owner)[index] if owner.dtype == float else owner[decided(index)]
+    if method := _python_method(owner, "__getitem__"):
+        return prepare(method, (owner, index), {})()
+    if isinstance(owner, Value) or (isinstance(owner, Operand) and not shape_of(owner)):
+        return thawed(Array(owner)[index])
+    return thawed(owner[index]) if isinstance(owner, Operand) else owner[index]
+
+
+def _is_traced(index: Any) -> bool:
+    parts = index if type(index) is tuple else (index,)
+    return not CONSTANTS.issuperset(map(type, parts)) and any(
+        isinstance(part, Operand) for part in parts
+    )
+
+
+class _Target:
+    """Takes `owner[index] = x` for a plain array, or for an object that is written in Python."""
+
+    __slots__ = ("owner",)
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+
+    def __setitem__(self, index: Any, x: Any) -> None:
+        if method := _python_method(self.owner, "__setitem__"):
+            prepare(method, (self.owner, index, x), {})()
+        else:
+            store(self.owner, index, x)
+
+
+def target(owner: Any) -> Any:
+    """The hook on the `owner` in `owner[index] = x`."""
+    kind = type(owner)
+    if kind is list or kind is dict or kind is Array:
+        return owner
+    owner = stand_in(owner)
+    is_plain = type(owner) is not Array and isinstance(owner, np.ndarray)
+    return _Target(owner) if is_plain or _python_method(owner, "__setitem__") else owner
+
+
+def each(iterable: Any, depth: int = 0) -> Any:
+    """The hook on what is iterated over. Each of its items is unpacked to `depth` levels."""
+    if type(iterable) not in _SIMPLE:
+        iterable = stand_in(iterable)
+        if type(iterable) is np.ndarray:
+            if iterable.ndim == 1 and iterable.dtype.kind in "fc" and iterable.flags.writeable:
+                return _entries(iterable)
+        elif method := _python_method(iterable, "__iter__"):
+            iterable = prepare(method, (iterable,), {})()
+            if method := _python_method(iterable, "__next__"):
+                iterable = _steps(iterable, method)
+    return _all_unpacked(iter(iterable), depth) if depth else iterable
+
+
+def _entries(array: Any) -> Iterator[Any]:
+    """The loop may write tracked numbers into the entries that are still to come."""
+    stand_ins = current().stand_ins
+    for k, x in enumerate(array):
+        yield stand_in(array)[k] if stand_ins else x
+
+
+def _steps(iterator: Any, step: Any) -> Iterator[Any]:
+    while True:
+        try:
+            yield prepare(step, (iterator,), {})()
+        except StopIteration:
+            return
+
+
+def _all_unpacked(items: Iterator[Any], depth: int) -> Iterator[Any]:
+    for x in items:
+        yield x if type(x) is tuple and depth == 1 else unpacked(x, depth)
+
+
+def unpacked(x: Any, depth: int) -> Any:
+    """The hook on the value in `a, b = x`, or for a `depth` of 2 in `a, (b, c) = x`."""
+    if depth > 1 and current().stand_ins and (type(x) is tuple or type(x) is list):
+        return type(x)(unpacked(part, depth - 1) for part in x)
+    return stand_in(x)

@@ -1,0 +1,103 @@
+"""Refusals, which name the call and the user's line, and the warnings that keep them heard."""
+
+import linecache
+import sys
+import warnings
+from collections.abc import Iterable
+from traceback import walk_stack, walk_tb
+from types import FrameType
+from typing import Any
+
+from microbp.arrays.protocols import NodeProtocols
+from microbp.arrays.refusal import NoRule
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.follow.origins import FOLLOW, Origin, name_of, origin_of
+from microbp.follow.state import IDLE, current
+
+Frames = Iterable[tuple[FrameType, int]]
+
+
+class Refusal(TypeError):
+    """Something has a meaning on plain numbers, but microbp cannot give its derivative."""
+
+    is_placed = False  # whether the message names the user's line
+
+
+class GradientWarning(UserWarning):
+    """A derivative may not be the one that was meant."""
+
+
+def refusal(callee: Any, why: str, frames: Frames = ()) -> Refusal:
+    """A refusal that names the call and the user's line. The session takes note of it."""
+    name = callee if callee is None or isinstance(callee, str) else name_of(callee)
+    if name and name.rpartition(".")[2] not in why.partition(" ")[0]:
+        why = f"{name}: {why}"
+    error = Refusal(f"{why}\n{_place([*frames, *walk_stack(sys._getframe())])}")
+    error.is_placed = True
+    if current() is not IDLE:
+        current().refusals.append(error)
+    return error
+
+
+def refused(error: BaseException, callee: Any = None) -> BaseException:
+    """The refusal for an error out of a rule, unless it is one already."""
+    if getattr(error, "is_placed", False) or isinstance(error, Uncompilable):
+        return error
+    frames = reversed(list(walk_tb(error.__traceback__)))
+    return refusal(callee, str(error), frames).with_traceback(error.__traceback__)
+
+
+def users_line() -> str:
+    return _place(walk_stack(sys._getframe()))
+
+
+def _place(frames: Frames) -> str:
+    """The innermost line of the user's, and the library function that it called."""
+    inside = ""
+    for frame, number in frames:
+        code = frame.f_code
+        origin = origin_of(code.co_filename)
+        if origin is Origin.USER:
+            line = linecache.getline(code.co_filename, number).strip()
+            return f'  {inside}at "{code.co_filename}", line {number}' + (line and f": {line}")
+        if origin is Origin.LIBRARY:
+            module = frame.f_globals.get("__name__", "").split(".")
+            name = ".".join([*(part for part in module if part[:1] != "_"), code.co_qualname])
+            inside = f"inside {name}, called "
+    return f"  {inside}from a library"
+
+
+def caught() -> None:
+    """The hook at the start of an `except` block. It notes a refusal that no hook has seen."""
+    error = sys.exception()
+    for suspect in (error, getattr(error, "__cause__", None)):
+        if is_refusal(suspect):
+            refused(suspect)  # type: ignore[arg-type]
+
+
+def is_refusal(error: BaseException | None) -> bool:
+    """Whether microbp raised this where plain numbers would have been taken."""
+    if not isinstance(error, TypeError):
+        return False
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    return isinstance(error, Refusal | NoRule) or bool(
+        frames and frames[-1].f_code is NodeProtocols._refuse_conversion.__code__
+    )
+
+
+def warn(message: str) -> None:
+    """Warn at the user's line."""
+    frames = enumerate(walk_stack(sys._getframe()), start=1)
+    outside = (k for k, (f, _) in frames if origin_of(f.f_code.co_filename) is not Origin.OWN)
+    warnings.warn(message, GradientWarning, stacklevel=next(outside, 1))
+
+
+def without_hooks(error: BaseException) -> BaseException:
+    """The error with the traceback that the plain function would have given it."""
+    entry = error.__traceback__
+    while entry is not None:
+        following = entry.tb_next
+        while following is not None and following.tb_frame.f_code.co_filename.startswith(FOLLOW):
+            following = following.tb_next
+        entry.tb_next = entry = following
+    return error

@@ -1,0 +1,144 @@
+"""Rules for `math`, `cmath` and `statistics`. They raise where those do on plain numbers."""
+
+import cmath
+import math
+import statistics
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.functions.convert import numeric, operand
+from microbp.engine import Value, table
+from microbp.engine.op import Op
+from microbp.follow import gamma
+from microbp.follow.array import numbers_of
+from microbp.follow.calls import Args, Keywords, Thunk, call
+from microbp.follow.items import each
+from microbp.follow.operators import made, use
+from microbp.follow.rules import prepares, without_gradient
+from microbp.follow.rules.builtins import always, single, whole
+from microbp.follow.tracked import CONSTANTS, frozen, is_tracked, plain
+
+Function = Callable[..., Any]
+
+
+def _of_numbers(rule: Function) -> Function:
+    def checked(function: Function, *args: Any, **kwargs: Any) -> Any:
+        args = tuple(x if type(x) is Value else _number(x) for x in args)
+        result = rule(*args, **kwargs)
+        number = result._value if type(result) is Value else None
+        if type(number) is not float or not math.isfinite(number):
+            numbers = list(map(numbers_of, args))
+            if not any(x is None for x in numbers):
+                function(*numbers, **kwargs)  # for its error, as for the logarithm of 0
+        return result
+
+    @prepares
+    def prepared(function: Function, args: Args, kwargs: Keywords) -> Thunk:
+        if CONSTANTS.issuperset(map(type, args)) or not is_tracked(args):
+            return partial(function, *args, **kwargs)
+        return partial(checked, function, *args, **kwargs)
+
+    return prepared
+
+
+def _number(x: Any) -> Any:
+    return x if type(x) is int else numeric(single(x))
+
+
+def _real(op: Op) -> Function:
+    return lambda *args: op(*map(operand, args))
+
+
+def _log(x: Any, base: Any = None) -> Any:
+    return np.log(x) if base is None else np.log(x) / np.log(base)
+
+
+def _hypot(*sides: Any) -> Any:
+    return reduce(table.hypot, map(operand, sides), 0.0)
+
+
+def _frexp(x: Any) -> Any:
+    exponent = whole(lambda x: math.frexp(x)[1])(x)
+    return x * 2.0 ** -(exponent // 2) * 2.0 ** (exponent // 2 - exponent), exponent
+
+
+def _of_sequences(rule: Function) -> Function:
+    @prepares
+    def prepared(function: Function, args: Args, kwargs: Keywords) -> Thunk:
+        sequences = [list(each(x)) if hasattr(x, "__iter__") else x for x in args]
+        if is_tracked((sequences, kwargs)):
+            return partial(rule, *frozen(sequences), **kwargs)
+        return partial(function, *sequences, **kwargs)
+
+    return prepared
+
+
+def _fsum(parts: list[Any]) -> Any:
+    """The sum, with a constant added that makes its value exact."""
+    total, numbers = sum(parts), plain(parts)
+    if is_tracked(numbers) or not math.isfinite(plain(total)):
+        return total
+    return total - plain(total) + math.fsum(numbers)
+
+
+def _numpy(function: Function, **options: Any) -> Function:
+    return _of_sequences(lambda data: call(function, data, **options)())
+
+
+_ROWS = ("exp", "expm1", "log1p", "log2", "log10", "sqrt", "sin", "cos", "tan")
+_ROWS += ("sinh", "cosh", "tanh")  # type: ignore[assignment]
+_INVERSES = {f"a{name}": getattr(np, f"arc{name}") for name in _ROWS[6:]}
+_OF_NUMBERS: dict[str, Function] = {
+    **{name: _real(getattr(table, name)) for name in _ROWS},
+    **{name: getattr(np, name) for name in ("cbrt", "exp2", "degrees", "radians", "fmod")},
+    **_INVERSES,
+    "log": _log,
+    "pow": _real(table.power),
+    "fabs": _real(table.absolute),
+    "atan2": _real(table.arctan2),
+    "hypot": _hypot,
+    "copysign": np.copysign,
+    "ldexp": lambda x, exponent: x * 2.0**exponent,
+    "frexp": _frexp,
+    "modf": lambda x: (x - np.trunc(x), np.trunc(x)),
+    "remainder": lambda x, y: x - np.rint(x / y) * y,
+    "fma": lambda x, y, z: x * y + z,
+    **{name: _real(getattr(gamma, name)) for name in ("erf", "erfc", "gamma", "lgamma")},
+    **{name: getattr(np, name) for name in ("isnan", "isinf", "isfinite")},
+    **{name: whole(getattr(math, name)) for name in ("floor", "ceil", "trunc")},
+    **{name: without_gradient(getattr(math, name)) for name in ("isclose", "ulp")},
+}
+_OF_COMPLEX: dict[str, Function] = {
+    **{name: getattr(np, name) for name in (*_ROWS, "isnan", "isinf", "isfinite")},
+    **_INVERSES,
+    "log": _log,
+    "phase": np.angle,
+    "polar": lambda z: (abs(z), np.angle(z)),
+    "isclose": without_gradient(cmath.isclose),
+}
+_OF_SEQUENCES: dict[str, Function] = {
+    "fsum": _fsum,
+    "dist": lambda p, q: _hypot(*(x - y for x, y in zip(p, q, strict=True))),
+    "sumprod": lambda p, q: sum(x * y for x, y in zip(p, q, strict=True)),
+}
+
+RULES: dict[Any, Function] = {
+    **{getattr(math, k): _of_numbers(f) for k, f in _OF_NUMBERS.items() if hasattr(math, k)},
+    **{getattr(math, k): _of_sequences(f) for k, f in _OF_SEQUENCES.items() if hasattr(math, k)},
+    math.prod: always(lambda xs, start=1: made(math.prod(map(use, each(xs)), start=use(start)))),
+    **{
+        getattr(cmath, name): _of_numbers(lambda z, *more, rule=rule: rule(z + 0j, *more))
+        for name, rule in _OF_COMPLEX.items()
+        if hasattr(cmath, name)
+    },
+    cmath.rect: _of_numbers(lambda r, angle: r * np.exp(1j * angle)),
+    statistics.mean: _numpy(np.mean),
+    statistics.fmean: _of_sequences(lambda x, weights=None: call(np.average, x, None, weights)()),
+    statistics.variance: _numpy(np.var, ddof=1),
+    statistics.stdev: _numpy(np.std, ddof=1),
+    statistics.pvariance: _numpy(np.var),
+    statistics.pstdev: _numpy(np.std),
+}

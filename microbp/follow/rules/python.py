@@ -1,0 +1,75 @@
+"""Rules for copies, threads and processes, and for the libraries that only show numbers."""
+
+import copy
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
+from typing import Any
+
+from microbp.follow.calls import Args, Keywords, Thunk, call, entered
+from microbp.follow.origins import module_of
+from microbp.follow.refusal import refusal
+from microbp.follow.rules import prepares
+from microbp.follow.rules.builtins import showing
+from microbp.follow.shadows import stand_in
+from microbp.follow.state import current
+from microbp.follow.tracked import live, reaches
+
+Function = Callable[..., Any]
+
+_SHOWING = ("logging", "warnings", "_warnings", "pprint", "json", "matplotlib", "IPython")
+_UNFOLLOWED = ("threading", "concurrent", "multiprocessing", "pdb", "unittest", "inspect", "tqdm")
+_SUBMITTING = ("submit", "map", "imap", "imap_unordered", "starmap", "apply", "apply_async")
+_SUBMITTING += ("map_async", "starmap_async")  # type: ignore[assignment]
+
+
+@prepares
+def _copy(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    """Nodes copy themselves, but a plain array does not know what it has received."""
+    if args and stand_in(args[0]) is not args[0]:
+        return partial(function, stand_in(args[0]), *args[1:], **kwargs)
+    if function is copy.deepcopy and current().stand_ins and reaches(args[:1]):
+        return entered(function, args, kwargs)
+    return partial(function, *args, **kwargs)
+
+
+def _in_this_session(function: Any) -> Function:
+    context = copy_context()
+    return lambda *args, **kwargs: context.copy().run(lambda: call(function, *args, **kwargs)())
+
+
+@prepares
+def _thread(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    if kwargs.get("target") is not None:
+        kwargs = kwargs | {"target": _in_this_session(kwargs["target"])}
+    return partial(function, *args, **kwargs)
+
+
+@prepares
+def _submit(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    pool, *work = args
+    if work and any("Thread" in kind.__name__ for kind in type(pool).__mro__):
+        work[0] = _in_this_session(work[0])
+    elif reaches((*work, *kwargs.values())):
+        raise refusal(function, "a gradient cannot pass through another process; use threads")
+    return partial(function, pool, *work, **kwargs)
+
+
+@prepares
+def _as_it_is(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    return partial(function, *live(args), **live(kwargs))
+
+
+def rule_for(function: Any) -> Function | None:
+    module = module_of(function)
+    package, name = module.partition(".")[0], getattr(function, "__name__", "")
+    if package in _SHOWING or name in ("set_postfix", "set_description"):
+        return showing
+    if package == "threading" and name in ("Thread", "__init__"):
+        return _thread
+    if package in ("concurrent", "multiprocessing") and name in _SUBMITTING:
+        return _submit
+    return _as_it_is if package in (*_UNFOLLOWED, "_pickle") else None
+
+
+RULES: dict[Any, Function] = {copy.copy: _copy, copy.deepcopy: _copy}

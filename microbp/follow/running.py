@@ -1,0 +1,82 @@
+"""The start and the end of a followed call."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from microbp.arrays import trees
+from microbp.arrays.steps import ancestors
+from microbp.engine.node import Node
+from microbp.follow.attributes import settle
+from microbp.follow.calls import call
+from microbp.follow.refusal import is_refusal, refused, warn, without_hooks
+from microbp.follow.state import IDLE, OBSERVER, SESSION, Session, current
+from microbp.follow.tracked import frozen, thawed
+
+
+def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """`function(*args, **kwargs)`, where the arguments may hold nodes. So may the result."""
+    state = current()
+    token = SESSION.set(state := Session(args)) if state is IDLE else None
+    cuts = len(state.cuts)
+    try:
+        keywords = {name: thawed(x) for name, x in kwargs.items()} if kwargs else kwargs
+        result = frozen(call(function, *map(thawed, args), **keywords)())
+    except BaseException as error:
+        if is_refusal(error) and (placed := refused(error)) is not error:
+            raise without_hooks(placed) from None
+        without_hooks(error)
+        raise
+    finally:
+        if token is not None:
+            if state.attributes:
+                settle(state)
+            SESSION.reset(token)
+    if token is not None and state.refusals:
+        warn(
+            "an `except` caught this refusal, so the function may not have done what it does on "
+            f"plain numbers: {state.refusals[0]}"
+        )
+    if len(state.cuts) > cuts:
+        _warn_if_cut_off(args, result, state.cuts[cuts:])
+    return result
+
+
+def _warn_if_cut_off(args: Any, result: Any, cuts: list[tuple[Any, str]]) -> None:
+    inputs = set(_with_gradient(args))
+    if not inputs or not inputs.isdisjoint(ancestors(_with_gradient(result))):
+        return
+    if not inputs.isdisjoint(ancestors(_with_gradient([node for node, _ in cuts]))):
+        warn(
+            "the result is a constant, so its derivative is 0: .item() or .data dropped the "
+            f"gradient. float(x) keeps it, and bp.stop_gradient drops it quietly.\n{cuts[0][1]}"
+        )
+
+
+def _with_gradient(tree: Any) -> list[Node]:
+    return [x for x in trees.flatten(frozen(tree))[0] if isinstance(x, Node) and x.requires_grad]
+
+
+@contextmanager
+def session() -> Iterator[Session]:
+    """For running code from `compile_followed`, which `run` does not call."""
+    token = SESSION.set(state := Session())
+    try:
+        yield state
+    finally:
+        settle(state)
+        SESSION.reset(token)
+
+
+@contextmanager
+def observed(observer: Any) -> Iterator[None]:
+    """Tell an observer what followed code does.
+
+    It has the methods `entered(function)`, `called(function, args, kwargs)` and
+    `loaded(owner, name, value)`.
+    """
+    token = OBSERVER.set(observer)
+    try:
+        yield
+    finally:
+        OBSERVER.reset(token)

@@ -1,0 +1,78 @@
+"""Plain arrays that receive tracked numbers.
+
+Such an array goes on holding plain numbers. The buffer that owns its memory gets a shadow of
+cells, and wherever followed code uses any view of that buffer, an Array on the shadow stands in.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from microbp.follow.array import Array, Memory, on_cells, same_view
+from microbp.follow.refusal import refusal
+from microbp.follow.state import IDLE, Session, current
+
+_EXACT = (np.dtype(float), np.dtype(complex))
+
+
+def _owner(array: Any) -> Any:
+    owner = array
+    while (array := getattr(array, "base", None)) is not None:
+        if isinstance(array, np.ndarray):
+            owner = array
+    return owner
+
+
+def stand_in(x: Any) -> Any:
+    """What stands in for a plain array or a table, or else x itself."""
+    session = current()
+    if not session.stand_ins:
+        return x
+    if (known := session.stand_ins.get(id(x))) is not None:
+        return known[1]
+    if isinstance(x, np.ndarray) and x.base is not None:
+        memory = session.shadows.get(id(_owner(x)))
+        if memory is not None:
+            return _new_stand_in(x, memory, session)
+    return x
+
+
+def _new_stand_in(view: Any, memory: Memory, session: Session) -> Array:
+    if view.dtype not in _EXACT or type(view) is not np.ndarray:
+        raise refusal(
+            None, f"{_described(view)} shares its memory with numbers that have a gradient"
+        )
+    array = on_cells(same_view(view, memory.buffer, memory.cells), memory)
+    array._plain = view
+    session.stand_ins[id(view)] = view, array
+    return array
+
+
+def writable(buffer: Any) -> Array:
+    """The Array through which tracked numbers are written into a plain array."""
+    if type(array := stand_in(buffer)) is Array:
+        return array
+    session, owner = current(), _owner(buffer)
+    flat = owner.view(np.ndarray).ravel("K")
+    if session is IDLE:
+        raise refusal(None, "outside a transform, a plain array cannot hold a node")
+    if type(buffer) is not np.ndarray or buffer.dtype not in _EXACT or owner.dtype not in _EXACT:
+        raise refusal(
+            None,
+            f"{_described(owner if type(buffer) is np.ndarray else buffer)} cannot hold a number "
+            "that has a gradient; make it a float64 array, as np.zeros(n) is",
+        )
+    if not buffer.flags.writeable:
+        raise ValueError("assignment destination is read-only")
+    if flat.size and not np.may_share_memory(flat, owner):
+        raise refusal(None, "this array's memory is not NumPy's own; write into a copy of it")
+    memory = session.shadows[id(owner)] = Memory(session.ledger, 1)
+    memory.buffer, memory.cells = flat, flat.copy()
+    if type(owner) is np.ndarray:
+        _new_stand_in(owner, memory, session)
+    return stand_in(buffer) if buffer is owner else _new_stand_in(buffer, memory, session)
+
+
+def _described(array: Any) -> str:
+    is_plain = type(array) is np.ndarray
+    return f"an array of {array.dtype}" if is_plain else f"a {type(array).__name__}"
