@@ -22,7 +22,7 @@ __all__ += ["call_function", "call_ufunc", "has_rule"]
 
 Function = Callable[..., Any]
 
-_UNSET = np._NoValue  # type: ignore[attr-defined]
+_UNSET = np._NoValue
 _RENAMED = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
 _RENAMED |= {"interpolation": "method"}
 # These say how to store or to find a result, and not what it is.
@@ -49,6 +49,8 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: dict[s
     _no_out(shown, options)
     is_complex = _no_dtype(shown, options, args, ufunc)
     if method == "__call__":
+        if isinstance(types := options.get("signature"), str) and set(types) <= set("d->"):
+            del options["signature"]
         mask = options.pop("where", True)
         if extra := options.keys() - ({"axis"} if name == "vecdot" else set()):
             raise NoRule(f"{shown} with {min(extra)}=")
@@ -138,7 +140,7 @@ def _no_dtype(name: str, options: dict[str, Any], args: Sequence[Any], ufunc: An
     """Take out `dtype`, and say whether it asks for complex numbers."""
     dtype = np.dtype(options.pop("dtype", None))
     if dtype in (np.float64, np.longdouble, np.complex128):
-        return dtype.kind == "c"
+        return bool(dtype.kind == "c")
     is_mask = ufunc is not None and ufunc.types[0].endswith("?")
     counts = getattr(args[0], "dtype", np.dtype(float)).kind in "biu"  # a traced mask
     if (dtype.kind == "b" and is_mask) or (dtype.kind in "iu" and counts):

@@ -8,6 +8,7 @@ from microbp.arrays import steps
 from microbp.arrays.array_like import ArrayLike
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.hints import ValueOperator
+from microbp.arrays.math_methods import MathMethods
 from microbp.arrays.methods import Methods
 from microbp.arrays.shape import shape_of
 from microbp.engine import extensions, table
@@ -123,7 +124,7 @@ def constant_of(x: Number) -> Number:
 
 
 def install() -> None:
-    for kind in (Methods, ArrayLike, NodeProtocols):
+    for kind in (MathMethods, Methods, ArrayLike, NodeProtocols):
         for name, member in vars(kind).items():
             if name not in ("__module__", "__doc__", "__slots__", "__annotations__"):
                 setattr(extensions.NodeExtensions, name, member)

@@ -42,7 +42,7 @@ def ask(function: Function, /, *args: Any, **keywords: Any) -> Any:
         more = tuple(arrays[len(traced) :])
         return _query(function)(*traced.values(), more=more, keywords=keywords)
     others = {key: x for key, x in (*enumerate(arrays), *keywords.items()) if key not in traced}
-    places = [(key, pairs.is_complex(x)) for key, x in traced.items()]
+    places = [(key, getattr(x, "dtype", float)) for key, x in traced.items()]
     parts = (part for x in traced.values() for part in pairs.parts_of(x) if part is not None)
     return Query(partial(_put_back, function, places))(*parts, more=(), keywords={"known": others})
 
@@ -58,7 +58,8 @@ def _numbers(x: Any) -> Any:
 
 def _put_back(function: Function, places: Any, *parts: Any, known: dict[Any, Any]) -> Any:
     given, rest = dict(known), iter(parts)
-    for key, is_complex in places:
-        given[key] = pairs.joined(next(rest), next(rest)) if is_complex else next(rest)
+    for key, dtype in places:
+        x = pairs.joined(next(rest), next(rest)) if dtype == np.complex128 else next(rest)
+        given[key] = np.asarray(x, dtype)[()]
     args = [given.pop(k) for k in range(len(given)) if k in given]
     return function(*args, **given)

@@ -13,7 +13,7 @@ from microbp.arrays.functions import shapes
 from microbp.arrays.functions.convert import axes_of, numeric
 from microbp.arrays.ops import moves
 from microbp.arrays.refusal import NoRule
-from microbp.arrays.rules.registry import FUNCTIONS, MOVING, Function, named, rule
+from microbp.arrays.rules.registry import FUNCTIONS, MOVING, Function, named, rule, rules
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand
 
@@ -125,7 +125,7 @@ for _function in named("swapaxes moveaxis rollaxis matrix_transpose linalg.matri
 for _function in named("atleast_1d atleast_2d atleast_3d"):
     FUNCTIONS[_function] = partial(_at_least, _function)
     MOVING.add(_function)
-for _names, _rule in {
+_BY_SHAPES: dict[str, Function] = {
     "transpose": shapes.transpose,
     "reshape": shapes.reshape,
     "ravel": shapes.ravel,
@@ -139,6 +139,6 @@ for _names, _rule in {
     "diag": shapes.diag,
     "diagonal": shapes.diagonal,
     "linalg.diagonal": lambda x, offset=0: shapes.diagonal(x, offset, -2, -1),
-}.items():
-    MOVING.update(named(_names))
-    rule(_names)(_rule)
+}
+rules(_BY_SHAPES)
+MOVING.update(named(" ".join(_BY_SHAPES)))
