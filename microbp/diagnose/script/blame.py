@@ -1,0 +1,178 @@
+"""Find where the backward pass first leaves the chain rule.
+
+Each number of a right backward pass is a multiple of an adjoint of the forward pass, or leads to one.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.steps import whole
+from microbp.diagnose.script.comparison import Outcome
+from microbp.diagnose.script.losses import Loss
+from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, in_order, sources
+from microbp.diagnose.script.training import Training
+
+
+def largest(x: Any, count: int) -> Any:
+    """The largest magnitudes in an array, in descending order. No layout changes them."""
+    sizes = np.abs(np.asarray(x, float)).ravel()
+    if sizes.size > count:
+        sizes = np.partition(sizes, -count)[-count:]
+    return np.sort(sizes)[::-1]
+
+
+def _profile(x: Any, top: Any) -> Any:
+    """Two ratios that an array shares with its multiples; or None where they tell too little."""
+    if len(top) < 2 or not top[0] > top[1] * (1 + 1e-9) > 0:
+        return None
+    return np.array([top[1], np.abs(x).sum()]) / top[0]
+
+
+class Truth:
+    """The true adjoints of one step, in a form that tells whether a number is one of them."""
+
+    def __init__(self, adjoints: list[Any], scales: Iterable[float], tolerance: float) -> None:
+        tops = [largest(x, 4096) for x in adjoints]
+        profiles = [_profile(x, top) for x, top in zip(adjoints, tops, strict=True)]
+        self.profiles = np.array([p for p in profiles if p is not None]).reshape(-1, 2)
+        self.sizes = np.unique(np.concatenate([*tops, [0.0, np.inf]]))
+        self.scales, self.tolerance = np.array(sorted(set(scales)))[:, None], tolerance
+
+    def has(self, x: Any) -> bool:
+        top = largest(x, 3)
+        if not len(top) or not 0 < top[0] < np.inf or top[0] == 1:  # as in a mask
+            return False
+        if (profile := _profile(x, top)) is not None:
+            if (np.abs(self.profiles / profile - 1).max(1) < 10 * self.tolerance).any():
+                return True
+        wanted = top[top > 0] / self.scales
+        tolerance = self.tolerance if len(top) > 1 else self.tolerance / 100
+        at = np.searchsorted(self.sizes, wanted * (1 - tolerance)).clip(0, len(self.sizes) - 1)
+        return bool((self.sizes[at] <= wanted * (1 + tolerance)).all(1).any())
+
+
+def truth_of(
+    training: Training, loss: Loss, o: Outcome, counts: set[int], tolerance: float
+) -> Truth:
+    adjoints = training.adjoints(o.step, loss.seeds[o.step])
+    found = [x for record, x in adjoints.items() if record.kind not in MOVES]
+    for record, adjoint in adjoints.items():
+        if record.node._made_by and record.kind in ("multiply", "matmul", "add"):
+            found += [
+                whole(record.node._made_by.share(i, adjoint, record.value, record.seen))
+                for i, x in enumerate(record.operands)
+                if x in adjoints and x.uses > 1
+            ]
+    if loss.kind == "cross-entropy":  # which is seeded at z
+        found += [x * (2 + 2 * np.cosh(z.value)) for z, x in loss.seeds[o.step].items()]
+    sizes = [1, *counts, *(1 / n for n in counts)]
+    scales = [k * n * c for k in (0.5, 1, 2) for n in sizes for c in (1, o.scale or 1)]
+    truth = Truth(found, scales, tolerance)
+    if o.cause == "varying":  # then every array has the right direction
+        truth.profiles = truth.profiles[:0]
+    return truth
+
+
+@dataclass
+class Blame:
+    lines: list[int] = field(default_factory=list)  # the likeliest first
+    origins: list[int] = field(default_factory=list)  # where a wrong number starts
+    affected: set[int] = field(default_factory=set)
+    early_updates: list[int] = field(default_factory=list)  # whose results the backward pass uses
+    wrong: set[Record] = field(default_factory=set)
+
+
+def line_of(record: Record, protected: set[int]) -> int:
+    """Its line; or where a helper that the forward pass shares made it, the line of the call."""
+    return next(
+        (line for line in reversed(record.site.lines) if line not in protected), record.line
+    )
+
+
+def blame(
+    training: Training,
+    o: Outcome,
+    truth: Truth,
+    forward: set[Record],
+    errors: set[Record],
+    protected: set[int],
+) -> Blame:
+    step = o.step
+    is_wrong = np.zeros(training.size + 1, bool)
+    for p in o.wrong:
+        is_wrong[p.positions] = True
+    bad = [u for u in step.updates if is_wrong[training.positions[u]].any()]
+
+    def behind(ends: Iterable[Record]) -> set[Record]:
+        ends = set(ends)
+        return cone(ends, lambda x: x in ends or (x in step.live and x not in forward))
+
+    matched, carrying, sound = set(), set(), set()
+    for x in step.used:
+        if x not in forward or x in errors:
+            if x.kind not in MOVES and truth.has(x.value):
+                matched.add(x)
+            if x in matched or x in errors or not carrying.isdisjoint(x.operands):
+                carrying.add(x)
+            parts = [y for y in x.parents if y in step.live or y in training.aliases]
+            is_sum = x.kind in MOVES or x.kind == "add" or not np.any(x.value)
+            if x in matched or (is_sum and parts and sound.issuperset(parts)):
+                sound.add(x)  # such as a sum over examples that is not yet complete
+    of_wrong, of_right = behind(bad), behind(set(step.updates).difference(bad))
+    cleared = behind(matched) | of_right | sound
+    carrying = carrying or {x for x in step.used if x not in forward}
+    culprits = in_order((of_wrong & carrying) - cleared - forward)
+    spoilt: set[Record] = set()
+    origins = []
+    for x in step.used:
+        if not spoilt.isdisjoint(x.operands):
+            spoilt.add(x)
+        elif x in of_wrong and x in carrying and x not in cleared and x not in forward:
+            spoilt.add(x)
+            origins.append(x)
+
+    def lines(records: Iterable[Record]) -> list[int]:
+        return list(dict.fromkeys(line_of(x, protected) for x in records if x.kind not in MOVES))
+
+    alone = in_order((of_wrong & carrying) - of_right - forward)
+    if all(p in o.scales for p in o.wrong) or not origins:
+        # Only a size or a sign is off, which no comparison of directions can place.
+        ratios = {o.scales[p] / o.scale for p in o.wrong if p in o.scales and o.scale}
+        marked = [x for x in alone if _scales_by(x, ratios)]
+        if all(p.size > 1 for p in o.wrong) or not origins or marked:
+            origins = marked or ([] if o.right else bad[:1])
+            ranked = lines(origins) + lines(alone if o.right else [*errors & of_wrong, *alone])
+            ranked = ranked[:4] + lines(bad) + ranked
+            return Blame(ranked, ranked[:1], set(ranked), [], set(alone))
+    # The first wrong number may be wrong through a slope, or through the choice of what is fed in.
+    statement = {x for x in culprits if x.site.lines == origins[0].site.lines}
+    inputs = cone(
+        statement,
+        lambda x: (
+            x in statement
+            or x.kind in MOVES
+            or (x in step.live and x not in forward and x not in carrying)
+        ),
+    )
+    helpers = [
+        x for x in in_order(inputs) if x in step.live and x not in forward and x not in carrying
+    ]
+    feeders = [x for x in in_order(inputs) if x in carrying and x not in spoilt]
+    early = [y for x in origins for z in x.parents for y in sources(z) if y in step.updates]
+    ranked = (
+        lines(origins)[:2] + lines(early)[:1] + lines(helpers[::-1])[:2] + lines(feeders[::-1])[:1]
+    )
+    ranked += lines(origins) + lines(culprits) + lines(helpers) + lines(bad)
+    return Blame(ranked, lines(origins), set(lines([*culprits, *bad])), lines(early), set(culprits))
+
+
+def _scales_by(x: Record, ratios: set[float]) -> bool:
+    if x.kind == "negative" or x.kind in SUMS:
+        return x.kind != "add" and any(r < 0 for r in ratios)
+    factors = (
+        [v for v in x.seen if np.ndim(v) == 0 and v] if x.kind in ("multiply", "divide") else []
+    )
+    return any(np.isclose(r, f if x.kind == "multiply" else 1 / f) for f in factors for r in ratios)

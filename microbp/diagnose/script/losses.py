@@ -1,0 +1,264 @@
+"""The losses that a script may be descending: those it computes, and those its errors imply."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from microbp.arrays.ops.moves import unbroadcast
+from microbp.diagnose.script.tape import MOVES, SUMS, Record, Site, cone, in_order
+from microbp.diagnose.script.training import Step, Training
+
+LOSS_WORDS = re.compile(r"loss|cost|err|mse|sse|objective|\bJ\b|\bL\b", re.IGNORECASE)
+Seeds = dict[Record, Any]
+
+
+@dataclass(eq=False)
+class Loss:
+    """A candidate, with the seeds of its reverse pass in each step that has it."""
+
+    kind: str  # "computed", or the name of a usual loss
+    output: Record  # the loss itself if it is computed, or else an output that it is taken on
+    seeds: dict[Step, Seeds] = field(default_factory=dict)
+    values: dict[Step, float] = field(default_factory=dict)
+    likely: bool = False  # whether the script calls it a loss
+    same_targets: bool = False  # whether every step is on the same batch
+
+    @property
+    def computed(self) -> bool:
+        return self.kind == "computed"
+
+
+class Meeting(NamedTuple):
+    """A place where an output meets its target."""
+
+    record: Record
+    output: Record
+    target: Any
+
+
+Meetings = dict[Site, dict[Step, list[Meeting]]]
+
+
+def meetings(training: Training) -> Meetings:
+    """Each `a - y`, `y / a` and, for labels ±1, `y * a` on the way to an update."""
+    found: Meetings = defaultdict(lambda: defaultdict(list))
+    from_earlier = set()
+    for step in training.steps:
+        for x in step.used:
+            if x.kind not in ("subtract", "divide", "multiply", "add"):
+                continue
+            live = [y in step.live or y in training.aliases for y in x.operands]
+            side = live.index(True)
+            output, other, target = x.operands[side], x.operands[1 - side], x.seen[1 - side]
+            if all(live) or output not in step.live or output is None:
+                continue
+            if other in training.state:
+                from_earlier.add(x.site)  # a velocity, say
+            if x.kind == "add" and (output.kind == "negative" or np.all(target <= 0)):
+                output = output.parents[0] if output.kind == "negative" else output
+                target = np.abs(target) if output is x.operands[side] else target
+            elif x.kind == "divide" and side == 1:
+                target = np.abs(target)
+            elif x.kind != "subtract" and (x.kind != "multiply" or np.any(np.abs(target) != 1)):
+                continue
+            if np.size(target) >= output.size or (x.kind != "multiply" and not side):
+                found[x.site][step].append(Meeting(x, output, target))
+    # A velocity that starts as zeros meets the gradient at first, but is never an output's target.
+    return {
+        site: by_step
+        for site, by_step in found.items()
+        if len(by_step) == len(training.steps)
+        and (site not in from_earlier or _is_bounded(by_step))
+        and (not _is_constant(by_step) or _is_bounded(by_step))
+    }
+
+
+def _all(by_step: dict[Step, list[Meeting]]) -> Iterator[Meeting]:
+    return (meeting for found in by_step.values() for meeting in found)
+
+
+def _is_bounded(by_step: dict[Step, list[Meeting]]) -> bool:
+    return all(_in_unit_range(m.output.value) and _in_unit_range(m.target) for m in _all(by_step))
+
+
+def _in_unit_range(x: Any) -> bool:
+    return bool(np.min(x) >= 0 and np.max(x) <= 1 + 1e-6)
+
+
+def _is_constant(by_step: dict[Step, list[Meeting]]) -> bool:
+    """Whether it is more like the `1 - a` of a slope, or a change of sign, than like an error."""
+    targets = [m.target for m in _all(by_step)]
+    return any(all(np.all(y == c) for y in targets) for c in (0, 1, -1))
+
+
+def _is_error(by_step: dict[Step, list[Meeting]]) -> bool:
+    first = next(_all(by_step))
+    picked = first.output.kind in MOVES and first.record.operands[0] is first.output
+    return first.record.kind in SUMS and (picked or not _is_constant(by_step))
+
+
+def _errors(found: Meetings) -> list[Meeting]:
+    errors = [m for by_step in found.values() if _is_error(by_step) for m in _all(by_step)]
+    return errors or [m for by in found.values() for m in _all(by) if m.record.kind not in SUMS]
+
+
+def error_records(found: Meetings) -> set[Record]:
+    return {m.record for m in _errors(found)}
+
+
+def forward_pass(training: Training, found: Meetings) -> set[Record]:
+    """All that lies behind the first outputs that meet a target."""
+    errors = _errors(found)
+    after = {m.record for m in errors}
+    for step in training.steps:
+        mine = after & step.live
+        for x in step.used:
+            if not mine.isdisjoint(x.operands):
+                mine.add(x)
+        after |= mine
+    outputs = [m.output for m in errors if m.output not in after]
+    return cone(outputs, training.state.__contains__) & training.state
+
+
+def _cross_entropy(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
+    if not (_in_unit_range(a.value) and _in_unit_range(y)):
+        return None
+    p = np.clip(a.value, 1e-300, 1 - 1e-16)
+    value = -y * np.log(p) - (1 - y) * np.log1p(-p)
+    level = [a]
+    for _ in range(7):  # Start from z if it can be found, since a saturated sigmoid has no slope.
+        level = [x for record in level for x in record.parents if x.shape == a.shape][:8]
+        for z in level:
+            if np.allclose(1 / (1 + np.exp(-np.asarray(z.value))), a.value, 1e-9, 1e-14):
+                return z, a.value - y, value
+    return a, (p - y) / (p * (1 - p)), value
+
+
+def is_softmax(a: Record) -> bool:
+    level = [a]
+    for _ in range(8):
+        for x in level:
+            if x.kind == "softmax" or (x.kind == "divide" and all(x.operands) and _has_exp(x)):
+                return True
+            if x.kind == "exp" and x is a:
+                return True
+        passing = MOVES | {"maximum", "minimum", "add"}
+        level = [y for x in level if x.kind in passing for y in x.parents][:8]
+    return False
+
+
+def _has_exp(quotient: Record) -> bool:
+    top = quotient.parents[0]
+    behind = cone([top], lambda x: x.kind in MOVES)
+    return any(x.kind in ("exp", "power") for x in behind)
+
+
+def _categorical(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
+    if not (_in_unit_range(a.value) and _in_unit_range(y) and is_softmax(a)):
+        return None
+    p = np.maximum(a.value, 1e-300)
+    return a, -y / p, -y * np.log(p)
+
+
+# Each gives the record to seed, its adjoint, and the loss entry by entry; or None if it cannot apply.
+Usual = Callable[[Record, Any], tuple[Record, Any, Any] | None]
+OF_ERRORS: dict[str, Usual] = {
+    "softmax cross-entropy": _categorical,
+    "squared error": lambda a, y: (a, a.value - y, np.square(a.value - y) / 2),
+    "cross-entropy": _cross_entropy,
+    "absolute error": lambda a, y: (a, np.sign(a.value - y), np.abs(a.value - y)),
+    "Huber loss": lambda a, y: (a, np.clip(a.value - y, -1, 1), np.abs(a.value - y)),
+}
+OF_QUOTIENTS = {kind: OF_ERRORS[kind] for kind in ("softmax cross-entropy", "cross-entropy")}
+OF_MARGINS: dict[str, Usual] = {
+    "logistic loss": lambda a, y: (
+        a,
+        -y / (1 + np.exp(y * a.value)),
+        np.logaddexp(0, -y * a.value),
+    ),
+    "hinge loss": lambda a, y: (a, -y * (y * a.value < 1), np.maximum(0, 1 - y * a.value)),
+}
+
+
+def implied_losses(found: Meetings, forward: set[Record]) -> list[Loss]:
+    """The usual losses at each meeting, the likeliest first."""
+    errors = [by_step for by_step in found.values() if _is_error(by_step)]
+    errors = [by_step for by_step in errors if next(_all(by_step)).output in forward]
+    others = [by_step for by_step in found.values() if all(by_step is not e for e in errors)]
+    groups = errors + others
+    if len({next(_all(by_step)).output for by_step in errors}) > 1:  # an output on each line
+        each = {step: {m.output: m for e in errors for m in e[step]} for step in errors[0]}
+        groups.insert(0, {step: list(by_output.values()) for step, by_output in each.items()})
+    losses, known = [], set()
+    for by_step in groups:
+        first = next(_all(by_step))
+        usual = {"divide": OF_QUOTIENTS, "multiply": OF_MARGINS}.get(first.record.kind, OF_ERRORS)
+        if _is_constant(by_step) and not _is_error(by_step):
+            usual = {} if usual is OF_MARGINS else usual
+            usual = usual if not errors else {k: usual[k] for k in usual if k.startswith("soft")}
+        for kind, rule in usual.items():
+            key = (kind, *((m.output, np.asarray(m.target).tobytes()) for m in _all(by_step)))
+            if key not in known and (loss := _implied(kind, rule, by_step)):
+                known.add(key)
+                losses.append(loss)
+    return losses
+
+
+def _implied(kind: str, rule: Usual, by_step: dict[Step, list[Meeting]]) -> Loss | None:
+    loss = Loss(kind, next(_all(by_step)).output)
+    targets = [np.concatenate([np.ravel(m.target) for m in found]) for found in by_step.values()]
+    loss.same_targets = all(np.array_equal(y, targets[0]) for y in targets) and len(targets[0]) > 3
+    for step, found in by_step.items():
+        seeds: Seeds = {}
+        loss.seeds[step], loss.values[step] = seeds, 0.0
+        for _, output, target in found:
+            if (result := rule(output, target)) is None:
+                return None
+            record, seed, value = result
+            seed = unbroadcast(np.asarray(seed, float), record.shape)
+            seeds[record] = seeds.get(record, 0.0) + (seed if record.shape else float(seed))
+            loss.values[step] += float(np.sum(value))
+    return loss
+
+
+def computed_losses(training: Training, lines: list[str]) -> list[Loss]:
+    """The single numbers at which a step's computing ends, and that no update needs."""
+    losses: dict[Site, Loss] = {}
+    for step in training.steps:
+        spare = step.live.difference(step.used)
+        consumed = {x for record in step.live for x in record.operands}
+        extended = {x for r in spare for x in r.parents if x.site == r.site}
+        for x in in_order(spare - extended):
+            named = x.site.depth == 0 and LOSS_WORDS.search(lines[x.line - 1].split("=")[0])
+            if (x.size == 1 and named) or (x not in consumed and (x.size == 1 or named)):
+                loss = losses.setdefault(x.site, Loss("computed", x))
+                loss.seeds.setdefault(step, {})[x] = np.ones(x.shape) if x.shape else 1.0
+                loss.values[step] = loss.values.get(step, 0.0) + float(np.sum(x.value))
+    for loss in losses.values():
+        text = " ".join(lines[line - 1].split("#")[0] for line in loss.output.site.lines[-2:])
+        loss.likely = bool(LOSS_WORDS.search(text)) or "print" in text
+        loss.likely &= not re.search(
+            r"grad|back|delta|deriv|prime", text.split("=")[0], re.IGNORECASE
+        )
+    return sorted(losses.values(), key=lambda loss: not loss.likely)[:24]
+
+
+def penalty_terms(training: Training, adjoints: dict[Record, Any]) -> Seeds:
+    """The squares and absolute values of parameters in a loss, each with its adjoint."""
+    return {
+        x: adjoint
+        for x, adjoint in adjoints.items()
+        if x not in training.aliases
+        and training.aliases.issuperset(x.parents)
+        and (
+            x.kind in ("square", "abs", "norm")
+            or (x.kind == "power" and x.operands[0])
+            or (
+                len(x.parents) == 2 and x.kind != "add" and x.parents[0].marks == x.parents[1].marks
+            )
+        )
+    }

@@ -1,0 +1,199 @@
+"""Search for a few small edits after which the script passes the same check."""
+
+import ast
+import itertools
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from microbp.diagnose.script.examination import Clues, Examination
+from microbp.diagnose.script.processes import Died, forked
+from microbp.diagnose.script.screening import screened
+from microbp.diagnose.script.text import Edit, Text
+
+_MOST_EDITS = 6
+
+
+def work_done() -> float:
+    """The processor's time, with that of the forks. A busy machine then finds the same mends."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def mend(
+    source: str,
+    filename: str,
+    found: Examination,
+    check: Callable[[str, list[str] | None], Examination],
+    work: float,
+    deadline: float,
+) -> tuple[list[Edit], bool]:
+    """The edits that each put more parameters right, and whether the last one leaves none wrong."""
+    edits: list[Edit] = []
+    enough = work_done() + work
+    while found.clues and found.verdict.wrong and len(edits) < _MOST_EDITS:
+        tried = {source}
+        for edit in _candidates(
+            Text(source), filename, found, min(work / 3, deadline - time.monotonic())
+        ):
+            if work_done() > enough or time.monotonic() > deadline:
+                return edits, False
+            if edit.source in tried:
+                continue
+            tried.add(edit.source)
+            try:
+                is_reordered = edit.slip == "updated_before_propagating"
+                after = forked(
+                    partial(check, edit.source, None if is_reordered else found.verdict.wrong)
+                )
+            except Died:
+                continue
+            if _is_better(after, found):
+                source, found = edit.source, after
+                edits.append(edit)
+                break
+        else:
+            break
+    return edits, found.verdict.ok
+
+
+def _is_better(after: Examination, before: Examination) -> bool:
+    old, new = before.verdict, after.verdict
+    if not (after.clues and before.clues) or after.clues.crashed > before.clues.crashed:
+        return False
+    is_reordered = (
+        before.clues.early_updates and after.clues.suspects and not after.clues.early_updates
+    )
+    # What was right pins down the loss. An edit must not make some other loss the right one.
+    losses = {after.clues.loss, before.clues.loss}
+    return (
+        math.isclose(after.clues.outputs, before.clues.outputs, rel_tol=1e-9)
+        and (
+            len(losses) == 1
+            or not old.right
+            or ("computed" in losses and set(old.right) <= set(new.right))
+        )
+        and (set(new.wrong) < set(old.wrong) or (new.wrong == old.wrong and bool(is_reordered)))
+        and set(old.right + old.wrong) <= set(new.right + new.wrong)
+        and (new.ok or bool(new.wrong))
+    )
+
+
+def _candidates(text: Text, filename: str, found: Examination, seconds: float) -> Iterator[Edit]:
+    clues = found.clues
+    assert clues is not None
+    clues.suspects = list(
+        dict.fromkeys([*clues.suspects[:6], *_helpers(text, clues), *clues.suspects[6:9]])
+    )
+    yield from _reorderings(text, clues)
+    if found.verdict.slip == "gradient_not_reset":
+        yield from _resets(text, clues)
+    good, others = screened(text, filename, clues, seconds)
+    signs = list(_other_assignments(text, clues))
+    yield from signs if found.verdict.slip == "uphill" else ()
+    yield from itertools.chain(good, signs, others)
+
+
+def _helpers(text: Text, clues: Clues) -> list[int]:
+    """The lines of the short functions that the first suspects call, such as a slope."""
+    suspects = [text.statements[line] for line in clues.suspects[:2] if line in text.statements]
+    names = {getattr(x, "attr", getattr(x, "id", "")) for s in suspects for x in ast.walk(s)}
+    functions = [
+        x for x in ast.walk(text.tree) if isinstance(x, ast.FunctionDef) and x.name in names
+    ]
+    lines = [
+        n
+        for f in functions
+        for n in text.statements
+        if f.lineno <= n <= (f.end_lineno or 0) < f.lineno + 9
+    ]
+    return [line for line in lines if line not in clues.protected]
+
+
+def _statements(text: Text, lines: list[int], clues: Clues) -> list[ast.stmt]:
+    return [text.statements[n] for n in lines if n in text.statements and n not in clues.protected]
+
+
+def _reorderings(text: Text, clues: Clues) -> Iterator[Edit]:
+    """Send the error back before the weights that it goes through are updated."""
+    early = _statements(text, clues.early_updates, clues)
+    slip = "updated_before_propagating"
+    for user in _statements(text, clues.suspects[:2], clues) if early else ():
+        for block in text.enclosing(user)[:3]:
+            beside = [
+                x
+                for update in early
+                for x in text.enclosing(update)[:3]
+                if text.parents.get(x) is text.parents.get(block)
+            ]
+            moved = [x for x in beside if isinstance(x, ast.stmt) and x is not block]
+            if not moved or not isinstance(block, ast.stmt):
+                continue
+            lines, first = [user.lineno, early[0].lineno], min(x.lineno for x in moved)
+            if isinstance(block, ast.Return) and block.value:
+                edited = Text(
+                    text.replaced(
+                        block,
+                        f"sent_back = {text.of(block.value)}\n{text.lines[block.lineno - 1][: block.col_offset]}return sent_back",
+                    )
+                )
+                yield Edit(edited.moved([edited.statements[block.lineno]], first - 1), lines, slip)
+            else:
+                yield Edit(text.moved(moved, block.end_lineno or 0), lines, slip)
+                yield Edit(text.moved([block], first - 1), lines, slip)
+
+
+def _resets(text: Text, clues: Clues) -> Iterator[Edit]:
+    """Clear a gradient once its update has used it."""
+    for update in _statements(text, clues.updates, clues):
+        places = [
+            x
+            for x in ast.walk(getattr(update, "value", update))
+            if isinstance(x, ast.Name | ast.Attribute | ast.Subscript)
+        ]
+        for place in places:
+            if isinstance(text.parents[place], ast.BinOp):
+                yield Edit(
+                    text.added(update, f"{text.of(place)} *= 0"),
+                    [update.lineno],
+                    "gradient_not_reset",
+                )
+
+
+def _other_assignments(text: Text, clues: Clues) -> Iterator[Edit]:
+    """`+=` for `-=` or for `=`, and the reverse; on all the updates at once, or on one line."""
+    updates = _statements(text, clues.updates, clues)
+    groups = [updates] * (clues.ratio is not None and clues.ratio < 0)
+    for group in groups + [[x] for x in _statements(text, clues.suspects, clues)]:
+        source = text.source
+        for x in sorted(group, key=lambda x: -x.lineno):
+            start, end = text.span(x)
+            source = source[:start] + (_reversed(text, x) or source[start:end]) + source[end:]
+        yield Edit(source, [x.lineno for x in group])
+    for x in _statements(text, clues.suspects, clues):
+        if isinstance(x, ast.Assign) and isinstance(
+            x.targets[0], ast.Name | ast.Attribute | ast.Subscript
+        ):
+            yield Edit(
+                text.replaced(x, f"{text.of(x.targets[0])} += {text.of(x.value)}"),
+                [x.lineno],
+                "last_example_only",
+            )
+        elif isinstance(x, ast.AugAssign) and x not in updates:
+            yield Edit(text.replaced(x, f"{text.of(x.target)} = {text.of(x.value)}"), [x.lineno])
+
+
+def _reversed(text: Text, statement: ast.stmt) -> str | None:
+    """The statement with the other sign between what it has and what it adds."""
+    total = statement if isinstance(statement, ast.AugAssign) else getattr(statement, "value", None)
+    total = total.elt if isinstance(total, ast.ListComp) else total
+    if not isinstance(total, ast.AugAssign | ast.BinOp) or not isinstance(
+        total.op, ast.Add | ast.Sub
+    ):
+        return None
+    old, new = "+-" if isinstance(total.op, ast.Add) else "-+"
+    left = total.target if isinstance(total, ast.AugAssign) else total.left
+    start, end = text.span(statement)
+    middle = text.span(left)[1]
+    return text.source[start:middle] + text.source[middle:end].replace(old, new, 1)

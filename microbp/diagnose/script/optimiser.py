@@ -1,0 +1,151 @@
+"""See through an optimiser: take each update apart, to find the gradient that went into it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone
+from microbp.diagnose.script.training import Step, Training
+
+_LINEAR = MOVES | SUMS | {"negative", "sum"}
+
+
+class Parts(NamedTuple):
+    """Three arrays that add up to a value."""
+
+    fresh: Any  # from this step's backward pass; NaN where a constant has replaced it
+    own: Any  # from the parameters alone, as in weight decay
+    old: Any  # from earlier steps, as in momentum
+
+
+class Move(NamedTuple):
+    """A step's change to the flat vector of parameters."""
+
+    parts: Parts
+    start: Any
+    touched: Any
+    adaptive: bool  # whether clipping or a gain such as Adam's has been taken out
+
+
+def moves(training: Training, step: Step, forward: set[Record]) -> list[Move]:
+    """The step as it stands and, where it is rescaled or clipped, as it was before that."""
+    found = []
+    for undo in (False, True):
+        splitter = _Splitter(training, step, forward, undo)
+        for record in step.used:
+            if record not in forward and (parts := splitter.split(record)):
+                splitter.parts[record] = parts
+        if undo and not splitter.undone:
+            break
+        fresh, own, old, start, ones = [], [], [], [], []
+        for update in step.updates:
+            parts = splitter.split(update) or Parts(update.value, 0.0, 0.0)
+            before = training.old[update].value
+            fresh.append((update, parts.fresh))
+            own.append((update, parts.own - before))
+            old.append((update, parts.old))
+            start.append((update, before))
+            ones.append((update, 1.0))
+        count = training.flat(ones)
+        parts = Parts(training.flat(fresh), training.flat(own), training.flat(old))
+        found.append(Move(parts, training.flat(start) / np.maximum(count, 1), count > 0, undo))
+    return found
+
+
+class _Splitter:
+    def __init__(self, training: Training, step: Step, forward: set[Record], undo: bool) -> None:
+        self.training, self.live, self.forward, self.undo = training, step.live, forward, undo
+        self.parts: dict[Record | None, Parts] = {}  # a record that is absent is wholly fresh
+        self.undone = False
+
+    def _is_live(self, x: Record | None) -> bool:
+        return x in self.live or x in self.training.aliases
+
+    def _is_mixed(self, x: Record | None) -> bool:
+        if x in self.live:
+            return x in self.parts
+        return x in self.training.aliases or x in self.training.state
+
+    def _of(self, x: Record | None, value: Any) -> Parts:
+        if x in self.parts:
+            return self.parts[x]
+        zero = np.zeros(np.shape(value)) if np.ndim(value) else 0.0
+        if x in self.training.aliases:
+            return Parts(zero, value, zero)
+        if x in self.training.state and x not in self.live:
+            return Parts(zero, zero, value)
+        return Parts(value, zero, zero)
+
+    def split(self, record: Record) -> Parts | None:
+        """The parts of a record, from those of its operands; None if it is all fresh."""
+        kind, operands, seen = record.kind, record.operands, record.seen
+        live = [i for i, x in enumerate(operands) if self._is_live(x)]
+        if self.undo and (i := self._limited(record, live)) is not None:
+            self.undone = True
+            return self._of(operands[i], np.broadcast_to(seen[i], record.shape))
+        cut = self.undo and kind in ("concatenate", "scatter", "stack", "where")
+        if not cut and not any(map(self._is_mixed, operands)):
+            return None
+        given = [self._of(x, value) for x, value in zip(operands, seen, strict=True)]
+        if kind in _LINEAR:
+            varying = list(range(len(seen)))
+        elif kind == "where":
+            varying = [1, 2]
+        elif (
+            kind in ("multiply", "divide")
+            and live in ([0], [1])
+            and (kind, live) != ("divide", [1])
+        ):
+            varying = live
+        elif live and not any(np.any(given[i].fresh) or np.any(given[i].old) for i in live):
+            pure = record.op.elementwise and all(map(self._is_mixed, (operands[i] for i in live)))
+            return self._of(operands[live[0]], 0)._replace(own=record.value) if pure else None
+        else:
+            return None
+        for i in varying if cut else ():
+            if i not in live and not self._is_mixed(operands[i]) and np.any(seen[i]):
+                given[i] = given[i]._replace(fresh=np.where(seen[i], np.nan, 0.0))
+                self.undone = True  # as in `g[g > 5] = 5`
+        return Parts(*(
+            record.op.compute([given[i][k] if i in varying else x for i, x in enumerate(seen)],
+                              **record.params)
+            for k in range(3)
+        ))  # fmt: skip
+
+    def _limited(self, record: Record, live: list[int]) -> int | None:
+        """The operand that the record only clips, or multiplies by a gain; if there is one."""
+        if record.kind in ("maximum", "minimum") and len(live) == 1:
+            bound = record.seen[1 - live[0]]
+            outside = np.all(bound < 0) if record.kind == "maximum" else np.all(bound > 0)
+            return live[0] if outside else None
+        if record.kind in ("multiply", "divide"):
+            for i in (0, 1) if record.kind == "multiply" else (0,):
+                if i in live and self._is_gain(record.operands[1 - i], record.operands[i]):
+                    return i
+        return None
+
+    def _is_gain(self, factor: Record | None, gradient: Record | None) -> bool:
+        """Whether a factor is positive, and made from the size of the gradient that it scales."""
+        if factor not in self.live or factor in self.forward or not factor or not gradient:
+            return False
+        if np.any(factor.value <= 0) or (np.all(gradient.value >= 0) and gradient in self.forward):
+            return False
+        level, rooted = {factor}, False
+        for _ in range(8):
+            for x in level:
+                rooted |= x.kind in ("sqrt", "norm", "abs")
+                rooted |= x.kind == "power" and np.all(np.abs(x.seen[1]) == 0.5)
+            level = {
+                y for x in level for y in x.parents if y in self.live and y not in self.forward
+            }
+        if not rooted:
+            return False
+
+        def behind(end: Record) -> set[Record]:
+            return cone(
+                [end], lambda x: x in self.live and x.kind != "matmul" and x not in self.forward
+            )
+
+        return any(
+            x in self.live and x not in self.forward for x in behind(factor) & behind(gradient)
+        )

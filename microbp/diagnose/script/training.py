@@ -1,0 +1,205 @@
+"""Read a tape as training: which numbers are parameters, and which records belong to each step."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.steps import whole_adjoints
+from microbp.diagnose.script.tape import (
+    MOVES,
+    SUMS,
+    Record,
+    Site,
+    Tape,
+    cone,
+    in_order,
+    nearby,
+    sources,
+)
+
+
+@dataclass(eq=False)
+class Step:
+    """One forward pass or batch of them, and the updates that follow from it."""
+
+    updates: list[Record] = field(default_factory=list)
+    live: set[Record] = field(default_factory=set)  # what is computed from the step's parameters
+    used: list[Record] = field(default_factory=list)  # those of them that lead to an update
+
+
+class Training:
+    """The parameters, as one flat vector whose entries are known by their positions."""
+
+    def __init__(self, tape: Tape, finished: bool) -> None:
+        self.records = in_order(tape.records.values())
+        self.by_node = tape.records
+        self.roots: list[Record] = []  # the parameters as they start
+        self.positions: dict[Record, Any] = {}  # for each root, and each later version of one
+        self.aliases: set[Record] = set()  # the versions, and their rearrangements
+        self.state: set[Record] = set()  # all that is computed from them, in any step
+        self.old: dict[Record, Record] = {}  # what each update replaces
+        self.adjusted = False  # whether parameters are changed between updates too, as by decay
+        self.size = 0
+        self.steps: list[Step] = []
+        updates = _repeated_updates(self.records, tape.sides) or _single_updates(self.records)
+        self._split(updates, tape.sides)
+        if not finished:
+            del self.steps[-1:]
+        self.sweep()
+
+    def adopt(self, root: Record) -> None:
+        self.positions[root] = self.size + np.arange(root.size).reshape(root.shape)
+        self.roots.append(root)
+        self.size += root.size
+
+    def positions_of(self, record: Record) -> Any:
+        """The position of each entry of a version or an alias, or −1 where it has a constant."""
+        if record in self.positions:
+            return self.positions[record]
+        moved: dict[Record | None, Any] = {}
+        for x in in_order(cone([record], lambda x: x.kind in MOVES and x not in self.positions)):
+            if x in self.positions:
+                moved[x] = self.positions[x] + 1.0
+            elif x.kind in MOVES:
+                given = zip(x.operands, x.seen, strict=True)
+                inputs = [moved[y] if y in moved else np.zeros(np.shape(v)) for y, v in given]
+                moved[x] = x.op.compute(inputs, **x.params)
+        return np.asarray(moved.get(record, np.zeros(record.shape))).astype(int) - 1
+
+    def _split(self, updates: list[Record], sides: dict[Site, int]) -> None:
+        step_of: dict[Record, int] = {}
+        for update in updates:
+            old = update.operands[sides[update.site]]
+            if old is None:  # a parameter that started as an int, which is not tracked
+                self.adopt(update)
+                step_of[update] = len(self.steps) - 1
+                continue
+            old = old if old in step_of else update.base or old
+            for source in sources(old):
+                if source not in self.positions and source.marks:
+                    version = next((x for x in nearby(source, 4) if x in step_of), None)
+                    if version is not None and version.shape == source.shape:
+                        self.positions[source] = self.positions[version]
+                        step_of[source], self.adjusted = step_of[version], True
+                    else:
+                        self.adopt(source)
+            again = update.base and len(self.steps) - 1 in map(step_of.get, sources(update.base))
+            if not self.steps and not again:
+                step_of = dict.fromkeys(step_of, 0)  # those first updates were part of this step
+            if again or not self.steps:
+                self.steps.append(Step())
+            self.steps[-1].updates.append(update)
+            self.old[update], step_of[update] = old, len(self.steps) - 1
+            self.positions[update] = np.broadcast_to(self.positions_of(old), update.shape)
+
+    def sweep(self) -> None:
+        """Give each record to the step whose parameters it is computed from."""
+        for version in self.positions:
+            version.node._made_by = None  # so that a reverse pass ends there
+        ends = [step.updates[-1].number for step in self.steps]
+        self.aliases = set(self.positions)
+        belongs: dict[Record | None, int] = {}
+        now = 0
+        for record in self.records:
+            while now < len(ends) and record.number > ends[now]:
+                now += 1
+            if record in self.aliases:
+                continue
+            from_step = max((belongs.get(x, -1) for x in record.operands), default=-1)
+            if not self.aliases.isdisjoint(record.operands):
+                if record.kind in MOVES and from_step < 0:
+                    self.aliases.add(record)
+                    continue
+                from_step = now
+            if from_step >= 0:
+                belongs[record] = from_step
+                if from_step < len(ends):
+                    self.steps[from_step].live.add(record)
+        self.state = {x for x in belongs if x is not None}
+        for step in self.steps:
+            behind = cone((x for u in step.updates for x in u.parents), step.live.__contains__)
+            step.used = in_order(behind & step.live)
+
+    def adjoints(self, step: Step, seeds: dict[Record, Any]) -> dict[Record, Any]:
+        """The engine's reverse pass, through the script's own forward pass."""
+        records, live, aliases = self.by_node, step.live, self.aliases
+        with np.errstate(all="ignore"):
+            passed = whole_adjoints(
+                {record.node: seed for record, seed in seeds.items()},
+                lambda node: (x := records[node]) in live or x in aliases,
+            )
+            return {records[node]: adjoint for node, adjoint in passed}
+
+    def flat(self, arrays: list[tuple[Record, Any]]) -> Any:
+        """One vector, from arrays that are each shaped like a version of a parameter."""
+        vector = np.zeros(self.size + 1)  # constants go to the spare entry
+        for record, array in arrays:
+            at = self.positions[record]
+            if at.ndim:
+                np.add.at(vector, at, array)
+            else:
+                vector[at] += array
+        return vector[:-1]
+
+    def gradient(self, adjoints: dict[Record, Any]) -> Any:
+        return self.flat([pair for pair in adjoints.items() if pair[0] in self.positions])
+
+
+def _repeated_updates(records: list[Record], sides: dict[Site, int]) -> list[Record]:
+    """The sums at sites that have a run, unless the run starts from another's parameters.
+
+    That leaves out a velocity or a recurrent state, which is computed from the weights.
+    """
+    sites = {x.site for x in records if x.run > 1}
+    sums = [x for x in records if x.site in sites and x.kind in SUMS]
+    # The sums of a residual network have had their run before training starts, and then start anew.
+    begins = max({x.site: x.number for x in reversed(sums)}.values(), default=0)
+    residual = {x.site for x in sums if x.run > 1 and x.number < begins}
+    residual &= {x.site for x in sums if x.run == 1 and x.base and x.number > begins}
+    sums = [x for x in sums if x.site not in residual]
+    starts: dict[Site, list[Record]] = {}
+    for x in sums:
+        if x.run == 1 and x.base:
+            starts.setdefault(x.site, []).extend(sources(x.base))
+    first = {x for found in starts.values() for x in found}
+    derived = _descendants(records, first)
+    plain = {site for site, found in starts.items() if not derived.issuperset(found)}
+    # A parameter that starts as `0` is first seen after its first update, which is `0 - step`.
+    opening = [x for x in sums if x.run == 1 and x.base and derived.isdisjoint(sources(x.base))]
+    needed = cone((y for x in [*opening, *first] for y in x.parents), derived.__contains__)
+    late = {
+        site
+        for site, found in starts.items()
+        if all(x.site == site and not x.operands[sides[site]] and x not in needed for x in found)
+    }
+    return [x for x in sums if x.site in plain | late]
+
+
+def _single_updates(records: list[Record]) -> list[Record]:
+    """In a script with no loop, the last possible update of each number that it starts from."""
+    last = {}
+    for x in records:
+        if x.base and any(y.marks & ~x.base.marks for y in x.parents):
+            start = x.base
+            last[(start.parents[0], str(start.params)) if start.kind == "index" else start] = x
+    updates = in_order(last.values())
+    derived = _descendants(records, {y for x in updates if x.base for y in sources(x.base)})
+    return [x for x in updates if x.base and derived.isdisjoint(sources(x.base))]
+
+
+def _descendants(records: list[Record], first: set[Record]) -> set[Record]:
+    found: set[Record] = set()
+    for x in records:
+        if not (found.isdisjoint(x.operands) and first.isdisjoint(x.operands)):
+            found.add(x)
+    return found
+
+
+def discarded(training: Training) -> Record | None:
+    """An update that is made again and again from the same old value, if none ever takes effect."""
+    if len(training.steps) == 1:
+        counts = Counter((x.site, x.base) for x in training.records if x.base and not x.uses)
+        return next((x for x in training.steps[0].updates if counts[x.site, x.base] > 2), None)
+    return None

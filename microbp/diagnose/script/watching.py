@@ -1,0 +1,248 @@
+"""Run a script with its own numbers tracked, and stop it after a few training steps."""
+
+import ast
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from microbp import follow
+from microbp.arrays.steps import new_leaf
+from microbp.diagnose.script.parameters import paths_in
+from microbp.diagnose.script.processes import Stop, run_as_main
+from microbp.diagnose.script.tape import LARGE, Record, Tape
+from microbp.engine import Value
+from microbp.engine.node import Node
+from microbp.follow import hooks
+from microbp.follow.array import Array
+from microbp.follow.origins import module_of, name_of
+from microbp.follow.rewriter import Rewriter, compile_followed
+
+_RATE_WORDS = re.compile(r"lr|rate|alpha|(?<![bh])eta|step|pace|learn", re.IGNORECASE)
+# Other packages draw, score and save. They are given plain numbers.
+_FOLLOWED = {"numpy", "scipy", "math", "builtins", "copy", "random", "functools", "operator"}
+_FOLLOWED |= {"itertools", "statistics", "collections", "typing", "abc", "dataclasses"}
+_NEED_THEIR_FRAME = (super, locals, globals, vars, eval, exec, dir)
+MOST_RECORDS, MOST_BYTES = 400_000, 1_200_000_000
+
+
+class _Rewriter(Rewriter):
+    """Adds one hook, which sees what each assignment stores and under what name."""
+
+    def __init__(self, source: str) -> None:
+        self.lines = [line.encode() for line in source.split("\n")]
+
+    def _name(self, target: ast.expr) -> Any:
+        if isinstance(target, ast.Tuple | ast.List):
+            return tuple(map(self._name, target.elts))
+        return self.lines[target.lineno - 1][target.col_offset : target.end_col_offset].decode(
+            errors="ignore"
+        )
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        kinds = [
+            type(getattr(x, "value", x) if isinstance(x, ast.Constant) else x)
+            for x in ast.walk(node.value)
+        ]
+        is_literal = float in kinds and not {ast.Subscript, ast.Attribute} & set(kinds)
+        name = ast.Constant(self._name(node.targets[0]))
+        super().visit_Assign(node)
+        node.value = self.hook("stored", node.value, name, ast.Constant(is_literal))
+        return node
+
+
+class Watch:
+    """The hooks of a script's run, and what they have seen.
+
+    Random numbers and new arrays of zeros are tracked. So are literals, if `literals` is set. That
+    takes in the data too, so it is kept for the scripts whose weights are typed in.
+    """
+
+    def __init__(self, source: str, filename: str, literals: bool) -> None:
+        vars(self).update({k: v for k, v in vars(hooks).items() if not hasattr(type(self), k)})
+        self.source, self.filename, self.literals = source, filename, literals
+        self.tape = Tape()
+        self.names: dict[Record, str] = {}  # the first that each number was stored under
+        self.paths: list[dict[Record, str]] = []
+        self.rates: set[float] = set()
+        self.cuts: dict[Record, tuple[str, list[Record]]] = {}  # results that have lost a gradient
+        self.stopped = False
+        self._leaves: Counter[tuple[int, int]] = Counter()
+        self._frames: list[FrameType] = []
+
+    def run(self, seconds: float) -> BaseException | None:
+        """Run the script, and return what ended it early."""
+        tree = ast.parse(self.source, self.filename)
+        code = compile_followed(tree, self.filename, self, partial(_Rewriter, self.source))  # type: ignore[arg-type]
+        with follow.session():
+            scope, ending = run_as_main(code, seconds)
+            scopes = [scope, *(frame.f_locals for frame in self._frames)]
+            self.paths = paths_in(scopes, self._record_of)
+        return ending
+
+    def _record_of(self, x: Any) -> Record | None:
+        if type(x) in (Value, Array, np.ndarray) and isinstance(node := follow.frozen(x), Node):
+            return self.tape.observe(node, (1,), 0)
+        return None
+
+    def _see(self, x: Any, frame: Any) -> Record | None:
+        """Put a result on the tape, as made at the frame's place."""
+        if self.stopped:  # the script has caught the first one
+            raise Stop
+        node = (
+            x if type(x) is Value else follow.frozen(x) if type(x) in (Array, np.ndarray) else None
+        )
+        if not isinstance(node, Node):
+            return None
+        tape = self.tape
+        if node in tape.records:
+            return tape.records[node]
+        frames, instruction = [], frame.f_lasti
+        while frame is not None:
+            if frame.f_code.co_filename == self.filename:
+                frames.append(frame)
+            frame = frame.f_back
+        frames.reverse()
+        record = tape.observe(node, tuple([frame.f_lineno for frame in frames]), instruction)
+        count = len(tape.records)
+        steps = 5 if count < 6000 else 3 if count < 150_000 and tape.bytes < MOST_BYTES / 2 else 2
+        if tape.longest_run > steps or count > MOST_RECORDS or tape.bytes > MOST_BYTES:
+            self.stopped, self._frames = True, frames
+            raise Stop
+        return record
+
+    def _leaf(self, x: Any, label: str, frame: FrameType) -> Any:
+        """A number or a float array as a new leaf, unless its place has made so many that it is data."""
+        is_array = type(x) is np.ndarray and x.dtype.kind == "f" and 0 < x.size <= LARGE and x.ndim
+        if not is_array and type(x) not in (float, np.float64):
+            return x
+        place = (frame.f_lineno, frame.f_lasti)
+        self._leaves[place] += 1
+        if self._leaves[place] > (1000 if is_array else 50_000):
+            return x
+        leaf = new_leaf(x.astype(float) if is_array else float(x), True)
+        leaf.label = label
+        self._see(x := follow.thawed(leaf), frame)
+        return x
+
+    def _literal(self, x: Any, frame: FrameType) -> Any:
+        if type(x) in (list, dict):
+            for key in range(len(x)) if type(x) is list else x:
+                x[key] = self._literal(x[key], frame)
+            return x
+        if type(x) is tuple:
+            return tuple(self._literal(part, frame) for part in x)
+        return self._leaf(x, "literal", frame) if type(x) is float else x
+
+    # The hooks
+
+    def made(self, x: Any) -> Any:
+        self._see(x := hooks.made(x), sys._getframe(1))
+        return x
+
+    def operate(self, name: str, a: Any, b: Any) -> Any:
+        self._see(x := hooks.operate(name, a, b), sys._getframe(1))
+        return x
+
+    def update(self, name: str, a: Any, b: Any) -> Any:
+        self._see(x := hooks.update(name, a, b), sys._getframe(1))
+        return x
+
+    def updating(self, owner: Any) -> Any:
+        return _Updating(hooks.updating(owner), self._see)
+
+    def stored(self, x: Any, name: Any, is_literal: bool) -> Any:
+        frame = sys._getframe(1)
+        if is_literal and self.literals:
+            x = self._literal(x, frame)
+        is_unpacked = type(name) is tuple
+        if is_unpacked and type(x) not in (tuple, list):
+            x = list(x)
+        for one, part in zip(name, x, strict=False) if is_unpacked else [(name, x)]:
+            if type(one) is str:
+                if (record := self._see(part, frame)) is not None:
+                    self.names.setdefault(record, one)
+                if type(part) in (float, Value) and _RATE_WORDS.search(one) and len(self.rates) < 9:
+                    self.rates.add(abs(follow.plain(part)) or 1.0)
+        return x
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        module = module_of(function).lstrip("_")
+        if module == "main__" or any(function is f for f in _NEED_THEIR_FRAME):
+            return hooks.call(function, *args, **kwargs)
+        return partial(self._library_call, function, module, args, kwargs)
+
+    def _library_call(self, function: Any, module: str, args: Any, kwargs: Any) -> Any:
+        frame, name = sys._getframe(1), getattr(function, "__name__", "")
+        is_random = module.startswith("numpy.random") or module == "random" or name == "rvs"
+        if function is time.sleep:
+            return None
+        if name == "shuffle" and is_random and type(args[0]) is Array:
+            order = np.arange(len(args[0]))
+            function(order)
+            return follow.store(args[0], ..., args[0][order])
+        if is_random and name not in ("shuffle", "choice", "choices", "sample", "permutation"):
+            return self._leaf(
+                function(*follow.plain(args), **follow.plain(kwargs)), "random", frame
+            )
+        package = module.partition(".")[0]
+        x = None
+        try:
+            if (
+                is_plain := package in sys.modules
+                and package not in _FOLLOWED
+                and package != "microbp"
+            ):
+                x = function(*follow.plain(args), **follow.plain(kwargs))
+            else:
+                x = hooks.call(function, *args, **kwargs)()
+        except TypeError:
+            if is_plain or not follow.is_tracked((args, kwargs)):
+                raise
+            x, is_plain = function(*follow.plain(args), **follow.plain(kwargs)), True
+        if is_plain and (given := [r for a in args if (r := self._see(a, frame))]):
+            if record := self._see(x := self._leaf(x, "cut", frame), frame):
+                self.cuts[record] = (name_of(function), given)
+        elif package == "numpy" and type(x) is np.ndarray:
+            if name.startswith("zeros"):
+                x = self._leaf(x, "zeros", frame)
+            elif name.startswith(("ones", "full")) or (
+                self.literals and _is_new(x, function, args)
+            ):
+                x = self._leaf(x, "literal", frame)
+        self._see(x, frame)
+        return x
+
+
+def _is_new(x: Any, function: Any, args: Any) -> bool:
+    """Whether an array is made from nothing but typed-in numbers, or a file."""
+    return not any(type(a) is np.ndarray for a in (getattr(function, "__self__", None), *args))
+
+
+class _Updating:
+    """Passes on `a[i] += x` and `a.name += x`, and shows each new value to the watch."""
+
+    def __init__(self, owner: Any, see: Callable[[Any, FrameType], Any]) -> None:
+        object.__setattr__(self, "parts", (owner, see))
+
+    def __getattribute__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "parts")[0], name)
+
+    def __getitem__(self, index: Any) -> Any:
+        return object.__getattribute__(self, "parts")[0][index]
+
+    def __setattr__(self, name: str, x: Any) -> None:
+        owner, see = object.__getattribute__(self, "parts")
+        setattr(owner, name, x)
+        see(x, sys._getframe(1))
+
+    def __setitem__(self, index: Any, x: Any) -> None:
+        owner, see = object.__getattribute__(self, "parts")
+        see(x, sys._getframe(1))
+        owner[index] = x

@@ -1,0 +1,1 @@
+collect_ignore = ["cases", "right"]  # learners' scripts, which train when they are imported
