@@ -65,7 +65,7 @@ def draw(
     gradients: dict[Node, Number] = {x: x.grad for x in reached if isinstance(x, Value | Tensor)}
     labels = {x: label_of(x) for x in chosen.links}
     picture = drawing(chosen, gradients, as_digits(digits), labels)
-    if fold_repeats and is_long(picture):
+    if fold_repeats and is_long(picture) and not chosen.omitted:  # a trimmed count would mislead
         fold(picture)
     if is_long(picture):
         wrap(picture, rankdir)

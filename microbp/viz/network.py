@@ -109,6 +109,10 @@ class Diagram:
         return self._canvas.svg(self._at.width, height, f"A {sizes} network with its a and δ")
 
     def _paint(self) -> None:
+        if not self._look.columns:  # the page shows only the lit edges, over this faint copy
+            for edge in self._edges:
+                path, _ = self._at.route(*edge)
+                self._canvas.line([path[0], path[-1]], stroke=FAINT)
         for edge in sorted(self._edges, key=self._is_lit):
             with self._canvas.group(part("edge", *edge), "edge"):
                 self._edge(*edge)
@@ -133,22 +137,20 @@ class Diagram:
 
     def _edge(self, layer: int, j: int, k: int) -> None:
         canvas, lit = self._canvas, self._is_lit((layer, j, k))
-        start, label, end = self._at.route(layer, j, k)
-        half = self._at.label_width[layer] / 2
-        bends = [(label[0] - half, label[1]), (label[0] + half, label[1])] * self._weights
+        path, label = self._at.route(layer, j, k)
         style: dict[str, object] = {"stroke": FAINT if self._focus else LINE, "stroke_width": 1.1}
         if lit:
             style = {"stroke": LIT, "stroke_width": 3}
         if k == 0:
             style["stroke_dasharray"] = "5 3"
-        canvas.line([start, *bends, end], **style)
+        canvas.line(path, **style)
         if self._weights:
             paper = LIT if lit else PAPER
             ink = PAPER if lit else MUTED if self._focus else INK
-            canvas.box(label, 2 * half, ROW - 1, rx=4, fill=paper)
+            canvas.box(label, self._at.label_width[layer], ROW - 1, rx=4, fill=paper)
             canvas.text(label, self._edges[layer, j, k], SMALL, fill=ink)
         if lit:  # δ flows against the direction of the layers
-            canvas.arrowhead((bends or [end])[0], start, fill=LIT)
+            canvas.arrowhead(path[1], path[0], fill=LIT)
 
     def _layer(self, layer: int) -> None:
         canvas, example, x = self._canvas, self._example, self._at.x[layer]
@@ -184,7 +186,7 @@ class Diagram:
     def _target(self, j: int) -> None:
         example = self._example
         x, y = self._at.centre[example.L, j]
-        below = x, y + self._at.unit_height(example.L) / 2 + 13
+        below = x, y + self._at.unit_height(example.L) / 2 + self._look.target / 2 + 1
         text = reading(example, "y", example.L, j)
         lit = (example.L, j) == self._focus
         style = {"fill": LIT, "font_weight": "bold"} if lit else {"fill": MUTED}

@@ -18,7 +18,7 @@ SMALL = 13  # a font size
 MARGIN, ROW, BIAS_RADIUS = 14, 17, 16
 
 _TOP = 50  # where the columns start
-_BIAS_ROOM, _ELLIPSIS_ROOM, _TARGET_ROOM = 38, 24, 24
+_BIAS_ROOM, _ELLIPSIS_ROOM = 38, 24
 _FAN = 20  # from a weight to its unit
 _LONGEST_RUN = 220  # from a unit to the weights that it feeds
 _LOOSEST = 1.9  # how far a short column may be spread out
@@ -33,12 +33,15 @@ class Look(NamedTuple):
     padding: int  # of a unit
     gap: int  # between units
     run: int  # the least, from a unit to the weights that it feeds
+    target: int = 24  # the room for y under an output
     columns: bool = True  # whether the weights stand in columns
 
 
 SLIDE = Look(width=960, height=290, text=15, padding=20, gap=12, run=64)
 LESSON = Look(width=640, height=250, text=SMALL, padding=14, gap=12, run=48)
-SMALL_LESSON = Look(width=0, height=220, text=SMALL, padding=14, gap=5, run=56, columns=False)
+SMALL_LESSON = Look(
+    width=0, height=220, text=SMALL, padding=14, gap=3, run=56, target=16, columns=False
+)
 
 
 class Placement:
@@ -82,15 +85,16 @@ class Placement:
             return (self.right(layer) + self.left(layer + 1)) / 2
         return self.left(layer + 1) - _FAN - self.label_width[layer] / 2
 
-    def route(self, layer: int, j: int, k: int) -> tuple[Point, Point, Point]:
-        """The start, the label and the end of the edge from unit k of a layer to j of the next."""
+    def route(self, layer: int, j: int, k: int) -> tuple[list[Point], Point]:
+        """The points and the label of the edge from unit k of a layer to j of the next."""
         sources = [0, *self._example.shown[layer]]
         offset = sources.index(k) - (len(sources) - 1) / 2
         start = self.right(layer), self.centre[layer, k][1]
         level = self.centre[layer + 1, j][1]
         end = self.left(layer + 1) + 2, level + offset * 16 / len(sources)
         y = level + offset * ROW if self.in_columns else (start[1] + end[1]) / 2
-        return start, (self.label_x(layer), y), end
+        x, half = self.label_x(layer), self.label_width[layer] / 2
+        return [start, *[(x - half, y), (x + half, y)] * (half > 0), end], (x, y)
 
     def left(self, layer: int) -> float:
         """The left side of a layer's units."""
@@ -116,7 +120,7 @@ class Placement:
     def _rooms(self, layer: int) -> dict[int, float]:
         """The height needed by each unit, and by the ellipsis before unit j under the key −j."""
         example = self._example
-        room = self.unit_height(layer) + self._look.gap + _TARGET_ROOM * (layer == example.L)
+        room = self.unit_height(layer) + self._look.gap + self._look.target * (layer == example.L)
         if layer > 1 and self.in_columns:
             room = max(room, ROW * (len(example.shown[layer - 1]) + 1) + 9)
         rooms: dict[int, float] = {0: _BIAS_ROOM} if layer < example.L else {}
@@ -137,5 +141,7 @@ class Placement:
             if j < 0:
                 self.gaps[layer].append((middle, -j - last - 1))
             else:
+                if layer == self._example.L and not self._look.columns:
+                    middle -= self._look.target / 2
                 self.centre[layer, j], last = (self.x[layer], middle), j
             y += stretch * room

@@ -65,7 +65,9 @@ class Rules:
         except Exception:  # as for a partial
             return None
         tangled = isinstance(share, Symbol) and share.operations > _MOST_IN_A_SHARE
-        return None if tangled else self._written(share)
+        written = None if tangled else self._written(share)
+        # A primitive's pullback that takes no symbols leaves only its name, f′.
+        return None if written and f"{step.op.name}′(" in written.text else written
 
     def _written(self, x: Number) -> Formula:
         if not isinstance(x, Symbol):
@@ -201,7 +203,7 @@ def _options(x: Symbol) -> list[str]:
         params.pop("axis", None)
     params.pop("keepdims", None)
     plain = {key: value for key, value in params.items() if isinstance(value, int | float | str)}
-    return [one_line(f"{key}={value}") for key, value in plain.items()]
+    return [one_line(f"{key}={value}") for key, value in plain.items() if value is not False]
 
 
 def _index(index: Sequence[Any]) -> str:

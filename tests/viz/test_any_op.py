@@ -37,8 +37,14 @@ def test_an_operation_with_odd_options_and_a_rule_for_arrays_only():
 
     x = bp.Tensor([np.pi, 1.0], label="x")
     h = ArrayOp("<odd>", kernel, rule)(x, times=3, axes=7, shape=None, hook=print)
-    lesson = bp.explain(named(h, "h"), worksheet=False)
+    lesson = bp.explain(named(h, "h"), worksheet=True)
     assert "h = <odd>(x, times=3)" in dict(steps_of(lesson))["Compute h"]
-    assert last_row(lesson, "x") == [6, 3]
+    assert "dout/dx = [6, 3]" in dict(steps_of(lesson))["From h back to x"]  # given, not asked
     assert "<odd>" not in lesson.html
     assert Parsed(bp.draw(h)).on_edges("x", "h") == ["Jacobian 2×2"]
+
+
+def test_an_array_primitive_has_its_numbers_and_no_made_up_rule():
+    flip = bp.array_primitive("flip", np.flip, lambda adjoint, h, x: (np.flip(adjoint),))
+    lesson = bp.explain(flip(bp.Tensor([1.0, 2.0], label="x")) @ [3, 4])
+    assert last_row(lesson, "x") == [4, 3] and "flip′" not in lesson.markdown

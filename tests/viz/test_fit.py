@@ -65,6 +65,7 @@ SUBJECTS = {
     "recurrent": recurrent,
     "arrays": arrays,
     "deep": lambda: run_of((2, *[2] * 7), activation="tanh"),
+    "full": lambda: run_of((6, 6, 6)),
     "wide": lambda: run_of((64, 25, 10), activation="relu", output="softmax"),
 }
 

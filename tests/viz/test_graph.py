@@ -176,7 +176,7 @@ def test_500_nodes_are_drawn_whole_and_one_more_is_trimmed():
         return picture.source.count(">value ")
 
     assert drawn(bp.draw(chain(500), fold_repeats=False)) == 500
-    picture = bp.draw(chain(501), fold_repeats=False)
+    picture = bp.draw(chain(501))
     assert "Trimmed to the 100 nodes nearest the output: 401 of 501 left out." in picture.source
     assert drawn(picture) == 100
     assert drawn(bp.draw(chain(501), max_nodes=501, fold_repeats=False)) == 501

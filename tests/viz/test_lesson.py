@@ -221,6 +221,11 @@ def test_every_node_gets_a_name_of_its_own():
     assert "Compute v₁" not in dict(steps_of(bp.explain(y)))
 
 
+def test_a_list_of_nodes_is_explained_as_a_tensor_is():
+    x = Value(3.0, label="x")
+    assert "| dout/dx | 8 |" in plain(bp.explain([x * x, 2 * x]))
+
+
 def test_a_leaf_and_a_graph_of_data_have_lessons_too():
     assert len(steps_of(bp.explain(Value(1.0)))) == 2
     data = Tensor([1.0, 2.0], requires_grad=False)

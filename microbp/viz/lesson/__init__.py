@@ -1,10 +1,13 @@
 """`explain`: a lesson that steps through the forward and then the reverse pass."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+import numpy as np
+
 from microbp._files import write_whole
+from microbp.arrays.functions.convert import operand
 from microbp.arrays.steps import ancestors
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
@@ -64,7 +67,7 @@ class Lesson:
 
 
 def explain(
-    subject: Value | Tensor | Run,
+    subject: Value | Tensor | Sequence[Value | Tensor] | Run,
     example: int = 0,
     *,
     max_units: int = 6,
@@ -78,7 +81,7 @@ def explain(
 
     Args:
         subject: A node with up to 10,000 nodes behind it, or what `backprop` returned. For a
-            Tensor, the lesson differentiates the sum of its entries.
+            Tensor or a list of nodes, the lesson differentiates the sum of its entries.
         example: For a run, the row of X to follow, from 0.
         max_units: For a run, only a few units of a wider layer get steps of their own.
         digits: The significant digits of each number, 3 or more.
@@ -93,6 +96,8 @@ def explain(
         >>> "∂out/∂x = out · (1 − out)" in lesson.markdown
         True
     """
+    if isinstance(subject, list | tuple | np.ndarray):
+        subject = operand(subject)
     if isinstance(subject, Node):
         if names is not None:
             raise TypeError("names is for the weights of a run. To name a node, set its .label.")

@@ -15,11 +15,16 @@ from microbp.viz.slopes import share, slope
 
 Attempt = Callable[[], Number]
 _IN_DEGREES = "That is for an angle in degrees. Set the calculator to radians."
+_FAMILIAR = {  # of the operations on whole arrays, those whose result a learner can work out
+    *("matmul", "sum", "prod", "max", "min", "cumsum", "cumprod", "norm", "softmax", "logsumexp"),
+    *("index", "reshape", "transpose", "broadcast_to", "stack", "concatenate", "det", "solve"),
+}
 
 
 def by_hand(step: Step) -> bool:
-    """Whether a learner is shown every number that a step needs."""
-    return all(np.size(x) and shown_whole(x) for x in [step.result, *step.seen])
+    """Whether a learner knows the operation, and is shown every number that it needs."""
+    known = step.op.elementwise or step.op.name in _FAMILIAR
+    return known and all(np.size(x) and shown_whole(x) for x in [step.result, *step.seen])
 
 
 def ask_value(symbol: Formula, step: Step, digits: int) -> Question:
