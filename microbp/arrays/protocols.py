@@ -40,6 +40,7 @@ class NodeProtocols(ArrayLike):
     __rpow__: ValueOperator
 
     _apply: Any = steps.apply
+    _keep_result: Any = steps.keep_result
 
     def _snapshot(self) -> Number:
         """The value, in a form that nobody can change afterwards."""
@@ -54,11 +55,6 @@ class NodeProtocols(ArrayLike):
         else:
             steps.new_leaf(value, bool(requires_grad), self)
         self.label = label
-
-    def _keep_result(self: Any) -> None:
-        """Let the record hold the value that the step gave, since `.data` is about to change."""
-        if not isinstance(self._made_by, steps.Applied):
-            self._made_by = steps.Applied(self._made_by, {}, self._value)
 
     def _single(self, data: Any) -> Number:
         number = operand(data)

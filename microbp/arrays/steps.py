@@ -19,10 +19,10 @@ KINDS: list[type[Node]] = [Value]  # by whether the value has axes; Tensor adds 
 class Applied(Op):
     """An operation as one step used it: with its options, and undoing what it broadcast."""
 
-    def __init__(self, op: Op, params: dict[str, Any], result: Number) -> None:
-        self.op, self.params = op, params
-        self.result = result  # the node's own `.data` may be changed later
-        self.passes_on, self.more_operands, self.more_inputs = False, (), ()
+    op: Op
+    params: dict[str, Any]
+    result: Number  # the node's own `.data` may be changed later
+    passes_on, more_operands, more_inputs = False, (), ()
 
     def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
         if type(adjoint) is Scattered:
@@ -68,16 +68,30 @@ def apply(_: Node, op: Op, args: Sequence[Number], **params: Any) -> Any:
     return result
 
 
+def keep_result(node: Node) -> None:
+    """Let the record hold the value that the step gave, since `.data` is about to change."""
+    if node._made_by is not None and type(node._made_by) is not Applied:
+        applied = _new(Applied)
+        applied.op, applied.params, applied.result = node._made_by, {}, node._value
+        node._made_by = applied
+
+
 def recorded(
     op: Op,
     operands: Sequence[Node | None],
     seen: Sequence[Number],
     result: Number,
     params: dict[str, Any],
-    node: Node | None = None,
+    node: Any = None,
 ) -> Any:
     """A node for a step that has been computed. `operands` has None for each constant."""
-    applied, node = Applied(op, params, result), _blank(result, node)
+    applied = _new(Applied)
+    applied.op, applied.params, applied.result = op, params, result
+    if node is None and type(result) is ndarray:  # the commonest case of `_blank`
+        node = _new(KINDS[1])
+        node.shape, node._grad, node._data_is_out = result.shape, None, False
+    else:
+        node = _blank(result, node)
     if len(seen) == 1:
         return record(node, result, applied, operands[0], None, seen[0], None)
     record(node, result, applied, operands[0], operands[1], seen[0], seen[1])

@@ -55,8 +55,8 @@ class Op:
             if isinstance(arg, Operand) and (taker is None or arg._rank > taker._rank):
                 taker = arg
         if taker is None:
-            return self.compute(args, **params)
-        return taker._apply(self, args, **params)
+            return self.compute(args, **params) if params else self.compute(args)
+        return taker._apply(self, args, **params) if params else taker._apply(self, args)
 
     def compute(self, args: Sequence[Number], **params: Any) -> Number:
         """The result on plain numbers. What Python cannot do, such as log(0), NumPy does."""

@@ -30,14 +30,11 @@ def operand(x: Any) -> Number:
 
 def numeric(x: Any) -> Number:
     """Like `operand`, but complex numbers are welcome, and become a `Complex`."""
-    if type(x) is float:
+    if type(x) is float or (type(x) is np.ndarray and x.dtype is _FLOAT64 and x.ndim):
         return x
     if isinstance(x, Operand):
         return x._read() if x._rank == _MUTABLE else x  # type: ignore[attr-defined]
-    if type(x) is np.ndarray:
-        if x.dtype is _FLOAT64 and x.ndim:
-            return x
-    else:
+    if type(x) is not np.ndarray:
         if isinstance(x, numbers.Real):
             return float(x)
         if isinstance(x, list | tuple) and holds_operand(x):
