@@ -14,7 +14,9 @@ from microbp.arrays.array_like import own_index
 from microbp.arrays.functions.convert import parts_of
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import Shape, shape_of
+from microbp.arrays.steps import step_of
 from microbp.arrays.tensor import Tensor
+from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
@@ -23,19 +25,27 @@ from microbp.follow.state import current_ledger
 
 Move = Callable[[Cells], Cells]
 MUTABLE_RANK = 90  # above the nodes, and `convert.numeric` knows it
-_blank = object.__new__
+_blank, _FLOAT = object.__new__, np.dtype(float)
 
 
 class Memory:
     """What an array shares with its views. For a shadow, that includes a plain buffer."""
 
-    __slots__ = ("buffer", "cells", "kind", "ledger", "writes")
+    __slots__ = ("buffer", "cells", "is_reshaped", "kind", "own_ledger", "traced", "writes")
 
-    def __init__(self, ledger: Ledger, writes: int = 0, kind: Any = None) -> None:
-        self.ledger, self.writes = ledger, writes
+    def __init__(self, ledger: Ledger | None, writes: int = 0, kind: Any = None) -> None:
+        self.own_ledger, self.writes = ledger, writes
         self.kind = kind  # the dtype of traced masks and integers, whose cells are floats too
+        self.traced: Node | None = None  # the traced node that it began as
+        self.is_reshaped = False
         self.buffer: Any = None  # flat; it receives the plain value of all that is written
         self.cells: Cells = None  # flat, and laid out like the buffer
+
+    @property
+    def ledger(self) -> Ledger:
+        if self.own_ledger is None:
+            self.own_ledger = current_ledger()
+        return self.own_ledger
 
 
 class Array(Operand):
@@ -86,11 +96,21 @@ class Array(Operand):
 
     def _shared(self) -> Memory:
         if self._memory is None:
-            dtype = getattr(getattr(self._node, "_value", self._node), "dtype", None)
-            kind = dtype if dtype is not None and dtype.kind in "biu" else None
-            self._memory = Memory(current_ledger(), 0, kind)
+            value = getattr(self._node, "_value", self._node)
+            dtype = getattr(value, "dtype", _FLOAT)
+            self._memory = Memory(None, 0, dtype if dtype.kind in "biu" else None)
+            if type(value) is not np.ndarray and isinstance(self._node, Tensor):
+                self._memory.traced = self._node
             self._seen, self._cells, self._origin, self._plain = 0, None, None, None
         return self._memory
+
+    def _note_use_of_order(self, order: str) -> None:
+        """A traced array has no memory order, which decides whether `reshape` gives a view."""
+        memory = self._shared()
+        if memory.traced is not None and len(self.shape) > 1:
+            memory.is_reshaped = True
+            if order not in ("C", "F") or memory.writes:
+                _check_order(memory)
 
     def _is_untouched(self) -> bool:
         return self._memory is None or not self._memory.writes
@@ -146,14 +166,14 @@ class Array(Operand):
                 return self._moved(self._own_cells()[index])
             if _is_basic(index):
                 return self._moved(self._own_cells()[decided(index)])
-        node = self._read()
-        if type(node) is Tensor:
-            picked = node[index]
-        else:
-            picked = moves.take(node, index=own_index(index))
-        if not shape_of(picked) and (type(index) is int or not _has_ellipsis(index)):
+            self._read()
+        node = self._node
+        picked = node[index] if type(node) is Tensor else moves.take(node, index=own_index(index))
+        if type(index) is int and type(picked) is Value:
             return picked
-        if _is_basic(index):
+        if type(picked) is not Tensor and not shape_of(picked) and not _has_ellipsis(index):
+            return picked
+        if type(index) is slice or _is_basic(index):
             return self._view(picked, lambda cells: cells[decided(index)])
         return Array(picked) if isinstance(picked, Operand) else picked
 
@@ -164,6 +184,8 @@ class Array(Operand):
             if getattr(getattr(mask, "_value", mask), "dtype", bool) == bool:  # needs no guard
                 index, x = ..., np.where(mask, x, self._read())
         memory = self._shared()
+        if memory.is_reshaped and memory.traced is not None:
+            _check_order(memory)
         index = index if type(index) is int else decided(index)
         self._own_cells()[index] = memory.ledger.cells_of(x)
         memory.writes += 1
@@ -220,6 +242,23 @@ def _laid_out(ledger: Ledger, node: Number) -> Cells:
         ordered[...] = cells
         return ordered
     return cells
+
+
+def _check_order(memory: Memory) -> None:
+    """Stop a trace if a reshaped matrix came from a transposed one, and so may lie by columns."""
+    waiting: list[Any] = [memory.traced]
+    memory.traced = None
+    seen = set(waiting)
+    while waiting:
+        if (step := step_of(waiting.pop())) is None:
+            continue
+        is_turned = any(type(x) is np.ndarray and not x.flags.c_contiguous for x in step.operands)
+        if step.op is moves.transpose or (is_turned and step.op.elementwise):
+            raise Uncompilable("it depends on the memory order of a transposed array")
+        if step.op.elementwise:
+            new = {x for x in step.operands if isinstance(x, Node) and x.ndim > 1} - seen
+            seen |= new
+            waiting += new
 
 
 def _is_by_columns(node: Number) -> bool:

@@ -18,6 +18,8 @@ from microbp.follow.state import IDLE, Session, current, observer
 from microbp.follow.tracked import CONSTANTS, is_tracked, mapped, plain, reaches, thawed
 
 _LAYOUT = frozenset({"shape", "ndim", "size", "dtype", "flags", "strides", "base", "itemsize"})
+_SPECIAL = {"item", "data", "astype", "__class__"}
+_ORDINARY = [frozenset(dir(Value)) - _SPECIAL, frozenset(dir(np.ndarray)) - _SPECIAL]
 _ABSENT = object()
 
 
@@ -27,6 +29,8 @@ def attribute(owner: Any, name: str) -> Any:
     if kind is ModuleType or kind is list:
         value = getattr(owner, name)
     elif kind is Array or kind is Value:
+        if name in _ORDINARY[kind is Array]:
+            return getattr(owner, name)
         return _of_tracked(owner, name)
     elif kind is np.ndarray:
         if name in _LAYOUT:
@@ -51,7 +55,7 @@ def _of_tracked(x: Any, name: str) -> Any:
         cut(x)
     if name == "__class__" and is_library_calling():
         return plain_type(x)
-    if type(x) is not Array and (name in _AS_ARRAY or not hasattr(x, name)):
+    if type(x) is not Array and (name == "astype" or not hasattr(x, name)):
         if hasattr(np.float64, name) or hasattr(np.ndarray, name):
             return getattr(Array(x), name)
     return getattr(x, name)
@@ -63,9 +67,6 @@ def _entry(x: Any, *index: Any) -> Any:
     if not index and array.size != 1:
         raise ValueError("can only convert an array of size 1 to a Python scalar")
     return array[index] if len(index) > 1 else array.flat[index[0] if index else 0]
-
-
-_AS_ARRAY = frozenset({"astype"})
 
 
 def _of_object(owner: Any, name: str) -> Any:

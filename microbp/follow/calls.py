@@ -8,18 +8,31 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays.functions import elementwise
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.methods import Methods
 from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.arrays.trees import flatten
-from microbp.engine import Value
+from microbp.engine import Value, table
 from microbp.engine.node import Node
+from microbp.engine.op import Op
 from microbp.follow import rules
 from microbp.follow.array import Array
 from microbp.follow.origins import Origin, followed, module_of, name_of, origin_of
 from microbp.follow.refusal import is_refusal, refusal, refused, users_line
 from microbp.follow.shadows import stand_in
 from microbp.follow.state import IDLE, current, observer
-from microbp.follow.tracked import SCALARS, frozen, is_tracked, live, mapped, reaches, thawed
+from microbp.follow.tracked import (
+    CONSTANTS,
+    SCALARS,
+    frozen,
+    is_tracked,
+    live,
+    mapped,
+    reaches,
+    thawed,
+)
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -30,12 +43,52 @@ Function = Callable[..., Any]
 _INERT = frozenset(map(id, (len, range, id, callable, slice, super, locals, globals, vars, next)))
 _CONTAINERS = frozenset({list, dict, set})
 
+# A short way for the commonest calls: by id, a function and what it does to bare nodes. With None,
+# it is only called. An entry is made when its function first takes the long way.
+DIRECT: dict[int, tuple[Any, Function | None]] = {id(f): (f, None) for f in (len, range)}
+
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
     """The call hook. It only prepares the call, so that the user's frame makes it."""
     if (watcher := observer()) is not None:
         watcher.called(function, args, kwargs)
+    if type(function) is MethodType:
+        function, args = function.__func__, (function.__self__, *args)
+    if (direct := DIRECT.get(id(function))) is not None and not kwargs:
+        if (rule := direct[1]) is None:
+            return partial(function, *args)
+        nodes, is_plain = [], True
+        for x in args:
+            kind = type(x)
+            if kind is Value:
+                is_plain = False
+            elif kind is Array:
+                x, is_plain = x._node if x._memory is None else x._read(), False
+            elif kind not in CONSTANTS and not _is_plain_array(x):
+                break
+            nodes.append(x)
+        else:
+            if is_plain:
+                return partial(function, *args)
+            return partial(_directly, rule, nodes, function, args)
     return BY_KIND.get(type(function), _object)(function, args, kwargs)
+
+
+def _is_plain_array(x: Any) -> bool:
+    return type(x) is np.ndarray and stand_in(x) is x and not x.dtype.hasobject
+
+
+def _directly(rule: Function, nodes: list[Any], function: Any, args: Args) -> Any:
+    try:
+        result = rule(*nodes)
+    except TypeError:
+        result = NotImplemented  # the long way round finds another rule, or words the refusal
+    kind = type(result)
+    if kind is Value:
+        return result
+    if result is NotImplemented:
+        return prepare(function, args, {})()
+    return Array(result) if kind is Tensor else np.bool_(result) if kind is bool else thawed(result)
 
 
 def prepare(function: Any, args: Args, kwargs: Keywords) -> Thunk:
@@ -54,8 +107,25 @@ def _function(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     if origin is Origin.OWN:
         if "in_place" in function.__dict__:
             return partial(function, *args, **kwargs)
+        if function.__module__.startswith(_PURE) and function.__closure__ is None:
+            DIRECT[id(function)] = function, _UNARY.get(function, function)
         return partial(_own, function, args, kwargs)
     return by_rule(function, args, kwargs, _library)
+
+
+def unary(op: Op) -> Function:
+    """An elementwise operation, with a short way for a node."""
+    return lambda x: x._apply(op, (x,)) if type(x) is Value or type(x) is Tensor else op(operand(x))
+
+
+_UNARY = {
+    getattr(home, name): unary(op)
+    for name, op in vars(table).items()
+    for home in (elementwise, Methods)
+    if type(op) is Op and len(op.partials) == 1 and name not in ("copy", "negative")
+    if type(getattr(home, name, None)) is FunctionType
+}
+_PURE = ("microbp.arrays.functions", "microbp.arrays.methods")
 
 
 def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
@@ -67,7 +137,8 @@ def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     if (watcher := observer()) is not None:
         watcher.entered(function)
-    return partial(followed(function) or partial(_without_source, function), *args, **kwargs)
+    twin = followed(function, watcher is not None) or partial(_without_source, function)
+    return partial(twin, *args, **kwargs) if kwargs else partial(twin, *args)
 
 
 def _without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:

@@ -88,6 +88,11 @@ class Ledger:
         if cells.dtype.kind == "c":
             parts = self.gather(cells.real), self.gather(cells.imag)
             return paired(*parts) if any(isinstance(x, Operand) for x in parts) else cells.copy()
+        if cells.ndim > 1 and not cells.flags.c_contiguous and 0 not in cells.strides:
+            axes = sorted(range(cells.ndim), key=lambda k: -abs(cells.strides[k]))
+            if axes != sorted(axes):  # keep the memory order, which NumPy's results inherit
+                inverse = tuple(map(axes.index, range(cells.ndim)))
+                return moves.transpose(self.gather(cells.transpose(axes)), axes=inverse)
         flat = cells.ravel()
         ids = flat.view(np.int64)
         is_tracked = ids >> 48 == _TAG

@@ -9,7 +9,7 @@ from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.attributes import attribute, set_attribute
 from microbp.follow.calls import call
-from microbp.follow.items import each, item, target, unpacked
+from microbp.follow.items import each, item, target, unpacked, used_item
 from microbp.follow.operators import Updated, compare, made, operate, signed, update, use
 from microbp.follow.refusal import caught
 from microbp.follow.tracked import plain as shown

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.shape import shape_of
+from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.array import Array, decided
 from microbp.follow.calls import prepare
+from microbp.follow.operators import signed, use
 from microbp.follow.shadows import stand_in
 from microbp.follow.state import current
 from microbp.follow.tracked import CONSTANTS, store, thawed
@@ -40,6 +42,14 @@ def item(owner: Any, index: Any) -> Any:
     if isinstance(owner, Value) or (isinstance(owner, Operand) and not shape_of(owner)):
         return thawed(Array(owner)[index])
     return thawed(owner[index]) if isinstance(owner, Operand) else owner[index]
+
+
+def used_item(owner: Any, index: Any, is_signed: bool) -> Any:
+    """`use(item(owner, index))`, in one step."""
+    if type(owner) is Array and type(owner._node) is Tensor and owner._is_untouched():
+        return owner._node[index]
+    x = owner[index] if type(owner) is list and type(index) is int else item(owner, index)
+    return x if type(x) is float or type(x) is Value else signed(x) if is_signed else use(x)
 
 
 def _is_traced(index: Any) -> bool:

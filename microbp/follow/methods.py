@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from microbp.engine.op import Op, Operand
 from microbp.follow import numpy_calls, operators
 from microbp.follow.array import Array, is_complex, new_array, numbers_of
-from microbp.follow.calls import call, cut, prepare
+from microbp.follow.calls import DIRECT, call, cut, prepare
 from microbp.follow.flat import Flat
 from microbp.follow.refusal import refusal
 from microbp.follow.rules import in_place
@@ -156,12 +157,14 @@ class ArrayMethods:
         shape = tuple(map(_fixed, shape))
         move = operator.methodcaller("reshape", *shape, order=order)
         array = self.copy("K") if copy else self
+        array._note_use_of_order(order)
         if order in ("C", "F"):
             return array._rearranged(move, move)
         return array._moved(move(array._own_cells()))
 
     def ravel(self: Any, order: Any = "C") -> Any:
         move = operator.methodcaller("ravel", order)
+        self._note_use_of_order(order)
         if order in ("C", "F"):
             return self._rearranged(move, move)
         return self._moved(move(self._own_cells()))
@@ -263,7 +266,7 @@ def _reducing(name: str) -> Function:
 
     def method(self: Array, *args: Any, **kwargs: Any) -> Any:
         if args or kwargs or name in ("any", "all"):
-            return prepare(function, (self, *args), kwargs)()
+            return call(function, self, *args, **kwargs)()
         return thawed(getattr(self._read(), name)())
 
     return method
@@ -271,7 +274,7 @@ def _reducing(name: str) -> Function:
 
 def _delegated(name: str) -> Function:
     function = getattr(np, name)
-    return lambda *args, **kwargs: prepare(function, args, kwargs)()
+    return lambda *args, **kwargs: call(function, *args, **kwargs)()
 
 
 def _of_node(name: str) -> property:
@@ -300,9 +303,9 @@ def install() -> None:
     for name in ("neg", "pos", "abs", "invert"):
         members[f"__{name}__"] = lambda x, f=getattr(operator, name): thawed(f(x._read()))
     for name, member in members.items():
-        setattr(
-            Array, name, in_place(member) if callable(member) and name != "__hash__" else member
-        )
+        setattr(Array, name, member)
+        if type(member) is FunctionType:
+            DIRECT[id(member)] = in_place(member), None
 
 
 _OF_THE_CLASS = ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__")

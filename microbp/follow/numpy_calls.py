@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import dispatch
+from microbp.arrays.functions.convert import numeric
 from microbp.arrays.ops.moves import scatter
 from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
-from microbp.engine.op import Operand
+from microbp.engine.op import Op, Operand
 from microbp.follow import calls, rules
 from microbp.follow.array import Array, decided
 from microbp.follow.calls import Args, Keywords, Thunk
@@ -22,9 +23,19 @@ from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, reaches,
 
 
 def _ufunc(ufunc: np.ufunc, args: Args, kwargs: Keywords) -> Thunk:
+    if id(ufunc) not in calls.DIRECT and rules.find(ufunc) is None and dispatch.has_rule(ufunc):
+        calls.DIRECT[id(ufunc)] = ufunc, _direct_rule(ufunc)
     if is_tracked(args) or (kwargs and is_tracked(kwargs)):
         return partial(apply_ufunc, ufunc, "__call__", args, kwargs)
     return partial(ufunc, *args, **kwargs)
+
+
+def _direct_rule(ufunc: np.ufunc) -> Any:
+    rule, inputs = dispatch.UFUNCS[ufunc.__name__], ufunc.nin
+
+    if inputs == 1 and type(rule) is Op and rule.partials:
+        return calls.unary(rule)
+    return lambda *args: rule(*map(numeric, args)) if len(args) == inputs else NotImplemented
 
 
 def apply_ufunc(ufunc: np.ufunc, method: str, args: Args, kwargs: Keywords) -> Any:
@@ -106,6 +117,8 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
 
 def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     """One of NumPy's functions that ask their arguments first."""
+    if id(function) not in calls.DIRECT and _is_direct(function):
+        calls.DIRECT[id(function)] = function, partial(_by_position, function)
     if not is_tracked(args) and not reaches((*args, *kwargs.values())):
         return partial(function, *args, **kwargs)
     if (tables := _labelled(args)) and (thunk := tables.prepare(function, args, kwargs)):
@@ -122,6 +135,16 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         if (out := kwargs.pop("out")) is not None:
             return lambda: _written(out, _dispatcher(function, args, kwargs)())
     return calls.by_rule(function, args, kwargs, by_dispatch)
+
+
+@cache
+def _is_direct(function: Any) -> bool:
+    has_rule = dispatch.has_rule(function) and rules.find(function) is None
+    return has_rule and function not in dispatch.WITHOUT_GRADIENT
+
+
+def _by_position(function: Any, *args: Any) -> Any:
+    return dispatch.call_function(function, args, {})  # which refuses an `out`
 
 
 @cache

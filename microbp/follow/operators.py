@@ -12,8 +12,9 @@ from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.array import Array
 from microbp.follow.calls import prepare
-from microbp.follow.refusal import is_refusal, refusal, refused
+from microbp.follow.refusal import refusal
 from microbp.follow.shadows import stand_in, writable
+from microbp.follow.state import current
 from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, plain, reaches, thawed
 
 ARITHMETIC = ("add", "sub", "mul", "truediv", "pow", "mod", "floordiv", "matmul")
@@ -24,6 +25,7 @@ OPERATORS = {name: getattr(operator, f"__{name}__") for name in _REFLECTED}
 _IN_PLACE = {name: getattr(operator, f"__i{name}__") for name in ARITHMETIC}
 
 _NATIVE = SCALARS | {list, tuple, dict, set, Tensor}  # their operators need no help
+_blank, ndarray = object.__new__, np.ndarray
 _UNSIGNED = _NATIVE - {np.bool_}
 
 
@@ -33,25 +35,29 @@ def use(x: Any) -> Any:
     if kind in _NATIVE:
         return x
     if kind is Array:
-        return x._read()
-    if kind is np.ndarray:
-        array = stand_in(x)
-        return x if array is x else array._read()
+        return x._node if x._memory is None else x._read()
+    if kind is ndarray:
+        return x if not current().stand_ins or (array := stand_in(x)) is x else array._read()
     return frozen(x) if _is_numeric(x) else _Followed(x)
 
 
 def signed(x: Any) -> Any:
     """`use`, beside a minus sign. `(x > 0) - (x < 0)` is fine for floats, so it stays so."""
-    return x if type(x) in _UNSIGNED else int(x) if type(x) is np.bool_ else use(x)
+    kind = type(x)
+    if kind in _UNSIGNED:
+        return x
+    return x._read() if kind is Array else int(x) if kind is np.bool_ else use(x)
 
 
 def made(x: Any) -> Any:
     """The hook on the result of a formula."""
     kind = type(x)
-    if kind in SCALARS or kind is np.ndarray:
+    if kind in SCALARS or kind is ndarray:
         return x
     if kind is Tensor:
-        return Array(x)
+        array = _blank(Array)  # `Array(x)`, in half the time
+        array._node, array._memory = x, None
+        return array
     if kind is _Followed:
         return x.subject
     return thawed(x) if isinstance(x, Operand) else x
@@ -103,16 +109,7 @@ def operate(name: str, x: Any, y: Any) -> Any:
     left, right = use(x), use(y)
     if type(left) is _Followed or type(right) is _Followed:
         return _by_methods(name, stand_in(x), stand_in(y))
-    return _native(name, left, right)
-
-
-def _native(name: str, x: Any, y: Any) -> Any:
-    try:
-        return made(OPERATORS[name](x, y))
-    except TypeError as error:
-        if is_refusal(error):
-            raise refused(error) from None
-        raise
+    return made(OPERATORS[name](left, right))
 
 
 def _by_methods(name: str, x: Any, y: Any) -> Any:
@@ -137,7 +134,7 @@ def _by_methods(name: str, x: Any, y: Any) -> Any:
             result = prepare(method, (first, second), {})()
         if result is not NotImplemented:
             return result
-    return _native(name, frozen(x), frozen(y))
+    return made(OPERATORS[name](frozen(x), frozen(y)))
 
 
 def compare(name: str, x: Any, y: Any) -> Any:

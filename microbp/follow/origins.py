@@ -41,27 +41,29 @@ def is_library_calling() -> bool:
     return origin_of(frame.f_code.co_filename) is Origin.LIBRARY
 
 
-_codes: dict[int, CodeType | None] = {}  # by id, since hashing a code object reads all of it
+# By id, since hashing a code object reads all of it. The second is for use under an observer.
+_codes: tuple[dict[int, CodeType | None], ...] = ({}, {})
 
 
-def followed(function: FunctionType) -> FunctionType | None:
+def followed(function: FunctionType, is_observed: bool) -> FunctionType | None:
     """The same function with hooks, or None if it has no source."""
-    code = function.__code__
+    code, codes = function.__code__, _codes[is_observed]
     try:
-        new = _codes[id(code)]
+        new = codes[id(code)]
     except KeyError:
         if id(code) in REWRITTEN:
             return function
         from microbp.follow.source import rewritten
 
-        new = _codes[id(code)] = rewritten(code, function.__globals__)
-        finalize(code, _codes.pop, id(code), None).atexit = False
+        new = codes[id(code)] = rewritten(code, function.__globals__, is_observed)
+        finalize(code, codes.pop, id(code), None).atexit = False
     if new is None:
         return None
     twin = FunctionType(
         new, function.__globals__, function.__name__, function.__defaults__, function.__closure__
     )
-    twin.__kwdefaults__ = function.__kwdefaults__
+    if function.__kwdefaults__:
+        twin.__kwdefaults__ = function.__kwdefaults__
     return twin
 
 

@@ -7,13 +7,13 @@ module's globals are touched.
 import ast
 from collections.abc import Iterator
 from types import CodeType
-from typing import Any
+from typing import Any, ClassVar
 from weakref import finalize
 
 _HOOKS = "<microbp's hooks>"  # the constant that holds their place until the code is compiled
 REWRITTEN: set[int] = set()  # the ids of the code objects that have hooks
 
-_INLINE = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
+INLINE = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
 _NAMES: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
     **{ast.Mod: "mod", ast.FloorDiv: "floordiv", ast.MatMult: "matmul", ast.BitAnd: "and"},
@@ -26,6 +26,7 @@ _DISPLAYS = (ast.Constant, ast.JoinedStr, ast.List, ast.Tuple, ast.ListComp, ast
 class Rewriter(ast.NodeTransformer):
     """Each `visit_` method puts in the hooks for one kind of syntax; `hooks` says what they do."""
 
+    constants: ClassVar[dict[str, Any]] = {}  # strings in the tree, and what takes their place
     _class = ""  # the innermost enclosing class, which private names are mangled with
 
     def hook(self, name: str, *args: ast.expr) -> ast.Call:
@@ -43,7 +44,7 @@ class Rewriter(ast.NodeTransformer):
         return ast.Call(prepared, [], [])
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        if isinstance(node.op, _INLINE):
+        if isinstance(node.op, INLINE):
             return self.hook("made", self._operand(node))
         name = ast.Constant(_NAMES[type(node.op)])
         return self.hook("operate", name, self.visit(node.left), self.visit(node.right))
@@ -55,17 +56,19 @@ class Rewriter(ast.NodeTransformer):
 
     def _operand(self, node: ast.expr, use: str = "use") -> ast.expr:
         """A part of a formula. The operators stay, so their warnings name the user's line."""
-        if isinstance(node, ast.BinOp) and isinstance(node.op, _INLINE):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, INLINE):
             use = "signed" if isinstance(node.op, ast.Sub) else "use"
-            node.left, node.right = self._operand(node.left, use), self._operand(node.right, use)
-            return node
+            left, right = self._operand(node.left, use), self._operand(node.right, use)
+            return ast.copy_location(ast.BinOp(left, node.op, right), node)
         if isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.Not):
             use = "use" if isinstance(node.op, ast.Invert) else "signed"
-            node.operand = self._operand(node.operand, use)
-            return node
+            return ast.copy_location(ast.UnaryOp(node.op, self._operand(node.operand, use)), node)
         if isinstance(node, _DISPLAYS):
             return self.visit(node)  # type: ignore[no-any-return]
-        return ast.copy_location(self.hook(use, self.visit(node)), node)
+        return ast.copy_location(self._leaf(node, use), node)
+
+    def _leaf(self, node: ast.expr, use: str) -> ast.expr:
+        return self.hook(use, self.visit(node))
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         match node:
@@ -195,14 +198,15 @@ def compile_followed(
     if hooks is None:
         from microbp.follow import hooks
     tree = ast.fix_missing_locations(rewriter().visit(tree))
-    return _with_hooks(compile(tree, filename, "exec", flags, dont_inherit=True), hooks)
+    code = compile(tree, filename, "exec", flags, dont_inherit=True)
+    return _with_hooks(code, {_HOOKS: hooks, **rewriter.constants})
 
 
-def _with_hooks(code: CodeType, hooks: Any) -> CodeType:
+def _with_hooks(code: CodeType, hooks: dict[str, Any]) -> CodeType:
     def filled(constant: Any) -> Any:
         if isinstance(constant, CodeType):
             return _with_hooks(constant, hooks)
-        return hooks if type(constant) is str and constant == _HOOKS else constant
+        return hooks.get(constant, constant) if type(constant) is str else constant
 
     code = code.replace(co_consts=tuple(map(filled, code.co_consts)))
     REWRITTEN.add(id(code))

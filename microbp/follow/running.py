@@ -8,9 +8,9 @@ from microbp.arrays import trees
 from microbp.arrays.steps import ancestors
 from microbp.engine.node import Node
 from microbp.follow.attributes import settle
-from microbp.follow.calls import call
+from microbp.follow.calls import call, prepare
 from microbp.follow.refusal import is_refusal, refused, warn, without_hooks
-from microbp.follow.state import IDLE, OBSERVER, SESSION, Session, current
+from microbp.follow.state import IDLE, OBSERVER, SESSION, Session, current, observer
 from microbp.follow.tracked import frozen, thawed
 
 
@@ -20,8 +20,15 @@ def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
     token = SESSION.set(state := Session(args)) if state is IDLE else None
     cuts = len(state.cuts)
     try:
-        keywords = {name: thawed(x) for name, x in kwargs.items()} if kwargs else kwargs
-        result = frozen(call(function, *map(thawed, args), **keywords)())
+        keywords = {name: thawed(x) for name, x in kwargs.items()} if kwargs else {}
+        is_unobserved = observer() is None
+        given = tuple(map(thawed, args))
+        thunk = (
+            prepare(function, given, keywords)
+            if is_unobserved
+            else call(function, *given, **keywords)
+        )
+        result = frozen(thunk())
     except BaseException as error:
         if is_refusal(error) and (placed := refused(error)) is not error:
             raise without_hooks(placed) from None

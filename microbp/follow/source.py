@@ -11,19 +11,21 @@ from itertools import count
 from types import CodeType
 from typing import Any
 
-from microbp.follow.rewriter import codes_in, compile_followed
+from microbp.follow.rewriter import Rewriter, codes_in, compile_followed
+from microbp.follow.shortcuts import Shortcuts
 
 _FUTURE = __future__.annotations.compiler_flag
 _NOT_A_START = (*" \t\r\n\f#)]}", "else", "elif", "except", "finally")
 
 
-def rewritten(code: CodeType, namespace: dict[str, Any]) -> CodeType | None:
+def rewritten(code: CodeType, namespace: dict[str, Any], is_observed: bool) -> CodeType | None:
     """`code` with hooks, or None if there is no source that still compiles to it."""
+    rewriter = Rewriter if is_observed else Shortcuts  # an observer must see every step
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the compiler said all that at the import
         for lines in _versions(code, namespace):
             for tree in _candidates(code, lines):
-                if (found := _from_tree(code, tree)) is not None:
+                if (found := _from_tree(code, tree, rewriter)) is not None:
                     return found
     return None
 
@@ -90,7 +92,7 @@ def _around(line: int, tree: ast.Module) -> Iterator[ast.Module]:
         yield tree
 
 
-def _from_tree(code: CodeType, tree: ast.Module) -> CodeType | None:
+def _from_tree(code: CodeType, tree: ast.Module, rewriter: type[Rewriter]) -> CodeType | None:
     flags = code.co_flags & _FUTURE | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     try:
         plain = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
@@ -99,7 +101,8 @@ def _from_tree(code: CodeType, tree: ast.Module) -> CodeType | None:
     skipped = _assertions(tree) if any(map(_is_from_pytest, (code, *codes_in(code)))) else set()
     for k, candidate in enumerate(_namesakes(code, plain)):
         if candidate == code or _meaning(candidate, skipped) == _meaning(code, skipped):
-            return _namesakes(code, compile_followed(tree, code.co_filename, flags=flags))[k]
+            module = compile_followed(tree, code.co_filename, None, rewriter, flags)
+            return _namesakes(code, module)[k]
     return None
 
 

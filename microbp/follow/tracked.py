@@ -41,7 +41,7 @@ def is_tracked(x: Any, depth: int = 0) -> bool:
         return False
     if kind is np.ndarray:
         return stand_in(x) is not x or (x.dtype.hasobject and _any_tracked(x.ravel(), depth))
-    if isinstance(x, list | tuple):
+    if isinstance(x, (list, tuple)):
         return _any_tracked(x, depth)
     if isinstance(x, dict):
         return _any_tracked(x.values(), depth)
@@ -122,7 +122,7 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
         return x
     if kind is Array or kind is Value or kind is Tensor or kind is np.ndarray:
         return convert(x)
-    if isinstance(x, list | tuple):
+    if isinstance(x, (list, tuple)):
         parts: Any = x
     elif isinstance(x, dict):
         parts = x.values()
@@ -136,6 +136,10 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
     new = [mapped(convert, part, scalars, depth + 1) for part in parts]
     if all(map(operator.is_, new, parts)):
         return x
+    if kind is list or kind is tuple:
+        return kind(new)
+    if kind is dict:
+        return dict(zip(x, new, strict=True))
     if isinstance(x, tuple):
         return tuple.__new__(kind, new) if not hasattr(x, "__dict__") else _like(x, new)
     x = copy.copy(x)
@@ -166,7 +170,7 @@ def _frozen(x: Any) -> Any:
 
 def frozen(x: Any) -> Any:
     """x with a node, or another immutable operand, for each tracked array in it."""
-    return x._read() if type(x) is Array else mapped(_frozen, x)
+    return x if type(x) is Value else x._read() if type(x) is Array else mapped(_frozen, x)
 
 
 def _thawed(x: Any) -> Any:
@@ -179,7 +183,7 @@ def _thawed(x: Any) -> Any:
 
 def thawed(x: Any) -> Any:
     """x with a new mutable Array for each operand in it that has axes."""
-    return x if type(x) is Value else mapped(_thawed, x)
+    return x if type(x) is Value else Array(x) if type(x) is Tensor else mapped(_thawed, x)
 
 
 def live(x: Any) -> Any:

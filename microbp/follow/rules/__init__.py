@@ -88,7 +88,7 @@ def find(function: Any) -> Callable[..., Any] | None:
             return rule
     except TypeError:  # it cannot be hashed
         return None
-    module = module_of(function)
+    module = getattr(function, "__module__", None) or module_of(function)
     if module not in _finders:
         _load(module)
         return find(function)

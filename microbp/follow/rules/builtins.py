@@ -17,7 +17,7 @@ from microbp.engine.op import Operand
 from microbp.follow import operators
 from microbp.follow.array import is_complex, plain_type
 from microbp.follow.attributes import attribute, set_attribute
-from microbp.follow.calls import Args, Keywords, Thunk, call, following, prepare
+from microbp.follow.calls import DIRECT, Args, Keywords, Thunk, call, following, prepare
 from microbp.follow.items import each, item, target
 from microbp.follow.operators import made, use
 from microbp.follow.origins import is_library_calling
@@ -199,3 +199,4 @@ RULES: dict[Any, Function] = {
         (builtins.print, str, repr, ascii, format, str.format, str.format_map), showing
     ),
 }
+DIRECT[id(abs)] = abs, abs

@@ -3,45 +3,60 @@
 import cmath
 import math
 import statistics
+import sys
 from collections.abc import Callable
 from functools import partial, reduce
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
 
 from microbp.arrays.functions.convert import numeric, operand
+from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import Value, table
 from microbp.engine.op import Op
 from microbp.follow import gamma
 from microbp.follow.array import numbers_of
-from microbp.follow.calls import Args, Keywords, Thunk, call
+from microbp.follow.calls import DIRECT, Args, Keywords, Thunk, call
 from microbp.follow.items import each
 from microbp.follow.operators import made, use
+from microbp.follow.origins import name_of
+from microbp.follow.rewriter import REWRITTEN
 from microbp.follow.rules import prepares, without_gradient
 from microbp.follow.rules.builtins import always, single, whole
-from microbp.follow.tracked import CONSTANTS, frozen, is_tracked, plain
+from microbp.follow.tracked import frozen, is_tracked, plain
 
 Function = Callable[..., Any]
 
 
 def _of_numbers(rule: Function) -> Function:
     def checked(function: Function, *args: Any, **kwargs: Any) -> Any:
-        args = tuple(x if type(x) is Value else _number(x) for x in args)
+        if len(args) > 1 or type(args[0]) is not Value:
+            args = tuple(map(_number, args))
         result = rule(*args, **kwargs)
         number = result._value if type(result) is Value else None
         if type(number) is not float or not math.isfinite(number):
             numbers = list(map(numbers_of, args))
             if not any(x is None for x in numbers):
                 function(*numbers, **kwargs)  # for its error, as for the logarithm of 0
+            elif isinstance(result, Value) and _may_be_caught() and not np.isfinite(result):
+                raise Uncompilable(f"it may catch an error of {name_of(function)}")
         return result
 
     @prepares
     def prepared(function: Function, args: Args, kwargs: Keywords) -> Thunk:
-        if CONSTANTS.issuperset(map(type, args)) or not is_tracked(args):
+        DIRECT[id(function)] = function, partial(checked, function)
+        if not is_tracked(args):
             return partial(function, *args, **kwargs)
         return partial(checked, function, *args, **kwargs)
 
     return prepared
+
+
+def _may_be_caught() -> bool:
+    """Whether some followed function on the stack has an `except`."""
+    codes = (frame.f_code for frame, _ in walk_stack(sys._getframe()))
+    return any(id(code) in REWRITTEN and "caught" in code.co_names for code in codes)
 
 
 def _number(x: Any) -> Any:

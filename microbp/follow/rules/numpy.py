@@ -172,6 +172,12 @@ def _array_method(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     (array, *rest), name = args, function.__name__
     if name in ("fill", "put", "__setitem__") or name.startswith("__i"):
         array = stand_in(array) if array.dtype == object else writable(array)
+    if (
+        name == "astype"
+        and array.dtype == object
+        and np.dtype(*rest[:1] or [kwargs["dtype"]]).kind in "fc"
+    ):
+        return partial(as_array(array).astype, *rest, **kwargs)
     if type(array) is np.ndarray and array.dtype == object and not is_tracked((rest, kwargs)):
         return partial(function, *args, **kwargs)
     if type(array) is np.matrix:
@@ -183,6 +189,32 @@ def _array_method(function: Any, args: Args, kwargs: Keywords) -> Thunk:
 
 _OF_ANY_ARRAY = ("dot", "clip", "searchsorted", "take", "repeat", "choose", "compress", "sum")
 _OF_ANY_ARRAY += ("mean", "max", "min", "prod", "cumsum", "__matmul__", "__mul__", "__add__")  # type: ignore[assignment]
+
+
+class _Converter:
+    """NumPy's compiled `_array_converter`, with which its functions take in their arguments."""
+
+    def __init__(self, *parts: Any) -> None:
+        self._parts, self._arrays = parts, list(map(as_array, parts))
+        self.scalar_input = tuple(
+            not x.ndim and not isinstance(stand_in(part), Array | np.ndarray)
+            for part, x in zip(parts, self._arrays, strict=True)
+        )
+
+    def __getitem__(self, k: int) -> Any:
+        return self._arrays[k]
+
+    def as_arrays(self, **options: Any) -> tuple[Any, ...]:
+        return tuple(self._arrays)
+
+    def result_type(self, extra_dtype: Any = None, ensure_inexact: bool = False) -> Any:
+        kinds = [x.dtype for x in self._arrays] + ([] if extra_dtype is None else [extra_dtype])
+        return np.result_type(*kinds, *([1.0] if ensure_inexact else []))
+
+    @in_place
+    def wrap(self, array: Any, to_scalar: bool | None = None) -> Any:
+        is_single = all(self.scalar_input) if to_scalar is None else to_scalar
+        return item(array, ()) if is_single and not shape_of(array) else array
 
 
 def _isscalar(element: Any) -> bool:
@@ -222,6 +254,7 @@ _IN_PLACE: dict[Any, Function] = {
     np.ascontiguousarray: _in_order("C"),
     np.asfortranarray: _in_order("F"),
     np.copy: lambda a, order="K", subok=False: _array(a, order=order),
+    np._core._multiarray_umath._array_converter: _Converter,  # type: ignore[attr-defined]
     np.full: _full,
     np.isscalar: _isscalar,
     np.arange: _arange,

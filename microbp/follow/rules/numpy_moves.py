@@ -14,7 +14,7 @@ from microbp.follow.rules import in_place
 from microbp.follow.rules.numpy import as_array
 from microbp.follow.shadows import stand_in
 from microbp.follow.state import current_ledger
-from microbp.follow.tracked import is_tracked, store
+from microbp.follow.tracked import is_tracked, is_whole, store
 
 Function = Callable[..., Any]
 
@@ -39,7 +39,9 @@ def moving(function: Function, *data: int | str) -> Function:
             return x._cells_in(ledger)
 
         def given(key: int | str, x: Any) -> Any:
-            return cells(x) if key in data or (not data and type(key) is int) else _settings(x)
+            if key in data or (not data and type(key) is int):
+                return cells(x)
+            return _settings(x, function in (np.compress, np.extract))
 
         def restored(result: Any) -> Any:
             if isinstance(result, list | tuple):
@@ -60,8 +62,10 @@ def moving(function: Function, *data: int | str) -> Function:
     return rule
 
 
-def _settings(x: Any) -> Any:
+def _settings(x: Any, is_mask: bool = False) -> Any:
     """Counts, indices and masks, which are plain numbers unless they are traced."""
+    if isinstance(x, Operand) and not is_whole(x):
+        return np.asarray(x != 0) if is_mask else decided(x)
     return decided(x) if isinstance(x, Operand | tuple) else x
 
 
@@ -111,7 +115,7 @@ def _writing(function: Function, *names: str) -> Function:
         array, values = given[names[0]], as_array(given[names[-1]])
         places = np.full(array.shape, -1)  # for each entry, which of the values it receives
         given |= {names[0]: places, names[-1]: np.arange(values.size).reshape(values.shape)}
-        ordered = [_settings(given.pop(name)) for name in names]
+        ordered = [_settings(given.pop(name), name == "mask") for name in names]
         function(*ordered, *args[len(names) :], **{k: _settings(x) for k, x in given.items()})
         written = places >= 0
         store(array, written, stand_in(values).ravel()[places[written]])
