@@ -13,12 +13,15 @@ from microbp.compiler.entry import make_entry
 from microbp.compiler.graph import Graph
 from microbp.compiler.kernel import DONE, GUARD_FAILED, Kernel, Run
 from microbp.compiler.matching import Entry
+from microbp.compiler.rolling import rolled
 from microbp.compiler.signature import Call, Kind
+from microbp.compiler.threads import count_cores
 from microbp.compiler.tracing import trace
 from microbp.engine.op import quietly
 
 # Operations on single numbers: in one example under `rows`, and in a whole program.
 _MOST_BY_ROW, _MOST_SINGLE = 300_000, 300_000
+_MOST_NATIVE = 6000  # instructions on arrays, once loops are rolled
 _PER_NUMPY_CALL = 25  # operations of Python that take as long
 
 
@@ -37,6 +40,12 @@ def build(
 
 
 def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:
+    if backend == "native":
+        from microbp.compiler.native.arrays import driver
+
+        looped = rolled(program)
+        if sum(1 for _ in looped.forms()) <= _MOST_NATIVE:
+            return Kernel(partial(driver.build, looped, threads=threads or count_cores()))
     most = min(_MOST_SINGLE, _PER_NUMPY_CALL * len(program.instructions))
     if lowering.count(program, most) <= most:
         return _in_single_numbers(program, backend)[0]

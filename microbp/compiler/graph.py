@@ -32,6 +32,7 @@ CALL = _structural("call")  # the detail is a `Foreign`, which Python runs
 LOOP = _structural("loop")  # (*first state, *sequences, *invariants); the detail is a `Loop`
 PICK = _structural("pick")  # one result of a CALL or LOOP; the detail says which
 GUARD = _structural("guard")  # (x, expected): the program holds only where they are equal
+CHECK = _structural("check")  # (x): see `checking`
 
 # With the op that combines two entries, and the result for none. The detail is the axes.
 REDUCTIONS: dict[Op, tuple[Op, float]] = {
@@ -51,7 +52,7 @@ class Form:
     def __init__(self, op: Op, shape: Shape, detail: Any = None) -> None:
         self.op, self.shape, self.detail = op, shape, detail
         # Whether it can find that the program does not hold, and so runs even if it is unused.
-        self.kept = op is GUARD or (op in (CALL, LOOP) and detail.kept)
+        self.kept = op in (GUARD, CHECK) or (op in (CALL, LOOP) and detail.kept)
 
     def __repr__(self) -> str:
         return f"{self.op.name}{list(self.shape)}"

@@ -155,8 +155,8 @@ def _loop(tape: Tape, form: Form, *operands: Places) -> list[Places]:
 
 def holds(tape: Tape, x: int, expected: int) -> tuple[int, bool]:
     """A guard, as a condition and the truth that it must have."""
-    if tape.is_condition(x):
-        return x, bool(tape.constants[~expected]) if expected < 0 else True
+    if tape.is_condition(x) and expected < 0:
+        return x, bool(tape.constants[~expected])
     return tape.record(table.equal, (x, expected)), True
 
 

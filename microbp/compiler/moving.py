@@ -10,6 +10,7 @@ import numpy as np
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import Shape
 from microbp.compiler import graph, windows
+from microbp.compiler.recorder import Recorder
 from microbp.compiler.traced import FLOAT, Traced, traced
 from microbp.compiler.windows import Window
 from microbp.engine import table
@@ -217,3 +218,14 @@ def scatter(*parts: Traced, indices: Sequence[moves.Index], shape: Shape) -> Tra
 
 def _turn(pair: tuple[Traced, Any]) -> int:
     return pair[0].recorder.turn(pair[0].place)
+
+
+def looped(loop: graph.Loop, inputs: Sequence[Traced], recorder: Recorder) -> list[Traced]:
+    """The results of a loop: its last state, and then its stacked rows."""
+    place = recorder.record(graph.Form(graph.LOOP, (), loop), tuple(x.place for x in inputs))
+    results = []
+    for i, output in enumerate(loop.body.outputs):
+        shape = (loop.rounds,) * (i >= loop.states) + loop.body.shape(output)
+        pick = recorder.record(recorder.form(graph.PICK, shape, i), (place,))
+        results.append(Traced(recorder, pick, shape))
+    return results

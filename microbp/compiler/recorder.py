@@ -111,7 +111,10 @@ class Recorder:
         """Like `record`, but the instruction will run as soon as its inputs exist."""
         count, place = len(self.instructions), self.record(form, inputs)
         if place == count:
-            self._turns[place] = max(map(self.turn, inputs))
+            turn = max(map(self.turn, inputs))
+            while turn >= 0 and self.instructions[turn + 1][0].op is graph.PICK:
+                turn += 1  # a call stays with its results
+            self._turns[place] = turn
         return place
 
     def turn(self, place: int) -> int:

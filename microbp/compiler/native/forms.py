@@ -2,8 +2,10 @@
 
 import operator
 from collections.abc import Callable
+from functools import cache
 
 from microbp.compiler.native import vector_math
+from microbp.compiler.native.ir import Function
 from microbp.compiler.native.register import Register
 from microbp.compiler.native.schedule import FUSED
 from microbp.compiler.tape import ADD_TERM
@@ -95,3 +97,20 @@ FORMS: dict[Op, Form] = {
     table.logical_xor: operator.xor,
     table.logical_not: lambda x: x == 0.0,
 }
+
+
+def form_of(op: Op) -> Form | None:
+    """How to compute an op, if native code can."""
+    return FORMS.get(op)
+
+
+@cache
+def length_of(op: Op) -> int:
+    """About how long an op takes on a vector, in instructions."""
+    code = Function("", 2, set())
+    form = form_of(op)
+    assert form is not None
+    arity = len(op.partials) or getattr(op.kernel, "nin", 1)
+    form(*[Register(code, "%x")] * arity)
+    text = code.text()
+    return text.count("\n") - 2 + 6 * text.count("fdiv") + 60 * text.count("call double")

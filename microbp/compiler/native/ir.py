@@ -17,10 +17,16 @@ class Function:
         self.float, self.integer, self.truth = map(self.wide, ("double", "i64", "i1"))
         self._lines = [f"define {header} nounwind {{", "start:"]
         self._label = "start"
+        self._reserved: list[str] = []
         self._declared = declared
 
     def text(self) -> str:
-        return "\n".join([*self._lines, "}"])
+        return "\n".join([*self._lines[:2], *self._reserved, *self._lines[2:], "}"])
+
+    def reserved(self, kind: str) -> str:
+        """The address of room on the stack, which a loop does not take anew in each round."""
+        self._reserved.append(f"%r{len(self._reserved)} = alloca {kind}")
+        return f"%r{len(self._reserved) - 1}"
 
     def wide(self, kind: str) -> str:
         return kind if self.lanes == 1 else f"<{self.lanes} x {kind}>"
@@ -34,11 +40,16 @@ class Function:
         return name
 
     def constant(self, x: float) -> str:
-        text = f"0x{bits_of(x):016X}"
-        return text if self.lanes == 1 else f"splat (double {text})"
+        return self._repeated("double", self.single(x))
+
+    def single(self, x: float) -> str:
+        return f"0x{bits_of(x):016X}"
+
+    def _repeated(self, kind: str, text: str) -> str:
+        return text if self.lanes == 1 else f"<{', '.join([f'{kind} {text}'] * self.lanes)}>"
 
     def whole(self, n: int) -> str:
-        return str(n) if self.lanes == 1 else f"splat (i64 {n})"
+        return self._repeated("i64", str(n))
 
     def spread(self, kind: str, x: str) -> str:
         """One number in every lane."""
@@ -71,6 +82,8 @@ class Function:
 
     def at(self, pointer: str, index: object) -> str:
         """The address `index` words of 8 bytes past a pointer."""
+        if index == 0:
+            return pointer
         return self.let(f"getelementptr double, ptr {pointer}, i64 {index}")
 
     def load(self, kind: str, pointer: str) -> str:
@@ -110,3 +123,27 @@ class Function:
         self.do(f"%{name}.next = add i64 {i}, {step}")
         self.do(f"br label %{name}")
         self.label(f"{name}.end")
+
+    @contextmanager
+    def carrying(
+        self, stop: int, step: int, kinds: str | list[str], firsts: list[str]
+    ) -> Iterator[tuple[str, list[str]]]:
+        """Like `counting`, for at least one round, with values that pass from each to the next.
+
+        The body finds them in the list, and leaves the next ones there.
+        """
+        name, before = f"l{len(self._lines)}", self._label
+        self.do(f"br label %{name}")
+        self.label(name)
+        i = self.let(f"phi i64 [0, %{before}], [%{name}.next, %{name}.again]")
+        line = len(self._lines)
+        kinds = [kinds] * len(firsts) if isinstance(kinds, str) else kinds
+        pairs = zip(kinds, firsts, strict=True)
+        carried = [self.let(f"phi {kind} [{first}, %{before}]") for kind, first in pairs]
+        yield i, carried
+        for k, x in enumerate(carried):
+            self._lines[line + k] += f", [{x}, %{name}.again]"
+        self.do(f"br label %{name}.again")
+        self.label(f"{name}.again")
+        self.do(f"%{name}.next = add nsw i64 {i}, {step}")
+        self.leave_if(self.let(f"icmp slt i64 %{name}.next, {stop}"), name)

@@ -9,7 +9,8 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from microbp.compiler.kernel import Run
-from microbp.compiler.native.module import PYTHON_API, Module
+from microbp.compiler.native.calling import PYTHON_API
+from microbp.compiler.native.module import Module
 from microbp.compiler.native.plan import Plan
 from microbp.compiler.program import Program
 
@@ -43,24 +44,29 @@ def build(program: Program, careful: bool) -> Run:
     by_row = bool(program.buffers.per_row)
     plan = Plan(program, host_lanes() if by_row else 1)
     module = Module(plan)
+    return load(module.text, module.tables, plan.written <= _WORTH_OPTIMISING[by_row])
+
+
+def load(text: str, kept: object, optimise: bool) -> Run:
+    """The `@entry` of a module. `kept` holds the objects whose addresses are in it."""
     features = _host_features().flatten()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(),
         features=features,
-        opt=2 if plan.written <= _WORTH_OPTIMISING[by_row] else 0,
+        opt=2 if optimise else 0,
         jit=True,
     )
     context = llvm.create_context()  # of its own, so that its constants are freed with it
-    parsed = llvm.parse_assembly(module.text, context)
+    parsed = llvm.parse_assembly(text, context)
     parsed.verify()
     engine = llvm.create_mcjit_compiler(parsed, machine)
     engine.finalize_object()
 
     # Python reads a built-in's definition to its very end, so that is kept inside its `self`.
     address = engine.get_function_address("entry")
-    own = module.tables + _METHOD_DEF.pack(ctypes.addressof(_NAME), address, _METH_FASTCALL, 0)
+    own = _METHOD_DEF.pack(ctypes.addressof(_NAME), address, _METH_FASTCALL, 0)
     start = ctypes.cast(ctypes.c_char_p(own), ctypes.c_void_p).value or 0
-    run: Run = _new_builtin(start + len(own) - _METHOD_DEF.size, own, None)
+    run: Run = _new_builtin(start, (own, kept), None)
     weakref.finalize(run, _free, engine, context).atexit = False
     return run
 

@@ -1,102 +1,62 @@
-"""The IR of a whole program, with an entry point that Python calls as a built-in function.
+"""The IR of a program in single numbers. Its entry takes the arguments that `kernel` lists."""
 
-The entry takes the arguments that `kernel` lists. The caller has checked every shape and made the
-arrays contiguous float64, so all that is read of an array here is where its data lie.
-"""
-
+import itertools
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from microbp.compiler.kernel import DONE, GUARD_FAILED, SAW_NAN
+from microbp.compiler.kernel import GUARD_FAILED, SAW_NAN
+from microbp.compiler.native.calling import EntryPoint
 from microbp.compiler.native.ir import Function
 from microbp.compiler.native.parts import PARAMETERS, PartWriter, Tables
 from microbp.compiler.native.plan import Part, Plan
+from microbp.compiler.native.register import Register
 from microbp.compiler.native.transposing import load_rows
+from microbp.compiler.native.vectors import across_lanes
 
-PYTHON_API = [
-    "PyBytes_AsString",
-    "PyErr_NoMemory",
-    "PyEval_RestoreThread",
-    "PyEval_SaveThread",
-    "PyLong_AsLongLong",
-    "PyLong_FromLongLong",
-    "PyMem_RawFree",
-    "PyMem_RawMalloc",
-]
-
-_DATA = object.__basicsize__  # in NumPy's ABI, an array's data pointer follows the object header
 _WORTH_RELEASING = 2000  # instructions; other threads cannot use a shorter time without the GIL
 
 
 class Module:
-    """`text` defines `@entry`, whose `self` must be a bytes object that starts with `tables`."""
+    """`text` defines `@entry`. The code reads `tables`, at the address in place of TABLES."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._layout = plan, plan.program.buffers
         self._at_once = plan.lanes * plan.abreast  # rows
-        self._declared: set[str] = set()
         self._functions: list[str] = []
         self._tables = Tables()
-        header = "ptr @entry(ptr %self, ptr %args, i64 %nargs)"
-        self._code = Function(header, plan.lanes, self._declared)
+        releases = bool(self._layout.per_row) or len(plan.ops) >= _WORTH_RELEASING
+        self._entry = EntryPoint(plan.memory, releases, plan.lanes)
+        self._code, self._declared = self._entry.code, self._entry.declared
         self._write_entry()
-        self.text = "\n".join([*sorted(self._declared), *self._functions, self._code.text()])
-        self.tables: bytes = self._tables.joined().tobytes()
+        self.tables = self._tables.joined()
+        text = self._entry.module(self._functions)
+        self.text = text.replace("TABLES", str(self.tables.ctypes.data))
 
     def _write_entry(self) -> None:
-        code, plan, layout = self._code, self._plan, self._layout
-        code.do("%status = alloca i64")
-        code.store("i64", str(DONE), "%status")
-        size = 8 * plan.memory + 64
-        block = code.call("ptr", "PyMem_RawMalloc", ("i64", size))
-        code.leave_if(code.let(f"icmp eq ptr {block}, null"), "no_memory")
-        slack = code.let(f"and i64 {code.let(f'ptrtoint ptr {block} to i64')}, 63")
-        code.do(f"%memory = getelementptr i8, ptr {block}, i64 {code.let(f'sub i64 64, {slack}')}")
-        code.do(
-            f"%tables = bitcast ptr {code.call('ptr', 'PyBytes_AsString', ('ptr', '%self'))} to ptr"
+        code, entry, layout = self._code, self._entry, self._layout
+        code.do("%tables = inttoptr i64 TABLES to ptr")
+        positions = itertools.count()
+        shared, rows, outputs = (
+            [entry.data(next(positions)) for _ in sizes] for sizes in layout[:3]
         )
-
-        arguments = self._arguments()
-        shared = [code.call("ptr", "PyBytes_AsString", ("ptr", next(arguments)))]
-        shared += [self._data(next(arguments)) for _ in layout.shared[1:]]
-        rows = [self._data(next(arguments)) for _ in layout.per_row]
-        outputs = [self._data(next(arguments)) for _ in layout.outputs]
-        self._copy_in(shared)
         if rows:
-            count, divisor = (code.call("i64", "PyLong_AsLongLong", ("ptr", x)) for x in arguments)
-        release = bool(rows) or len(plan.ops) >= _WORTH_RELEASING
-        thread = code.call("ptr", "PyEval_SaveThread") if release else ""
-
-        self._run(plan.once, lanes=1, live="1")
+            count, divisor = (
+                code.call("i64", "PyLong_AsLongLong", ("ptr", entry.argument(k)))
+                for k in itertools.islice(positions, 2)
+            )
+        entry.begin()
+        self._copy_in(shared)
+        self._run(self._plan.once, lanes=1, live="1")
         self._check_guards()
         if rows:
             self._run_rows(rows, outputs, count, divisor)
         else:
             for out, i, address in self._each_output(outputs):
                 self._deliver(code.load("double", address), code.at(out, i))
-        code.do("br label %finish")
-        code.label("guard_failed")
-        code.store("i64", str(GUARD_FAILED), "%status")
-        code.do("br label %finish")
-        code.label("finish")
-        if release:
-            code.call("void", "PyEval_RestoreThread", ("ptr", thread))
-        code.call("void", "PyMem_RawFree", ("ptr", block))
-        status = code.call("ptr", "PyLong_FromLongLong", ("i64", code.load("i64", "%status")))
-        code.do(f"ret ptr {status}")
-        code.label("no_memory")
-        code.do(f"ret ptr {code.call('ptr', 'PyErr_NoMemory')}")
-
-    def _arguments(self) -> Iterator[str]:
-        layout = self._layout
-        for i in range(len(layout.shared) + len(layout.per_row) + len(layout.outputs) + 2):
-            yield self._code.load("ptr", self._code.at("%args", i))
-
-    def _data(self, array: str) -> str:
-        return self._code.load("ptr", self._code.let(f"getelementptr i8, ptr {array}, i64 {_DATA}"))
+        entry.end()
 
     def _copy_in(self, shared: list[str]) -> None:
         code, sizes = self._code, self._layout.shared
@@ -142,7 +102,7 @@ class Module:
                 code.load("double", address),
                 self._tables.entry(code, "double", truths, i),
             )
-            code.leave_if(code.let(f"fcmp une double {found}, {traced}"), "guard_failed")
+            self._entry.stop_if(code.let(f"fcmp une double {found}, {traced}"), GUARD_FAILED)
 
     def _deliver(self, number: str, address: str) -> None:
         code = self._code
@@ -185,8 +145,6 @@ class Module:
                     load_rows(code, array, width, row, count, target, self._at_once)
 
     def _sum_of_lanes(self, vector: str) -> str:
-        code, half = self._code, self._code.lanes
-        while half := half // 2:
-            partners = code.shuffle(code.float, vector, (i ^ half for i in range(code.lanes)))
-            vector = code.let(f"fadd {code.float} {vector}, {partners}")
+        code = self._code
+        vector = across_lanes(Register(code, vector), Register.__add__).number
         return code.let(f"extractelement {code.float} {vector}, i32 0")

@@ -1,0 +1,84 @@
+"""Steps that call Python in the middle of native code: for unknown operations, and for BLAS."""
+
+import ctypes
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.shape import Shape
+from microbp.compiler.foreign import Foreign, GuardFailed
+from microbp.compiler.graph import Form
+from microbp.compiler.native.arrays.steps import Buffer, Callback, View
+from microbp.compiler.native.arrays.values import Array, Block
+from microbp.compiler.windows import Window
+from microbp.engine.op import QUIET
+
+Function = Callable[[list[Any], list[Any]], None]  # of the inputs, and the arrays to fill
+
+
+def _called(block: Block, function: Function, inputs: list[View], shapes: list[Shape]) -> list[Any]:
+    outputs = [Buffer(math.prod(shape)).whole(shape) for shape in shapes]
+    for view in inputs + outputs:
+        view.buffer.is_fixed = True
+    block.steps.append(Callback(views=inputs, filled=outputs, function=function))
+    return outputs
+
+
+def foreign(block: Block, call: Foreign, operands: Sequence[Array]) -> list[Array]:
+    def function(inputs: list[Any], outputs: list[Any]) -> None:
+        # The op gets copies, because it may keep them.
+        results = call([x.copy() if x.ndim else float(x) for x in inputs])
+        for out, result in zip(outputs, results, strict=True):
+            out[...] = result
+
+    return _called(block, function, list(map(block.view, operands)), call.shapes)
+
+
+def elementwise(block: Block, form: Form, operands: Sequence[Array]) -> Array:
+    call = Foreign(form.op, {}, len(operands))
+    call.shapes = [form.shape]
+    return foreign(block, call, operands)[0]
+
+
+def product(block: Block, form: Form, operands: Sequence[Array], careful: bool) -> Array:
+    def function(inputs: list[Any], outputs: list[Any]) -> None:
+        if careful:
+            outputs[0][...] = form.op.compute(inputs)
+        else:
+            QUIET.copy().run(np.matmul, *inputs, *outputs)
+
+    def for_blas(x: Array) -> View:
+        view = block.view(x)
+        low, high = sorted(view.window.strides[-2:])
+        return view if low == 1 and high >= min(view.shape[-2:]) else block.copy(view)
+
+    return _called(block, function, list(map(for_blas, operands)), [form.shape])[0]
+
+
+def _opener(window: Window) -> Callable[[int], Any]:
+    """From the address of a buffer to an array that looks at this window of it."""
+    offset, shape, strides = window
+    if 0 in shape:
+        return lambda address: np.empty(shape)
+    end = offset + 1 + sum(max(0, (n - 1) * s) for n, s in zip(shape, strides, strict=True))
+    memory, steps = (ctypes.c_double * end).from_address, [8 * stride for stride in strides]
+    return lambda address: np.ndarray(shape, float, memory(address), 8 * offset, steps)
+
+
+def receiver(step: Callback) -> Callable[[bytes], bool]:
+    """What native code calls, with the address of each view's buffer. False is a failed guard."""
+    openers = [_opener(view.window) for view in step.views + step.filled]
+    function, inputs = step.function, len(step.views)
+
+    def receive(addresses: bytes) -> bool:
+        pairs = zip(openers, memoryview(addresses).cast("P"), strict=True)
+        arrays = [opened(address) for opened, address in pairs]
+        try:
+            function(arrays[:inputs], arrays[inputs:])
+        except GuardFailed:
+            return False
+        return True
+
+    return receive

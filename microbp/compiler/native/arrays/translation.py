@@ -1,0 +1,183 @@
+"""From a graph to steps. Elementwise operations are computed inside whatever uses them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.ops import moves
+from microbp.compiler import elimination, graph, lowering
+from microbp.compiler.graph import Form, Graph, Loop
+from microbp.compiler.kernel import GUARD_FAILED, SAW_NAN
+from microbp.compiler.native.arrays import callbacks, operations
+from microbp.compiler.native.arrays.steps import Buffer, Guard, Rounds, Source, View, parts
+from microbp.compiler.native.arrays.values import (
+    Array,
+    Block,
+    Lazy,
+    Pending,
+    in_numbers,
+    is_cheap,
+    is_small,
+    shape_of,
+)
+from microbp.compiler.native.forms import form_of
+from microbp.engine import table
+
+_LONGEST_EXPRESSION = 60  # parts
+_DEEPEST = 20
+
+
+class Translation:
+    def __init__(self, block: Block, careful: bool) -> None:
+        self._block, self._tape, self._careful = block, block.tape, careful
+
+    def run(self, program: Graph, inputs: Sequence[Array], homes: Sequence[View | None]) -> Any:
+        """The outputs. Each that has a home is written there."""
+        block, values = self._block, dict(enumerate(inputs))
+        users = Counter(x for _, operands in program.instructions for x in set(operands))
+        users.update(program.outputs)
+        twice = {
+            x
+            for form, operands in program.instructions
+            if not form.op.elementwise
+            for x, n in Counter(operands).items()
+            if n > 1
+        }
+        home_of = {x: home for x, home in zip(program.outputs, homes, strict=True) if home}
+
+        def value(x: int) -> Array:
+            if x not in values:
+                values[x] = block.constant(program.constants[~x])
+            return values[x]
+
+        for place, (form, operands) in enumerate(program.instructions):
+            if place < program.inputs:
+                continue
+            x = self._step(form, [value(k) for k in operands])
+            if isinstance(x, Lazy | Pending):
+                if place in home_of:
+                    block.write(x, home_of[place])
+                    x = home_of[place]
+                elif _must_be_stored(x, users[place] > 1 or place in twice):
+                    x = block.view(x)
+            values[place] = x
+        outputs = list(map(value, program.outputs))
+        for x, home in zip(outputs, homes, strict=True):
+            if home and x is not home:
+                block.write(x, home)
+        return outputs
+
+    def _step(self, form: Form, operands: list[Any]) -> Any:
+        op, block = form.op, self._block
+        if op is graph.PICK:
+            return operands[0][form.detail]
+        if op is graph.LOOP:
+            return self._loop(form.detail, operands)
+        if op is graph.CALL:
+            return self._call(form, operands)
+        if op is graph.GUARD:
+            condition, truth = lowering.holds(self._tape, *map(block.numbers, operands))
+            return block.steps.append(Guard([condition], truth=truth, status=GUARD_FAILED))
+        if op is graph.CHECK:
+            return self._check(operands[0])
+        if op.elementwise and form_of(op) is None:
+            return callbacks.elementwise(block, form, operands)
+        if self._suits_numbers(form, operands):
+            return lowering.step(self._tape, form, *map(block.numbers, operands))
+        if op in graph.PRODUCTS and operations.is_for_blas(*map(shape_of, operands)):
+            return callbacks.product(block, form, operands, self._careful)
+        return operations.step(block, form, *operands)
+
+    def _suits_numbers(self, form: Form, operands: list[Any]) -> bool:
+        if form.op is graph.WINDOW and not in_numbers(operands[0]):
+            return False
+        if form.op in (graph.WINDOW, graph.JOIN, graph.SCATTER):
+            if not all(type(offset) is int and offset < 0 for offset in operands[1::2]):
+                return False
+        if form.op in (graph.GATHER, graph.SPREAD):
+            if not in_numbers(operands[1]) or np.max(operands[1]) >= 0:
+                return False
+        return is_small(form.shape) and all(is_small(shape_of(x)) for x in operands)
+
+    def _check(self, x: Array) -> None:
+        if shape := shape_of(x):
+            x = self._step(Form(moves.total, (), tuple(range(len(shape)))), [x])
+        total = self._block.numbers(x)
+        is_number = self._tape.record(table.equal, (total, total))
+        self._block.steps.append(Guard([is_number], truth=True, status=SAW_NAN))
+
+    def _call(self, form: Form, operands: list[Any]) -> list[Array]:
+        op, shapes = form.detail.op, list(map(shape_of, operands))
+        if op is moves.cumsum and is_small(shapes[0]):
+            return list(lowering.step(self._tape, form, self._block.numbers(operands[0])))
+        if op in elimination.WRITTEN_OUT and all(map(is_small, shapes)):
+            numbers = list(map(self._block.numbers, operands))
+            return lowering.run(self._tape, elimination.expanded(op, *shapes), numbers)
+        return callbacks.foreign(self._block, form.detail, operands)
+
+    def _loop(self, loop: Loop, operands: list[Any]) -> list[Array]:
+        block, tape, body = self._block, self._tape, loop.body
+        step = Rounds(rounds=loop.rounds, counter=Source().on(tape))
+        done = Buffer(0)  # stands for the single numbers that the loop gives
+        step.filled.append(done.whole(()))
+        inputs, homes, results = [], [], []
+
+        for first in operands[: loop.states]:
+            shape = shape_of(first)
+            if is_small(shape):
+                now, last = (_sources(tape, shape, after) for after in (None, done))
+                inputs.append(now)
+                homes.append(None)
+                results.append(last)
+                continue
+            pair = block.copy(first), Buffer(math.prod(shape)).whole(shape)
+            now, after = (Buffer(math.prod(shape), is_working=False) for _ in pair)
+            pair[0].buffer.is_fixed = pair[1].buffer.is_fixed = after.is_padded = True
+            step.swapped.append((pair[0].buffer, pair[1].buffer, now, after))
+            step.filled += pair
+            inputs.append(now.whole(shape))
+            homes.append(after.whole(shape))
+            results.append(pair[loop.rounds % 2])
+
+        inner = Block(tape)
+        for x in operands[loop.states : loop.states + loop.sequences]:
+            inputs.append(operations.row(block, x, step.counter))
+        for x in operands[loop.states + loop.sequences :]:
+            if is_small(shape_of(x)):
+                inputs.append(block.numbers(x))
+                step.numbers += np.ravel(inputs[-1]).tolist()
+            else:
+                inputs.append(x if isinstance(x, Lazy) and type(x[1]) is int else block.dense(x))
+        for shape in map(body.shape, body.outputs[loop.states :]):
+            stack = Buffer(loop.rounds * math.prod(shape))
+            row = stack.shifted(step.counter, math.prod(shape))
+            row.root, row.size, row.is_padded = row, math.prod(shape), True
+            homes.append(row.whole(shape))
+            results.append(stack.whole((loop.rounds, *shape)))
+            step.filled.append(results[-1])
+
+        outputs = Translation(inner, self._careful).run(body, inputs, homes)
+        for first, now, after, last in zip(operands, inputs, outputs, results[: loop.states]):  # noqa: B905
+            if in_numbers(now):
+                columns = block.numbers(first), now, inner.numbers(after), last
+                step.carried += zip(*(np.ravel(x).tolist() for x in columns), strict=True)
+        step.numbers += [first for first, *_ in step.carried]
+        step.body = inner.steps
+        block.steps.append(step)
+        return results
+
+
+def _sources(tape: Any, shape: Any, after: Buffer | None) -> Any:
+    places = [Source(after=after).on(tape) for _ in range(math.prod(shape))]
+    return np.array(places, np.int64).reshape(shape) if shape else places[0]
+
+
+def _must_be_stored(x: Lazy | Pending, is_shared: bool) -> bool:
+    if isinstance(x, Pending):
+        return is_shared or is_small(x.shape) or x.depth > _DEEPEST
+    if is_shared and not is_cheap(x):
+        return True
+    return sum(1 for _ in parts(x.expression)) > _LONGEST_EXPRESSION
