@@ -3,7 +3,7 @@
 A value is an integer: the place of the instruction that makes it, or `~k` for constant k.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -112,11 +112,12 @@ def extract(
     inputs: Sequence[int],
     outputs: Sequence[int],
     order: Sequence[int],
+    spared: Container[int] = (),
 ) -> Graph:
-    """The part of `order` on which the outputs and its guards depend, as a graph of the inputs."""
+    """The part of `order` that the outputs need, and its guards that are not `spared`."""
     live, kept = set(outputs), []
     for place in reversed(order):
-        if place in live or instructions[place][0].kept:
+        if place in live or (instructions[place][0].kept and place not in spared):
             live.update(instructions[place][1])
             kept.append(place)
     moved = {place: k for k, place in enumerate([*inputs, *reversed(kept)])}.get

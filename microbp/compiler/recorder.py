@@ -23,12 +23,14 @@ class Recorder:
         self.instructions: list[Instruction] = []
         self.constants: list[Any] = []  # one whose entries are all equal has strides of 0
         self.finished = False
-        self.guards: list[int] = []
+        self.kept: list[int] = []  # the guards, and whatever else runs even if it is unused
+        self.in_loops: set[int] = set()  # those of them that a loop has taken over
         self._forms: dict[Hashable, Form] = {}
         self._places: dict[Instruction, int] = {}
         self._constant_places: dict[Hashable, int] = {}
         self._values: dict[int, Any] = {}
         self._samples: set[int] = set()  # whose value is that of one row or round among many
+        self._first_values: dict[int, int] = {}  # for the inputs of a loop's body
         self._turns: dict[int, int] = {}  # for instructions that run before their place
 
     def input(self, value: Number, is_sample: bool = False) -> int:
@@ -37,6 +39,14 @@ class Recorder:
         self._values[place] = value
         if is_sample:
             self._samples.add(place)
+        return place
+
+    def placeholder(self, first: int) -> int:
+        """An input of a loop's body, which has this value in the first round."""
+        place = len(self.instructions)
+        self.instructions.append((Form(graph.INPUT, self.shape(first)), ()))
+        self._first_values[place] = first
+        self._samples.add(place)
         return place
 
     def constant(self, x: Any) -> int:
@@ -94,6 +104,8 @@ class Recorder:
                         "trace; write its long loop with bp.scan"
                     )
                 self.instructions.append(instruction)
+                if form.kept:
+                    self.kept.append(place)
             self._places[instruction] = place
         return place
 
@@ -124,7 +136,7 @@ class Recorder:
         """Let the program hold only where the single number x is what it is expected to be."""
         if x >= 0:
             form = self.form(graph.GUARD, ())
-            self.guards.append(self.record(form, (x, self.constant(expected))))
+            self.record(form, (x, self.constant(expected)))
 
     @quietly
     def value(self, place: int) -> Any:
@@ -137,10 +149,14 @@ class Recorder:
                     values[x] = self.constants[~x]
                     continue
                 form, inputs = self.instructions[x]
+                if x in self._first_values:
+                    inputs = (self._first_values[x],)
                 if missing := [k for k in inputs if k not in values]:
                     waiting += missing
                     continue
-                self.remember(x, interpreter.step(form, *[values[k] for k in inputs]))
+                found = [values[k] for k in inputs]
+                is_input = form.op is graph.INPUT
+                self.remember(x, found[0] if is_input else interpreter.step(form, *found))
             waiting.pop()
         return values[place]
 
@@ -161,7 +177,9 @@ class Recorder:
     def graph(self, inputs: int, outputs: Sequence[int]) -> Graph:
         """The program whose inputs are the first instructions."""
         order = self.in_order(range(inputs, len(self.instructions)))
-        found = graph.extract(self.instructions, self.constants, range(inputs), outputs, order)
+        found = graph.extract(
+            self.instructions, self.constants, range(inputs), outputs, order, self.in_loops
+        )
         if any(form.op is graph.INPUT for form, _ in found.instructions[inputs:]):
             raise Uncompilable("a number from inside a step of bp.scan is used outside it")
         return found

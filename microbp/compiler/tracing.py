@@ -13,13 +13,14 @@ from microbp.arrays import trees
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.shape import Shape
 from microbp.arrays.steps import new_leaf, parents, seen_of
-from microbp.compiler import moving, rewriting  # noqa: F401  (which teaches Traced its ops)
+from microbp.compiler import moving, rewriting, scanning  # noqa: F401  (which teaches Traced its ops)
 from microbp.compiler.graph import Graph
 from microbp.compiler.program import Buffers
 from microbp.compiler.recorder import Recorder
 from microbp.compiler.signature import Call, Kind
 from microbp.compiler.traced import FLOAT, MASK, Traced, traced
 from microbp.engine.node import Node, next_number
+from microbp.transforms.scan import tracer
 
 is_tracing = ContextVar("is_tracing", default=False)
 
@@ -89,6 +90,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     shared, by_row = [len(sizes[Kind.NUMBER]), *sizes[Kind.ARRAY]], sizes[Kind.ROWS]
     recorder = Recorder()
     captures, token = _Captures(), is_tracing.set(True)
+    scans = tracer.set(scanning.Scans(recorder))
     try:
         args, kwargs = call.with_values(_inputs(recorder, call))
         leaves, structure = trees.flatten(follow.run(function, args, kwargs))
@@ -102,9 +104,10 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
         arrays += [y for y in computed if y.shape or stacked]
     finally:
         is_tracing.reset(token)
+        tracer.reset(scans)
         recorder.finished = True
 
-    program = recorder.graph(len(shared) + len(by_row), [y.place for y in arrays])
+    program = scanning.pruned(recorder.graph(len(shared) + len(by_row), [y.place for y in arrays]))
     buffers = Buffers(shared, by_row, [y.size for y in arrays], stacked)
     summed = bool(by_row) and not stacked
     results = [

@@ -166,5 +166,5 @@ def test_a_loop_is_rolled_up_again(monkeypatch):
             x = x * 0.5 + k
         return x
 
-    assert_array_equal(bp.compile(f, backend="native")(1.0), f(1.0))
+    assert_array_equal(bp.compile(f, backend="native", rows=0)([1.0]), f(1.0))
     assert plans[0].written < 1000  # of 6,000

@@ -9,6 +9,7 @@ from heapq import heapify, heappop, heappush
 from microbp.compiler.native.arrays.steps import (
     Buffer,
     Guard,
+    Indexed,
     Nest,
     Rounds,
     Source,
@@ -141,6 +142,8 @@ class _Merging:
         target, _, combine, _ = writer.statements[0]
         indirect = self._sources.of_numbers(reader.numbers)
         indirect |= self._sources.of_views(reader.views + reader.filled, own=False)
+        found = reader.statements[0].parts()
+        indirect |= {x.positions.buffer.root for x in found if isinstance(x, Indexed)}
         return (
             combine is None
             and writer.shape == reader.shape != ()

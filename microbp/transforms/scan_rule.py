@@ -1,0 +1,183 @@
+"""A scan inside a trace: one step's graph of nodes, which stands for every round.
+
+Its derivative is another scan. That runs backwards over the states, and its step is the reverse
+pass through this one. So it can be differentiated again.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from microbp.arrays import steps
+from microbp.arrays.ops.moves import flip
+from microbp.arrays.ops.op import ArrayOp
+from microbp.engine.node import Node, next_number
+from microbp.engine.op import Number
+from microbp.engine.reverse import reverse_pass
+from microbp.transforms.recording import zeros_like
+
+
+class Tracer(Protocol):
+    """What the compiler offers. All of these take and give traced or plain numbers."""
+
+    def traced(self, x: Number) -> Number: ...
+
+    def placeholder(self, first: Number) -> Number:
+        """A number that takes another value in each round."""
+
+    def varying(self, inputs: Sequence[Number], numbers: Sequence[Number]) -> list[bool]:
+        """Which of the numbers depend on these placeholders."""
+
+    def loop(
+        self,
+        inputs: Sequence[Number],
+        outputs: Sequence[Number],
+        firsts: Sequence[Number],
+        sequences: Sequence[Number],
+        rounds: int,
+    ) -> list[Number]:
+        """From (*state, *rows) to (*next state, *ys) in each round: the last state, and stacks."""
+
+
+def traced_once(
+    tracer: Tracer, step: Callable[..., Any], firsts: list[Number], xs: list[Number], rounds: int
+) -> tuple[list[Number], list[Number]]:
+    oldest = next_number()
+    states = [_placeholder(tracer, x) for x in firsts]
+    rows = [_placeholder(tracer, steps.seen_of(x)[0]) for x in xs]
+    # Integers and masks have no gradient, and act as NumPy's do while they are no nodes.
+    nexts, ys = step(states, [x if x._value.dtype == float else x._value for x in rows])
+    results = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
+    return results[: len(states)], results[len(states) : len(states) + len(ys)]
+
+
+def _placeholder(tracer: Tracer, first: Number) -> Any:
+    return steps.new_leaf(tracer.placeholder(steps.seen_of(first)), True)
+
+
+class _Several:
+    """The results of a scan, or the adjoints that have reached some of them, by position."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, parts: dict[int, Number]) -> None:
+        self.parts = parts
+        self.shares: list[Number] | None = None  # of the scan's inputs, once they are known
+
+    def __add__(self, other: "_Several") -> "_Several":
+        shared = {i: x + other.parts[i] for i, x in self.parts.items() if i in other.parts}
+        return _Several(self.parts | other.parts | shared)
+
+
+_pick = ArrayOp(
+    "scan_result",
+    lambda results, i: results.parts[i],
+    lambda adjoint, h, results, i: _Several({i: adjoint}),
+)
+
+
+def _picked(results: Any, i: int) -> Number:
+    if not isinstance(results, Node):
+        return results.parts[i]
+    several = results._value
+    if (value := several.parts[i]).dtype != float:
+        return value
+    return steps.recorded(_pick, [results], [several], value, {"i": i})
+
+
+class _Scan(ArrayOp):
+    """Its inputs are the first state, the sequences, and the nodes that the step captures.
+
+    Its results are the last state, the stacked ys, and the state that each round began with.
+    """
+
+    def __init__(
+        self,
+        tracer: Tracer,
+        oldest: int,
+        states: list[Node],
+        rows: list[Node],
+        outputs: list[Number],
+        rounds: int,
+    ) -> None:
+        super().__init__("scan", NotImplementedError, self.share)
+        self._tracer, self._oldest, self._rounds = tracer, oldest, rounds
+        self._states, self._rows, self._outputs = states, rows, [*outputs, *states]
+        self._placeholders = [x._value for x in states + rows]
+
+        # A node that is the same in every round counts as captured, wherever it was made.
+        ends = [y for y in outputs if isinstance(y, Node)]
+        nodes = [x for x in steps.ancestors(ends, oldest) if x._number >= oldest]
+        values = [x._value for x in nodes]
+        self._inside = set(states + rows)
+        for node, varies in zip(nodes, tracer.varying(self._placeholders, values), strict=True):
+            # An inner scan stays with its results, whose adjoints cannot be added up over rounds.
+            if varies or _is_scan(node) or not self._inside.isdisjoint(steps.parents(node)):
+                self._inside.add(node)
+        used = [*ends, *(x for node in nodes if node in self._inside for x in steps.parents(node))]
+        self._captured = [
+            x for x in dict.fromkeys(used) if x.requires_grad and x not in self._inside
+        ]
+
+    def run(self, firsts: Sequence[Number], sequences: Sequence[Number]) -> list[Number]:
+        def seen(numbers: Sequence[Number]) -> list[Number]:
+            return list(map(steps.seen_of, numbers))
+
+        found = self._tracer.loop(
+            self._placeholders, seen(self._outputs), seen(firsts), seen(sequences), self._rounds
+        )
+        inputs, results = [*firsts, *sequences, *self._captured], _Several(dict(enumerate(found)))
+        if not any(isinstance(x, Node) for x in inputs):
+            return found
+        operands = [x if isinstance(x, Node) else None for x in inputs]
+        node = steps.recorded(self, operands, seen(inputs), results, {})
+        return [_picked(node, i) for i in range(len(found))]
+
+    def share(self, i: int, adjoint: Any, h: Any, inputs: Sequence[Number], **params: Any) -> Any:
+        if adjoint.shares is None:
+            shares = self._pulled_back(adjoint.parts, h, inputs)
+            adjoint.shares = shares if isinstance(h, Node) else list(map(steps.seen_of, shares))
+        return adjoint.shares[i]
+
+    def _pulled_back(self, adjoints: dict[int, Number], h: Any, inputs: Sequence[Number]) -> Any:
+        count, tracer = len(self._states), self._tracer
+        stacked = [i for i in adjoints if i >= count]
+        firsts = [adjoints.get(i, zeros_like(x)) for i, x in enumerate(self._states)]
+        firsts += map(zeros_like, self._captured)
+        states = [_placeholder(tracer, zeros_like(x)) for x in firsts]
+        rows = [_placeholder(tracer, zeros_like(self._outputs[i])) for i in stacked]
+
+        seeds = zip([*range(count), *stacked], states[:count] + rows, strict=True)
+        found = self._through_step([(self._outputs[i], seed) for i, seed in seeds])
+        sums = zip(states[count:], self._captured, strict=True)
+        outputs = [found.get(x, zeros_like(x)) for x in self._states]
+        outputs += [total + found[x] if x in found else total for total, x in sums]
+        outputs += [found.get(x, zeros_like(x)) for x in self._rows]
+
+        past = range(len(self._outputs) - count, len(self._outputs))
+        sequences = [_picked(h, i) for i in past]
+        sequences += [*inputs[count : count + len(self._rows)], *(adjoints[i] for i in stacked)]
+        rows = self._states + self._rows + rows
+        back = _Scan(tracer, self._oldest, states, rows, outputs, self._rounds)
+        results = back.run(firsts, [flip(x, 0) for x in sequences])
+        of_rows = [flip(x, 0) for x in results[len(states) : len(outputs)]]
+        return results[:count] + of_rows + results[count : len(states)]
+
+    def _through_step(self, seeded: list[tuple[Number, Node]]) -> dict[Node, Number]:
+        """The adjoints, as nodes, of one step's placeholders and of what it captures."""
+        seeds: dict[Node, Number] = {}
+        for y, seed in seeded:
+            if isinstance(y, Node) and y.requires_grad:
+                seeds[y] = seeds[y] + seed if y in seeds else seed
+        found, user = {}, None
+
+        def wanted(operand: Node) -> bool:
+            return user in self._inside and operand.requires_grad
+
+        for user, adjoint in reverse_pass(seeds, wanted, steps.nodes_seen):
+            if user._made_by is None or user not in self._inside:
+                found[user] = steps.whole(adjoint)
+        return found
+
+
+def _is_scan(node: Node) -> bool:
+    return isinstance(node._value, _Several)
