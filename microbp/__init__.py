@@ -76,6 +76,7 @@ from microbp.transforms.derivatives import (
     value_and_grad,
     vjp,
 )
+from microbp.transforms.scan import scan
 
 __version__ = "1.1.0"
 
@@ -137,6 +138,7 @@ __all__ = [
     "ravel",
     "relu",
     "reshape",
+    "scan",
     "sigmoid",
     "sign",
     "sin",

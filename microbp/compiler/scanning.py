@@ -7,7 +7,7 @@ from microbp.compiler import graph, moving
 from microbp.compiler.graph import Form, Graph, Loop
 from microbp.compiler.recorder import Recorder
 from microbp.compiler.traced import Traced, traced
-from microbp.engine.op import Number
+from microbp.engine.op import Number, Operand
 
 
 class Scans:
@@ -17,6 +17,8 @@ class Scans:
         self._recorder = recorder
 
     def traced(self, x: Number) -> Traced:
+        if isinstance(x, Operand) and not isinstance(x, Traced):
+            raise TypeError(f"a compiled scan cannot take a {type(x).__name__}")
         return traced(x, self._recorder)
 
     def placeholder(self, first: Number) -> Traced:

@@ -70,8 +70,8 @@ class _Several:
 
 _pick = ArrayOp(
     "scan_result",
-    lambda results, i: results.parts[i],
-    lambda adjoint, h, results, i: _Several({i: adjoint}),
+    lambda results, which: results.parts[which],
+    lambda adjoint, h, results, which: _Several({which: adjoint}),
 )
 
 
@@ -81,7 +81,7 @@ def _picked(results: Any, i: int) -> Number:
     several = results._value
     if (value := several.parts[i]).dtype != float:
         return value
-    return steps.recorded(_pick, [results], [several], value, {"i": i})
+    return steps.recorded(_pick, [results], [several], value, {"which": i})
 
 
 class _Scan(ArrayOp):
