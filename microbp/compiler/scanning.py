@@ -73,8 +73,7 @@ class Scans:
         recorder.in_loops.update(order)
         operands = [*map(self.traced, [*firsts, *sequences])]
         operands += [Traced(recorder, x, recorder.shape(x)) for x in free]
-        found = moving.looped(Loop(body, rounds, len(firsts), len(sequences)), operands, recorder)
-        return [x.seen_as(result.dtype) for x, result in zip(found, results, strict=True)]
+        return moving.looped(Loop(body, rounds, len(firsts), len(sequences)), operands, recorder)
 
 
 def pruned(program: Graph) -> Graph:

@@ -49,7 +49,7 @@ class Traced(Indexable):
             return self != 0
         if np.dtype(dtype) == FLOAT or (kind == "f" and self.dtype is MASK):
             return self.seen_as(FLOAT)
-        if kind in "iu" and (self.dtype is MASK or np.dtype(dtype) == self.dtype):
+        if kind in "iu" and self.dtype is MASK:
             return self.seen_as(WHOLE)
         if np.dtype(dtype) == WHOLE:
             return _truncate(self).seen_as(WHOLE)

@@ -43,15 +43,29 @@ def traced_once(
 ) -> tuple[list[Number], list[Number]]:
     oldest = next_number()
     states = [_placeholder(tracer, x) for x in firsts]
-    rows = [_placeholder(tracer, steps.seen_of(x)[0]) for x in xs]
+    rows = [_placeholder(tracer, _numbers(x)[0]) for x in xs]
     # Integers and masks have no gradient, and act as NumPy's do while they are no nodes.
     nexts, ys = step(states, [x if x._value.dtype == float else x._value for x in rows])
-    results = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
-    return results[: len(states)], results[len(states) : len(states) + len(ys)]
+    dtypes = [tracer.traced(_numbers(y)).dtype for y in [*nexts, *ys]]
+    changed = {x._value.dtype.kind for x, after in zip(states, dtypes) if x._value.dtype != after}  # noqa: B905
+    if "b" in changed:  # a mask has become a number, which adds up in another way
+        return traced_once(tracer, step, [1.0 * x for x in firsts], xs, rounds)
+    if "i" in changed:  # as when a sum starts from 0: what looked whole in the first round is not
+        dtypes = [dtype if dtype.kind == "b" else float for dtype in dtypes]
+    found = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
+    results = [
+        y if dtype == float else _numbers(y).seen_as(dtype)
+        for y, dtype in zip(found, dtypes, strict=False)
+    ]
+    return results[: len(states)], results[len(states) :]
+
+
+def _numbers(x: Number) -> Number:
+    return steps.seen_of(x) if isinstance(x, Node) else x
 
 
 def _placeholder(tracer: Tracer, first: Number) -> Any:
-    return steps.new_leaf(tracer.placeholder(steps.seen_of(first)), True)
+    return steps.new_leaf(tracer.placeholder(_numbers(first)), True)
 
 
 class _Several:
@@ -79,9 +93,7 @@ def _picked(results: Any, i: int) -> Number:
     if not isinstance(results, Node):
         return results.parts[i]
     several = results._value
-    if (value := several.parts[i]).dtype != float:
-        return value
-    return steps.recorded(_pick, [results], [several], value, {"which": i})
+    return steps.recorded(_pick, [results], [several], several.parts[i], {"which": i})
 
 
 class _Scan(ArrayOp):

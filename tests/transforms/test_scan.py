@@ -104,6 +104,11 @@ def test_integers_in_the_rows_and_the_state_are_indices(wrap):
     assert_array_equal(wrap(bp.grad(f))(np.arange(8.0)), expected)
 
 
+def test_a_sum_may_start_from_the_integer_zero(wrap):
+    before = wrap(lambda xs: bp.scan(lambda s, x: (s + x, s), 0, xs)[1])(np.array([0.5, 0.25, 1]))
+    assert_array_equal(before, [0, 0.5, 0.75])
+
+
 def test_under_rows():
     def f(a, xs):
         return bp.scan(lambda s, x: (a * s + x, None), 0.0, xs)[0]
