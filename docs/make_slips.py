@@ -12,7 +12,8 @@ INTRODUCTION = """\
 # The slips that have names
 
 These are the ids that [`diagnose`](diagnosing.md) puts in `.mistakes`. Θ̃ is Θ without its column of
-biases, h is the activation, and k is a constant that the report gives.
+biases, h is the activation, and k is a constant that the report gives. Some can only occur in a
+script.
 """
 
 

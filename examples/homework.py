@@ -1,11 +1,6 @@
-"""A homework with one slip in it.
-
-Run this file, or `microbp diagnose examples/homework.py:backprop`.
-"""
+"""A homework with one slip in it. Find it with `microbp diagnose examples/homework.py`."""
 
 import numpy as np
-
-import microbp as bp
 
 
 def sigmoid(z):
@@ -36,6 +31,13 @@ def backprop(thetas, X, Y, ridge):
 
 
 if __name__ == "__main__":
-    report = bp.diagnose(backprop)
-    print(report)
-    raise SystemExit(0 if report.mistakes == ["slope_of_activation"] else 1)
+    X = np.array([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
+    Y = np.array([[0.0], [1.0], [1.0], [0.0]])
+    generator = np.random.default_rng(0)
+    theta1, theta2 = generator.normal(size=(4, 3)), generator.normal(size=(1, 5))
+    for step in range(2000):
+        cost, (gradient1, gradient2) = backprop([theta1, theta2], X, Y, ridge=0.0)
+        theta1 -= 0.5 * gradient1
+        theta2 -= 0.5 * gradient2
+        if step % 500 == 0:
+            print(f"step {step}: cost {cost:.3f}")

@@ -83,9 +83,11 @@ class Examination:
         unexplained = any(fault.form is None for fault in reading.weights)
         vouched = reading.loss and reading.loss.forward.steps == reading.forward.steps
         unknown_cost = reading.stepped or (reading.unknown_pass and not reading.loss)
+        hidden = [reading.forward.a[n] for n in range(2, len(design.sizes))]
+        always_on = self.convention.activation == "relu" and all(a.all() for a in hidden)
         tested = {
             "forward": vouched or (reading.output.form and not unexplained),
-            "recursion": len(design.sizes) > 2 and reading.output.site.observed.any(),
+            "recursion": hidden and not always_on and reading.output.site.observed.any(),
             "weight_gradient": not reading.unknown_pass,
             "averaging": design.batches,
             "ridge": design.ridge,

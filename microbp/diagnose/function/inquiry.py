@@ -17,13 +17,17 @@ from microbp.diagnose.function.conventions import (
 )
 from microbp.diagnose.function.examination import Examination
 from microbp.diagnose.function.homework import Failure, Homework
-from microbp.diagnose.function.matching import TIGHT, WITH_EPSILON, distance
+from microbp.diagnose.function.matching import TIGHT, WITH_EPSILON, distance, near
 from microbp.diagnose.function.probes import MOST_CLASSES, Answer
 from microbp.diagnose.wording import listing
 
 _PADDED = (
     "It fails on a lone example, so it was checked on batches that hold every class. A small "
     "batch may lack one: build the targets from the number of outputs, not from y."
+)
+_OWN_NETWORK = (
+    "Your gradients do fit the cost that you return. If you meant this forward pass, diagnose a "
+    "script that trains it: that takes any network."
 )
 _UNREPEATABLE = (
     "gave two different answers for the same input. Look for random numbers, as in dropout, and "
@@ -142,6 +146,14 @@ def _agrees(answer: Answer, convention: Convention, with_cost: bool = False) -> 
     return True
 
 
+def _fits_its_cost(homework: Homework, answer: Answer) -> bool:
+    """Whether the gradients give the slope of the returned cost, in a random direction."""
+    probe, generator = answer.probe, np.random.default_rng(0)
+    steps = [1e-6 * generator.normal(size=theta.shape) * (theta != 0) for theta in probe.thetas]
+    moved = replace(probe, thetas=list(map(np.add, probe.thetas, steps)))
+    return near(homework.ask(moved).cost - answer.cost, sum(map(np.vdot, answer.gradients, steps)))
+
+
 def _other_reading(found: Examination, answer: Answer) -> list[str]:
     """Say so if the gradients that failed are exactly right for some other network or scale."""
     meant, style = found.convention, found.homework.style
@@ -154,7 +166,8 @@ def _other_reading(found: Examination, answer: Answer) -> list[str]:
     )
     other = next((other for other in [meant, *others] if _agrees(answer, other)), meant)
     if other is meant:
-        return []
+        odd_network = found.reading.wrong_pass and _fits_its_cost(found.homework, answer)
+        return [_OWN_NETWORK] * odd_network
     names = [(c.activation, c.output, "deviance" if c.deviance else c.loss) for c in (other, meant)]
     changed = zip(Keywords._fields, *names, strict=True)
     passed = ", ".join(f'{key}="{new}"' for key, new, old in changed if new != old)

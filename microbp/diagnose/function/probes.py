@@ -73,7 +73,9 @@ class Design:
         for layer, (before, after) in enumerate(pairwise(self.sizes), start=1):
             theta = _away_from_zero((after, before + 1), generator)
             theta[:, 1:] /= np.sqrt(before)
-            theta[:, 0] *= layer not in self.unbiased
+            if layer in self.unbiased:  # z would fade, and near 0 the activations look alike
+                theta[:, 0] = 0
+                theta *= np.clip(0.8 / weighted_input(theta, a).std(), 1, 3)
             # Were the units relu, some would be on and some off, and a lone one each in turn.
             z = weighted_input(theta, a)
             if after == 1 and layer not in self.unbiased:

@@ -101,7 +101,7 @@ class ScriptDiagnosis(Outcome):
         """Each is "prose", prose that stands "apart" from what comes before, or "code"."""
         verdict, code = self._verdict, self._source.text.split("\n")
         if self.error:
-            yield "code", self.error
+            yield "code", self.error[0].upper() + self.error[1:]
         elif verdict.loss:
             steps = "one step" if verdict.steps == 1 else f"{verdict.steps} steps"
             yield "prose", f"Judged over {steps} by {self._placed(verdict.loss)}."
@@ -111,6 +111,8 @@ class ScriptDiagnosis(Outcome):
                 yield "prose", f"{word}: {listing([*names[:10], *more])}."
         if self.lines:
             first, *others = map(self._source.place, self.lines)
+            if len(others) > 1 and not self._source.cells:
+                others = [f"lines {listing(self.lines[1:])}"]
             yield (
                 "apart",
                 f"Look at {first}" + "".join(f" ({slip})" for slip in self.mistakes) + ":",

@@ -29,10 +29,11 @@ def copy_surroundings(folder: Path, source: str, scratch: Path) -> Path:
     texts = [module.read_text("utf-8", "replace") for module in modules if os.path.isfile(module)]
     quoted = {text for code in [source, *texts] for text in _QUOTED.findall(code)}
     paths = [Path(os.path.normpath(folder / text)) for text in quoted if not os.path.isabs(text)]
+    paths += modules
     named = {path for path in paths if path.is_relative_to(top) and os.path.exists(path)}
     named |= {p.parent for p in paths if p.parent.is_relative_to(top) and os.path.isdir(p.parent)}
 
-    waiting = deque([*filter(os.path.isfile, [*modules, *named]), folder, *sorted(named)])
+    waiting = deque([*filter(os.path.isfile, named), folder, *sorted(named)])
     entries, room, seen = MOST_ENTRIES, MOST_BYTES, set()
     while waiting:
         if (path := waiting.popleft()) in seen or path == scratch:

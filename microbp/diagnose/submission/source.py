@@ -47,7 +47,7 @@ def read_source(path: Path) -> Source:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell saves it
             text = data.decode("utf-16").replace("\r\n", "\n")
         else:
-            text = decode_source(data)
+            text = decode_source(re.sub(b"\r\n?", b"\n", data))
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise ValueError(f"Its encoding cannot be read ({error}). Save it as UTF-8.") from None
     if "\0" in text:

@@ -12,8 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from microbp._files import write_whole
-from microbp.diagnose import script as judge
-from microbp.diagnose.script import Verdict
+from microbp.diagnose.script import Verdict, judge_source
 from microbp.diagnose.submission.process import MEMORY, OUT_OF_MEMORY
 
 
@@ -40,7 +39,7 @@ def main(scratch: Path) -> None:
         write_whole(scratch / "verdict.json", json.dumps(asdict(verdict)))
 
     try:
-        save(judge.judge_source(**job, on_verdict=save))
+        save(judge_source(**job, on_verdict=save))
     except Exception as error:
         if not (scratch / "verdict.json").exists():
             failure = f"The check itself failed, with {error!r}."
