@@ -46,9 +46,11 @@ class ArrayLike(Methods):
     def _coerce(self, other: Any, op: Op) -> Number:
         if isinstance(other, Operand):
             return other
-        if isinstance(other, np.matrix) and op in (table.multiply, table.power):
+        if type(other) is np.matrix and (
+            op is table.power or (op is table.multiply and self.shape)
+        ):
             raise TypeError(
-                f"with an np.matrix, {op.symbol} is not elementwise, and a node cannot be one. "
+                f"with an np.matrix, {op.symbol} is not elementwise, as it is for nodes. "
                 "Convert it with np.asarray, and write @ for the matrix product."
             )
         try:

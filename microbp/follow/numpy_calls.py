@@ -84,9 +84,14 @@ def _result(ufunc: np.ufunc, method: str, args: Args, kwargs: Keywords) -> Any:
 
 
 def _labelled(args: Args) -> Any:
-    """The module for tables, if an argument is one of pandas'."""
+    """The module for tables or for np.matrix, if an argument is one."""
     for x in args:
         kind = type(x)
+        kinds = set(map(type, x)) if kind is list or kind is tuple else (kind,)
+        if any(k is np.matrix or hasattr(k, "_is_matrix") for k in kinds):
+            from microbp.follow.rules import numpy_matrix
+
+            return numpy_matrix
         if kind is not Array and hasattr(kind, "__pandas_priority__"):
             if hasattr(kind, "_as_plain") or not isinstance(x, Operand):
                 from microbp.follow.rules import pandas

@@ -12,7 +12,6 @@ from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.array import Array
 from microbp.follow.calls import prepare
-from microbp.follow.refusal import refusal
 from microbp.follow.shadows import stand_in, writable
 from microbp.follow.state import current
 from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, plain, reaches, thawed
@@ -115,9 +114,9 @@ def operate(name: str, x: Any, y: Any) -> Any:
 def _by_methods(name: str, x: Any, y: Any) -> Any:
     """Python's protocol for operators, with the methods that are written in Python followed."""
     if np.matrix in (type(x), type(y)) and is_tracked((x, y)):
-        if name == "mul" and np.ndim(x) and np.ndim(y):
-            raise refusal("*", "np.matrix gives * another meaning; use np.asarray(matrix) and @")
-        return operate(name, *(np.asarray(z) if type(z) is np.matrix else z for z in (x, y)))
+        from microbp.follow.rules import numpy_matrix
+
+        return numpy_matrix.apply_operator(name, x, y)
     attempts = [(f"__{name}__", x, y), (_REFLECTED[name], y, x)]
     if type(x) is not type(y) and (issubclass(type(y), type(x)) or hasattr(type(y), "_as_plain")):
         attempts.reverse()

@@ -4,9 +4,14 @@ An expression sees these parts of one array x of shape (2, 3, 3):
 
     a, b  3×3 matrices     s  a symmetric positive definite matrix     z  a complex matrix
     u, v  vectors          t  a single number                          p  positive entries
+    tall  a 6×3 matrix     gappy  x with NaN in some places
+
+MASK and the np.matrix M are constants.
 """
 
 import ast
+import linecache
+from pathlib import Path
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -17,6 +22,7 @@ X = np.random.default_rng(1).normal(size=(2, 3, 3))
 DIRECTION = np.cos(np.arange(X.size)).reshape(X.shape)
 MASK = np.array([[1, 0, 1], [1, 1, 1], [0, 1, 1]], bool)
 NAMES = {"np": np, "la": np.linalg, "fft": np.fft, "MASK": MASK, "nan": np.nan, "inf": np.inf}
+NAMES |= {"P": np.polynomial.polynomial, "M": np.arange(9.0).reshape(3, 3).view(np.matrix) / 3}
 PARTS = {
     "a": "x[0]",
     "b": "x[1]",
@@ -38,15 +44,23 @@ def source_of(expression, name="f"):
 
 
 def function_of(expression):
-    scope = dict(NAMES)
-    exec(source_of(expression), scope)  # noqa: S102
+    """A function with source, as a notebook's cell has, so that it is followed."""
+    name, source, scope = f"<call {expression}>", source_of(expression), dict(NAMES)
+    linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
+    exec(compile(source, name, "exec"), scope)  # noqa: S102
     return scope["f"]
+
+
+def lines_of(name):
+    lines = Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def parts(result):
     """The real arrays in a result, which may be complex, or a tuple."""
     if isinstance(result, list | tuple):
         return [part for one in result for part in parts(one)]
+    result = np.asarray(result) if isinstance(result, np.matrix) else result
     if np.iscomplexobj(result):
         return [result.real, result.imag]
     return [result]

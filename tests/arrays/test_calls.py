@@ -1,6 +1,7 @@
-"""Every call in calls.txt gives NumPy's value, and the derivatives of NumPy's differences."""
+"""Every call in calls.txt gives NumPy's value, and the derivatives of NumPy's differences.
 
-from pathlib import Path
+The calls in followed.txt work only inside a transform, which follows NumPy's own code.
+"""
 
 import numpy as np
 import pytest
@@ -9,9 +10,10 @@ from numpy.testing import assert_allclose
 import microbp as bp
 from tests.arrays import calls
 
-LINES = Path(__file__).with_name("calls.txt").read_text(encoding="utf-8").splitlines()
-each_call = pytest.mark.parametrize("line", [x for x in LINES if x and not x.startswith("#")])
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:All-NaN", "ignore:Degrees of")
+LINES = calls.lines_of("calls.txt")
+each_call = pytest.mark.parametrize("line", LINES)
+followed_too = pytest.mark.parametrize("line", LINES + calls.lines_of("followed.txt"))
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:All-NaN", "ignore:Degrees of", "ignore::PendingDeprecationWarning")
 
 
 @each_call
@@ -24,12 +26,12 @@ def test_on_nodes_made_by_hand(line):
     assert_allclose(np.vdot(x.grad, calls.DIRECTION), expected, 1e-6, 1e-8)
 
 
-@each_call
+@followed_too
 def test_to_second_order(line):
     calls.assert_derivatives(calls.scalar_of(calls.function_of(line)))
 
 
-@each_call
+@followed_too
 def test_compiled_at_another_point(line):
     scalar = calls.scalar_of(calls.function_of(line))
     fast = bp.compile(bp.value_and_grad(scalar), backend="python")

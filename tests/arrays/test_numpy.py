@@ -108,10 +108,10 @@ def test_keywords_of_functions_without_a_gradient():
     [
         (np.packbits, r"numpy.packbits has no derivative rule.*bp\.array_primitive"),
         (
-            lambda x: np.gcd(x, 2),
-            r"gcd has no derivative rule.*bp\.primitive, as it is elementwise",
+            np.frompyfunc(abs, 1, 1),
+            r"abs .* has no derivative rule.*bp\.primitive, as it is elementwise",
         ),
-        (lambda x: np.gcd.reduce(x), r"gcd.reduce.*bp\.array_primitive"),
+        (np.frompyfunc(max, 2, 1).reduce, r"max.*reduce.*bp\.array_primitive"),
         (lambda x: np.exp(x, out=np.zeros(2)), "exp with out=.*lose its gradient"),
         (lambda x: np.zeros(2).__iadd__(x), "add with out="),
         (lambda x: np.sum(x, 0, float, np.zeros(())), "sum with out="),

@@ -38,11 +38,11 @@ def ask(function: Function, /, *args: Any, **keywords: Any) -> Any:
     }
     if not traced:
         return QUIET.copy().run(function, *arrays, **keywords)
-    if [*traced] == [*range(len(traced))] and not any(map(pairs.is_complex, traced.values())):
+    places = [(key, getattr(x, "dtype", np.dtype(float))) for key, x in traced.items()]
+    if all(key == k and dtype.kind in "fb" for k, (key, dtype) in enumerate(places)):
         more = tuple(arrays[len(traced) :])
         return _query(function)(*traced.values(), more=more, keywords=keywords)
     others = {key: x for key, x in (*enumerate(arrays), *keywords.items()) if key not in traced}
-    places = [(key, getattr(x, "dtype", float)) for key, x in traced.items()]
     parts = (part for x in traced.values() for part in pairs.parts_of(x) if part is not None)
     return Query(partial(_put_back, function, places))(*parts, more=(), keywords={"known": others})
 

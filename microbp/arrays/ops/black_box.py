@@ -14,7 +14,7 @@ import numpy as np
 
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
-from microbp.arrays.ops.custom import real_result
+from microbp.arrays.ops.custom import Custom, real_result
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import shape_of
 from microbp.engine.node import Node
@@ -23,14 +23,8 @@ from microbp.engine.op import Number, Operand
 Function = Callable[..., Any]
 
 
-def _call(function: Function, args: Sequence[Any], options: dict[str, Any]) -> Any:
-    return function(*args, **options)
-
-
 class BlackBox(ArrayOp):
     """One call of a user's function, with the arguments that are constant."""
-
-    run_on_nodes = staticmethod(_call)  # the layer that follows plain code puts its own here
 
     def __init__(
         self,
@@ -89,7 +83,7 @@ class BlackBox(ArrayOp):
         if isinstance(h, Node) or isinstance(adjoint, Node):
             with suppress(TypeError, ValueError, AttributeError):
                 args = (_own(adjoint), _own(h), *self._arguments(x))
-                return self._checked(self.run_on_nodes(self._pullback, args, self._options))
+                return self._checked(Custom.run_on_nodes(self._pullback, args, self._options))
         return self._pulled(adjoint, h, x)
 
     def _plain_share(self, adjoint: Number, h: Number, x: Number) -> Number:

@@ -93,7 +93,7 @@ def _analytic(z: Number, row: Op) -> Number:
 
 def _analytic_share(adjoints: list[Number], results: list[Number], z: Number, row: Op) -> Number:
     h = results[0]
-    slope = 1 / table.cosh(h) if row is elementwise.arcsinh else row.partials[0](h, z)
+    slope = 1 / _INVERSE_SLOPES[row](h) if row in _INVERSE_SLOPES else row.partials[0](h, z)
     return chain(adjoints[0], conjugate(slope))
 
 
@@ -163,6 +163,13 @@ def _det_sign(a: Number) -> Number:
 
 analytic = Packed("analytic", lambda z, row: row.kernel(z), _analytic_share)
 
+# Written in h, these are on the side of a branch cut that NumPy chose for h.
+_INVERSE_SLOPES: dict[Op, Rule] = {
+    table.arcsin: table.cos,
+    table.arccos: lambda h: -table.sin(h),
+    elementwise.arcsinh: table.cosh,
+    elementwise.arccosh: table.sinh,
+}
 _PARTS = real_part, imaginary_part
 _LINEAR = [table.add, table.subtract, table.negative, table.copy, elementwise.rint]
 _LINEAR += [moves.reshape, moves.transpose, moves.broadcast, moves.total, moves.cumsum]

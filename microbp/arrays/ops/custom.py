@@ -37,6 +37,11 @@ class Custom(Op):
     _may_be_constant = False
     _tried: frozenset[Shape] = frozenset()  # the shapes on which it has proved elementwise
 
+    @staticmethod
+    def run_on_nodes(rule: Rule, args: Sequence[Any], options: dict[str, Any]) -> Any:
+        """Call a user's derivative rule. The layer that follows plain code puts its own way here."""
+        return rule(*args, **options)
+
     def __init__(self, name: str, function: Rule, partials: Sequence[Rule]) -> None:
         super().__init__(name, self._on_floats, *partials)
         self.kernel = self._on_arrays
@@ -100,7 +105,7 @@ class Custom(Op):
     def slope(self, i: int, h: Number, args: Sequence[Number]) -> Number:
         if any(isinstance(x, Operand) for x in (h, *args)):
             with suppress(TypeError, ValueError, AttributeError, ArithmeticError):
-                slope = self.partials[i](h, *args)
+                slope = self.run_on_nodes(self.partials[i], (h, *args), {})
                 if isinstance(slope, Operand) or np.asarray(slope).dtype.kind in "biuf":
                     return slope
         if i not in self._opaque:

@@ -16,9 +16,10 @@ from microbp.arrays.refusal import NoRule
 from microbp.arrays.rules.registry import UFUNCS, rule, rules
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
-from microbp.engine.op import Number, Op
+from microbp.engine.op import Number, Op, Operand
 
 _LN2 = math.log(2)
+_OF_INTEGERS = np.left_shift, np.right_shift, np.gcd, np.lcm, np.bitwise_count
 
 
 def is_nan(x: Number) -> Number:
@@ -55,11 +56,14 @@ def _exponent(x: Any) -> Any:
     return np.frexp(x)[1]
 
 
-def _of_masks(op: Op, *args: Number) -> Number:
-    """`mask & (x > 0)`, where x is traced."""
-    if any(getattr(x, "dtype", np.dtype(bool)).kind in "iu" for x in args):
-        raise NoRule("a bitwise function of computed integers", elementwise=True)
-    return op(*args)
+def _bitwise(ufunc: np.ufunc, of_masks: Op | None, *args: Number) -> Number:
+    """As in `mask & (x > 0)` or `np.argmax(x) >> 1`, where x is traced."""
+    kinds = {getattr(x, "dtype", np.dtype(float)).kind for x in args if isinstance(x, Operand)}
+    if not kinds.isdisjoint("iu"):
+        return ask(ufunc, *(x if isinstance(x, Operand) else np.int64(x) for x in args))
+    if of_masks is None:
+        raise TypeError(f"{ufunc.__name__} takes integers, and nodes hold floats")
+    return of_masks(*args)
 
 
 UFUNCS.update(
@@ -85,10 +89,11 @@ UFUNCS.update(
     isnan=is_nan,
     isinf=_is_infinite,
     isfinite=_is_finite,
-    bitwise_and=partial(_of_masks, table.logical_and),
-    bitwise_or=partial(_of_masks, table.logical_or),
-    bitwise_xor=partial(_of_masks, table.logical_xor),
-    invert=partial(_of_masks, table.logical_not),
+    bitwise_and=partial(_bitwise, np.bitwise_and, table.logical_and),
+    bitwise_or=partial(_bitwise, np.bitwise_or, table.logical_or),
+    bitwise_xor=partial(_bitwise, np.bitwise_xor, table.logical_xor),
+    invert=partial(_bitwise, np.invert, table.logical_not),
+    **{f.__name__: partial(_bitwise, f, None) for f in _OF_INTEGERS},
     **dict.fromkeys(["radians", "deg2rad"], lambda x: x * (math.pi / 180)),
     **dict.fromkeys(["degrees", "rad2deg"], lambda x: x * (180 / math.pi)),
 )

@@ -93,7 +93,7 @@ def _quantile(
     method: str = "linear",
     keepdims: bool = False,
 ) -> Number:
-    x, q = operand(x), operand(q)
+    x, q = numeric(x), operand(q)
     axes, shape = axes_of(x, axis), shape_of(x)
     kept = [k for k in range(len(shape)) if k not in axes]
     sizes = [math.prod(shape[k] for k in group) for group in (kept, axes)]

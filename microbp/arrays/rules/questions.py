@@ -16,7 +16,7 @@ _OF_SHAPE = """shape ndim size iscomplexobj isrealobj zeros_like ones_like empty
     common_type can_cast diag_indices_from tril_indices_from triu_indices_from"""
 _OF_VALUES = """argmax argmin nanargmax nanargmin argsort argpartition lexsort searchsorted digitize
     any all count_nonzero nonzero flatnonzero argwhere isposinf isneginf isreal iscomplex isin
-    linalg.matrix_rank"""
+    linalg.matrix_rank unravel_index ravel_multi_index"""
 _OF_TWO = "isclose allclose array_equal array_equiv"
 
 

@@ -18,6 +18,12 @@ from microbp.engine.op import Number, Operand, chain
 rule("diff")(shapes.diff)
 
 
+@rule("ediff1d")
+def _ediff1d(x: Any, to_end: Any = None, to_begin: Any = None) -> Number:
+    parts = (to_begin, shapes.diff(shapes.ravel(x)), to_end)
+    return shapes.concatenate([part for part in parts if part is not None], None)
+
+
 def _segments(x: Any, knots: Any) -> Any:
     return np.maximum(np.searchsorted(knots, x, "right") - 1, 0)
 

@@ -221,20 +221,24 @@ def _isscalar(element: Any) -> bool:
     return type(element) is not Array and isinstance(element, Operand) and not shape_of(element)
 
 
+def _with_each(change: Function, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*map(change, args), **{key: change(x) for key, x in kwargs.items()})
+
+
 def _by_dtype(function: Function) -> Function:
     """The rule of a function that looks only at its arguments' types."""
 
     def example(x: Any) -> Any:
         return np.zeros(1, as_array(x).dtype) if is_tracked(x) else x
 
-    return lambda *args, **kwargs: function(*map(example, args), **kwargs)
+    return partial(_with_each, example, function)
 
 
 def _by_shape(function: Function) -> Function:
     def outline(x: Any) -> Any:
         return np.broadcast_to(0.0, as_array(x).shape) if is_tracked(x) else x
 
-    return lambda *args, **kwargs: function(*map(outline, args), **kwargs)
+    return partial(_with_each, outline, function)
 
 
 def _on_cells(function: Function) -> Function:
@@ -242,7 +246,7 @@ def _on_cells(function: Function) -> Function:
         x = stand_in(x)
         return x._own_cells() if type(x) is Array else plain(x)
 
-    return lambda *args, **kwargs: function(*map(cells, args), **kwargs)
+    return partial(_with_each, cells, function)
 
 
 _SCALAR_TYPES = (np.float64, np.float32, np.longdouble, np.complex128, np.int64, np.int32, np.bool_)
