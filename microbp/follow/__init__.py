@@ -5,7 +5,7 @@ is followed in turn (`calls`). In the place of a Tensor the code has a mutable `
 array that receives a tracked number gets one of the `shadows`.
 """
 
-from microbp.follow import copying, methods, rules
+from microbp.follow import copying, methods, primitives, rules
 from microbp.follow.refusal import GradientWarning, Refusal
 from microbp.follow.running import observed, run, session
 from microbp.follow.tracked import frozen, plain, store, thawed
@@ -25,3 +25,4 @@ __all__ = [
 
 methods.install()
 copying.install()
+primitives.install()

@@ -1,5 +1,6 @@
 """Users' own functions of whole arrays."""
 
+import math
 import pickle
 
 import numpy as np
@@ -102,3 +103,17 @@ def test_a_node_that_would_get_no_share_is_refused():
         bp.array_primitive("f", lambda x: w * x, solved_back)(bp.Tensor(B))
     with pytest.raises(TypeError, match="by position"):
         solve(A, b=bp.Tensor(B))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_pullback_is_plain_code_at_second_order_too():
+    def pullback(adjoint, h, x):
+        share = np.zeros(2)
+        view = share[:]
+        view += np.asarray(x) * math.sqrt(adjoint**2) * 2
+        return share
+
+    squares = bp.array_primitive("squares", lambda x: x @ x, pullback)
+    assert_allclose(bp.hessian(squares)(B), 2 * np.eye(2))
+    outer = bp.grad(lambda s: s * bp.grad(lambda b: s * opaque(A, b).sum())(B)[0])
+    assert outer(3.0) == pytest.approx(6 * np.linalg.inv(A).sum(0)[0])

@@ -13,7 +13,9 @@ from tests.arrays import calls
 LINES = calls.lines_of("calls.txt")
 each_call = pytest.mark.parametrize("line", LINES)
 followed_too = pytest.mark.parametrize("line", LINES + calls.lines_of("followed.txt"))
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:All-NaN", "ignore:Degrees of", "ignore::PendingDeprecationWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore:All-NaN", "ignore:Degrees of", "ignore::PendingDeprecationWarning"
+)
 
 
 @each_call

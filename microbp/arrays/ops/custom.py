@@ -39,7 +39,7 @@ class Custom(Op):
 
     @staticmethod
     def run_on_nodes(rule: Rule, args: Sequence[Any], options: dict[str, Any]) -> Any:
-        """Call a user's derivative rule. The layer that follows plain code puts its own way here."""
+        """Call a user's derivative rule. `follow` puts its own way here."""
         return rule(*args, **options)
 
     def __init__(self, name: str, function: Rule, partials: Sequence[Rule]) -> None:
