@@ -181,7 +181,7 @@ class Array(Operand):
         """`self[index] = x`, where x is a node or plain numbers."""
         if isinstance(index, Operand) and not shape_of(x) and shape_of(index) == self.shape:
             mask: Any = index._read() if isinstance(index, Array) else index
-            if getattr(getattr(mask, "_value", mask), "dtype", bool) == bool:  # needs no guard
+            if dtype_of(mask).kind == "b":  # needs no guard
                 index, x = ..., np.where(mask, x, self._read())
         memory = self._shared()
         if memory.is_reshaped and memory.traced is not None:
@@ -329,4 +329,9 @@ def plain_type(x: Any) -> type:
         return np.ndarray
     if isinstance(x, Value) and type(x) is not Value and hasattr(type(x), "__index__"):
         return int  # a whole number that was passed to a compiled function
-    return getattr(getattr(x, "_value", x), "dtype", np.dtype(float)).type
+    return dtype_of(x).type  # type: ignore[no-any-return]
+
+
+def dtype_of(x: Number) -> Any:
+    """A node holds floats, unless its value is a traced mask or traced integers."""
+    return getattr(getattr(x, "_value", x), "dtype", _FLOAT)

@@ -55,9 +55,9 @@ def _of_tracked(x: Any, name: str) -> Any:
         cut(x)
     if name == "__class__" and is_library_calling():
         return plain_type(x)
-    if type(x) is not Array and (name == "astype" or not hasattr(x, name)):
-        if hasattr(np.float64, name) or hasattr(np.ndarray, name):
-            return getattr(Array(x), name)
+    is_lacking = type(x) is not Array and (name == "astype" or not hasattr(x, name))
+    if is_lacking and name[0] != "_" and (hasattr(np.float64, name) or hasattr(np.ndarray, name)):
+        return getattr(Array(x), name)
     return getattr(x, name)
 
 

@@ -21,7 +21,7 @@ from microbp.follow import rules
 from microbp.follow.array import Array
 from microbp.follow.origins import Origin, followed, module_of, name_of, origin_of
 from microbp.follow.refusal import is_refusal, refusal, refused, users_line
-from microbp.follow.shadows import stand_in
+from microbp.follow.shadows import holds_shadowed, stand_in
 from microbp.follow.state import IDLE, current, observer
 from microbp.follow.tracked import (
     CONSTANTS,
@@ -304,6 +304,8 @@ def apply_rule(
 
 def compiled(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     """Compiled code with no rule. It is never given the plain numbers of anything tracked."""
+    if current().shadows and holds_shadowed((function, *args, *kwargs.values())):
+        raise refusal(function, str(NoRule(name_of(function))))
     if SCALARS.issuperset(map(type, args)) and Value not in map(type, args) and not kwargs:
         return partial(function, *args)
     module = module_of(function).partition(".")[0]

@@ -88,8 +88,12 @@ class Ledger:
         if cells.dtype.kind == "c":
             parts = self.gather(cells.real), self.gather(cells.imag)
             return paired(*parts) if any(isinstance(x, Operand) for x in parts) else cells.copy()
-        if cells.ndim > 1 and not cells.flags.c_contiguous and 0 not in cells.strides:
-            axes = sorted(range(cells.ndim), key=lambda k: -abs(cells.strides[k]))
+        if cells.ndim > 1 and not cells.flags.c_contiguous:
+            steps = [
+                abs(s) if n > 1 else 0 for s, n in zip(cells.strides, cells.shape, strict=True)
+            ]
+            moving = iter(sorted(np.flatnonzero(steps).tolist(), key=lambda k: -steps[k]))
+            axes = [next(moving) if step else k for k, step in enumerate(steps)]
             if axes != sorted(axes):  # keep the memory order, which NumPy's results inherit
                 inverse = tuple(map(axes.index, range(cells.ndim)))
                 return moves.transpose(self.gather(cells.transpose(axes)), axes=inverse)
@@ -140,4 +144,4 @@ class Ledger:
 def has_ids(cells: Cells) -> bool:
     if cells.dtype.kind == "c":
         return has_ids(cells.real) or has_ids(cells.imag)
-    return bool(np.count_nonzero(cells.view(np.int64) >> 48 == _TAG))
+    return cells.dtype == float and bool(np.count_nonzero(cells.view(np.int64) >> 48 == _TAG))

@@ -50,6 +50,14 @@ class Flat:
         self._next += 1
         return self[self._next - 1]
 
+    @property
+    def index(self) -> int:
+        return self._next
+
+    @property
+    def coords(self) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(self._next % max(len(self), 1), self.base.shape)))
+
     def copy(self) -> Any:
         return self[:]
 

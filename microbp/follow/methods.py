@@ -10,7 +10,7 @@ import numpy as np
 
 from microbp.engine.op import Op, Operand
 from microbp.follow import numpy_calls, operators
-from microbp.follow.array import Array, is_complex, new_array, numbers_of
+from microbp.follow.array import Array, dtype_of, is_complex, new_array, numbers_of
 from microbp.follow.calls import DIRECT, call, cut, prepare
 from microbp.follow.flat import Flat
 from microbp.follow.refusal import refusal
@@ -108,7 +108,7 @@ class ArrayMethods:
     def dtype(self: Any) -> Any:
         if self._node is None:
             return self._memory.kind or self._cells.dtype
-        return getattr(getattr(self._node, "_value", self._node), "dtype", np.dtype(float))
+        return dtype_of(self._node)
 
     @property
     def data(self: Any) -> Any:
@@ -175,7 +175,8 @@ class ArrayMethods:
     def view(self: Any, dtype: Any = None, type: Any = None) -> Any:
         if all(kind is None or kind is np.ndarray or kind == self.dtype for kind in (dtype, type)):
             return self[...]
-        raise refusal("ndarray.view", "the bits of a number have no derivative")
+        kind = getattr(type or dtype, "__name__", dtype)
+        raise refusal("view", f"numbers with a gradient cannot be seen as {kind}; use an ndarray")
 
     def copy(self: Any, order: Any = "C") -> Any:
         x = self._read()
@@ -301,7 +302,7 @@ def install() -> None:
         members[f"__r{name}__"] = lambda y, x, name=name: operators.operate(name, x, y)
         members[f"__i{name}__"] = lambda x, y, name=name: operators.update(name, x, y)
     for name in ("neg", "pos", "abs", "invert"):
-        members[f"__{name}__"] = lambda x, f=getattr(operator, name): thawed(f(x._read()))
+        members[f"__{name}__"] = lambda x, name=name: thawed(getattr(operator, name)(x._read()))
     for name, member in members.items():
         setattr(Array, name, member)
         if type(member) is FunctionType:

@@ -65,6 +65,9 @@ def _written(out: Any, result: Any, mask: Any = True) -> Any:
 
 
 def _result(ufunc: np.ufunc, method: str, args: Args, kwargs: Keywords) -> Any:
+    if ufunc.__name__.endswith("(vectorized)"):  # from np.frompyfunc
+        objects = [calls.call(np.array, x, object)() for x in args]
+        return getattr(ufunc, method)(*objects, **kwargs)
     if not SCALARS.issuperset(map(type, args)):
         if (table := _labelled(args)) is not None:
             return table.apply_ufunc(ufunc, method, args, kwargs)
@@ -128,6 +131,8 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         return partial(function, *args, **kwargs)
     if (tables := _labelled(args)) and (thunk := tables.prepare(function, args, kwargs)):
         return thunk
+    if dispatch.has_rule(function):
+        args = tuple(calls.call(np.asarray, x)() if _wraps_tracked(x) else x for x in args)
     position = _position_of_out(function)
     if position is not None and len(args) > position:
         names = list(inspect.signature(function).parameters)[position:]
@@ -140,6 +145,12 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         if (out := kwargs.pop("out")) is not None:
             return lambda: _written(out, _dispatcher(function, args, kwargs)())
     return calls.by_rule(function, args, kwargs, by_dispatch)
+
+
+def _wraps_tracked(x: Any) -> bool:
+    """Whether x is an object, such as a polynomial, that NumPy would ask for a tracked array."""
+    is_asked = type(getattr(type(x), "__array__", None)) is FunctionType
+    return is_asked and not isinstance(x, Operand) and reaches((x,))
 
 
 @cache

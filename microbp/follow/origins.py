@@ -76,11 +76,15 @@ def module_of(function: Any) -> str:
     kind = owner if isinstance(owner, type) else type(owner)
     if kind.__name__ == "ufunc":
         return "numpy" if getattr(np, owner.__name__, None) is owner else "scipy.special"
+    if kind.__module__ == "builtins" and owner is function:
+        return kind.__name__  # as for f2py's functions, whose type names no module
     return kind.__module__
 
 
 def name_of(function: Any) -> str:
     """A callable's name, as its user would write it."""
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
+    if type(function).__name__ == "fortran":
+        return f"the Fortran {name}"
     parts = [part for part in module_of(function).split(".") if not part.startswith("_")]
     return ".".join([*parts, name or type(function).__name__]).removeprefix("builtins.")

@@ -30,7 +30,7 @@ class GradientWarning(UserWarning):
 def refusal(callee: Any, why: str, frames: Frames = ()) -> Refusal:
     """A refusal that names the call and the user's line. The session takes note of it."""
     name = callee if callee is None or isinstance(callee, str) else name_of(callee)
-    if name and name.rpartition(".")[2] not in why.partition(" ")[0]:
+    if name and not why.startswith((name, name.rpartition(".")[2])):
         why = f"{name}: {why}"
     error = Refusal(f"{why}\n{_place([*frames, *walk_stack(sys._getframe())])}")
     error.is_placed = True
@@ -44,7 +44,10 @@ def refused(error: BaseException, callee: Any = None) -> BaseException:
     if getattr(error, "is_placed", False) or isinstance(error, Uncompilable):
         return error
     frames = reversed(list(walk_tb(error.__traceback__)))
-    return refusal(callee, str(error), frames).with_traceback(error.__traceback__)
+    placed = refusal(callee, str(error), frames).with_traceback(error.__traceback__)
+    for note in getattr(error, "__notes__", ()):
+        placed.add_note(note)
+    return placed
 
 
 def users_line() -> str:

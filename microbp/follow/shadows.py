@@ -4,6 +4,10 @@ Such an array goes on holding plain numbers. The buffer that owns its memory get
 cells, and wherever followed code uses any view of that buffer, an Array on the shadow stands in.
 """
 
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from types import BuiltinMethodType, GetSetDescriptorType, MethodType
 from typing import Any
 
 import numpy as np
@@ -71,6 +75,33 @@ def writable(buffer: Any) -> Array:
     if type(owner) is np.ndarray:
         _new_stand_in(owner, memory, session)
     return stand_in(buffer) if buffer is owner else _new_stand_in(buffer, memory, session)
+
+
+def holds_shadowed(objects: Iterable[Any], depth: int = 3) -> bool:
+    """Whether a compiled object, such as a Kalman filter, keeps a buffer that has a shadow.
+
+    Its code would read the plain numbers there, and no argument would show it.
+    """
+    for x in objects:
+        x = x.__self__ if type(x) in (MethodType, BuiltinMethodType) else x
+        package = type(x).__module__.partition(".")[0]
+        if package in sys.stdlib_module_names or package in ("numpy", "microbp", "pandas"):
+            continue
+        names = {
+            name
+            for kind in type(x).__mro__
+            for name, member in vars(kind).items()
+            if type(member) is GetSetDescriptorType and name[:2] != "__"
+        }
+        parts = []
+        for name in names & {"base"} or names:  # a Cython memoryview leads to its array
+            with suppress(AttributeError, ValueError):
+                parts.append(getattr(x, name))
+        if any(stand_in(part) is not part for part in parts):
+            return True
+        if depth and holds_shadowed(parts, depth - 1):
+            return True
+    return False
 
 
 def _described(array: Any) -> str:

@@ -18,7 +18,7 @@ from microbp.arrays.functions.convert import numeric
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
-from microbp.follow.array import MUTABLE_RANK, Array, numbers_of
+from microbp.follow.array import MUTABLE_RANK, Array, dtype_of, numbers_of
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.shadows import stand_in, writable
 from microbp.follow.state import current
@@ -234,4 +234,4 @@ def store(array: Any, index: Any, x: Any) -> None:
 
 def is_whole(x: Any) -> bool:
     """Whether an operand is a traced mask or traced integers."""
-    return getattr(getattr(getattr(x, "_value", x), "dtype", None), "kind", "f") in "biu"
+    return dtype_of(x).kind in "biu"

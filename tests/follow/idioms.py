@@ -553,6 +553,11 @@ one_liners(
     by_sorting=lambda p: (
         p[np.argsort(p)] ** 2 * p[p.argmax()] * np.take_along_axis(p, p.argsort(), 0)
     ),
+    random_draws=lambda p: (
+        np.random.default_rng(0).normal(p, p[0]) * np.random.RandomState(0).uniform(0, p[2], 6)
+    ),
+    frompyfunc=lambda p: np.frompyfunc(bump, 1, 1)(p).astype(float),
+    ndenumerate=lambda p: sum(k * x**2 for (k,), x in np.ndenumerate(filled(p))),
     numpys_own_source=lambda p: np.concatenate(
         [
             np.cross(p[:3], p[3:]),

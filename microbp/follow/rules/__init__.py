@@ -48,7 +48,7 @@ def solver(rule: Rule) -> Rule:
 
 
 def in_place(rule: Rule) -> Rule:
-    """Mark a rule that takes Arrays and plain buffers as they are, to view them or write to them."""
+    """Mark a rule that takes Arrays and plain buffers as they are, to view or to write to."""
     rule.in_place = True  # type: ignore[attr-defined]
     return rule
 

@@ -1,7 +1,9 @@
 """Rules for NumPy's functions that make or convert arrays, and for the methods of plain arrays."""
 
+import math
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,16 +12,19 @@ from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
 from microbp.follow import numpy_calls
 from microbp.follow.array import Array
-from microbp.follow.calls import Args, Keywords, Thunk, call, compiled
+from microbp.follow.calls import Args, Keywords, Thunk, call, compiled, following
 from microbp.follow.flat import Flat
 from microbp.follow.items import each, item
 from microbp.follow.refusal import refusal
 from microbp.follow.rules import in_place, prepares, solver, without_gradient
 from microbp.follow.rules.builtins import showing
 from microbp.follow.shadows import stand_in, writable
-from microbp.follow.tracked import is_tracked, joined, live, plain, store
+from microbp.follow.tracked import is_tracked, joined, live, plain, reaches, store
 
 Function = Callable[..., Any]
+
+
+_COPY_MODES = {"ALWAYS": True, "IF_NEEDED": None, "NEVER": False}
 
 
 def as_array(x: Any) -> Any:
@@ -45,9 +50,9 @@ def _array(
     **options: Any,
 ) -> Any:
     is_objects = dtype is not None and np.dtype(dtype) == np.dtype("O")
-    if is_objects and not isinstance(object, Operand):
+    if is_objects and type(object) is not Array:
         return np.array(_as_lists(live(object)), dtype, ndmin=ndmin)
-    array = as_array(object)
+    array, copy = as_array(object), _COPY_MODES.get(getattr(copy, "name", ""), copy)
     if type(array) is not Array:
         return np.array(array, dtype, copy=copy, order=order, ndmin=ndmin, **options)
     is_given = stand_in(object) is array
@@ -129,8 +134,6 @@ def _arange(*args: Any, dtype: Any = None) -> Any:
 @in_place
 def _vectorized(self: Any, *args: Any, **kwargs: Any) -> Any:
     """`np.vectorize` is a loop, whatever its function reads or returns."""
-    from microbp.follow.tracked import reaches
-
     if self.pyfunc is np._NoValue or not reaches((self.pyfunc, *args, *kwargs.values())):  # type: ignore[attr-defined]
         return self(*args, **kwargs)
     if self.signature is not None:
@@ -217,6 +220,20 @@ class _Converter:
         return item(array, ()) if is_single and not shape_of(array) else array
 
 
+def _broadcast(*parts: Any) -> Any:
+    """`np.broadcast`, for those who ask it about the shape."""
+    shape = np.broadcast_shapes(*(as_array(x).shape for x in parts))
+    return SimpleNamespace(shape=shape, size=math.prod(shape), ndim=len(shape), nd=len(shape))
+
+
+@prepares
+def _frompyfunc(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    """Its ufunc calls back on objects, which may as well be Values."""
+    callback = following(args[0])
+    callback.__name__ = getattr(args[0], "__name__", "?")
+    return partial(function, callback, *args[1:], **kwargs)
+
+
 def _isscalar(element: Any) -> bool:
     return type(element) is not Array and isinstance(element, Operand) and not shape_of(element)
 
@@ -260,6 +277,7 @@ _IN_PLACE: dict[Any, Function] = {
     np.copy: lambda a, order="K", subok=False: _array(a, order=order),
     np._core._multiarray_umath._array_converter: _Converter,  # type: ignore[attr-defined]
     np.full: _full,
+    np.broadcast: _broadcast,
     np.isscalar: _isscalar,
     np.arange: _arange,
     np.iterable: lambda y: bool(shape_of(y)) if isinstance(y, Operand) else np.iterable(y),
@@ -273,6 +291,7 @@ _IN_PLACE: dict[Any, Function] = {
 RULES: dict[Any, Function] = {
     **{function: in_place(rule) for function, rule in _IN_PLACE.items()},
     np.fromiter: _fromiter,
+    np.frompyfunc: _frompyfunc,
     np.vectorize.__call__: _vectorized,
     **{getattr(np.ufunc, name): _ufunc_method for name in ("reduce", "accumulate", "outer", "at")},
     np.ufunc.reduceat: _ufunc_method,

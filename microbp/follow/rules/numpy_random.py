@@ -1,0 +1,45 @@
+"""Random numbers with a tracked place or scale: the same draws, shifted and stretched."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.shape import shape_of
+
+Function = Callable[..., Any]
+
+
+def _draws(draw: Function, size: Any, *parameters: Any) -> Any:
+    shape = np.broadcast_shapes(*(shape_of(operand(x)) for x in parameters))
+    return draw(size=(shape or None) if size is None else size)
+
+
+def _shifted(draw: Function, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+    if np.any(operand(scale) < 0):
+        raise ValueError("scale < 0")
+    return operand(loc) + operand(scale) * _draws(draw, size, loc, scale)
+
+
+def _uniform(draw: Function, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
+    return operand(low) + (operand(high) - operand(low)) * _draws(draw, size, low, high)
+
+
+def _lognormal(draw: Function, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) -> Any:
+    return np.exp(_shifted(lambda size: np.log(draw(size=size)), mean, sigma, size))
+
+
+_RULES: dict[str, Function] = {
+    **dict.fromkeys(("normal", "laplace", "logistic", "gumbel"), _shifted),
+    "exponential": lambda draw, scale=1.0, size=None: _shifted(draw, 0.0, scale, size),
+    "uniform": _uniform,
+    "lognormal": _lognormal,
+}
+
+
+def rule_for(function: Any) -> Function | None:
+    kind, _, name = getattr(function, "__qualname__", "").partition(".")
+    if kind not in ("Generator", "RandomState") or name not in _RULES:
+        return None
+    return lambda source, *args, **kwargs: _RULES[name](getattr(source, name), *args, **kwargs)

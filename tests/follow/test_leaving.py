@@ -1,0 +1,202 @@
+"""What a followed function receives, and what it leaves behind."""
+
+import copy
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+import microbp as bp
+from microbp.arrays.steps import ancestors
+
+X = np.array([1.0, -2.0, 3.0])
+
+
+class Simulation:
+    def __init__(self):
+        self.old, self.new, self.data = np.ones(3), np.zeros(3), X.copy()
+
+    def __call__(self, x):
+        self.old[:] = 1.0
+        for _ in range(3):
+            self.new[:] = 0.0
+            self.new += self.old * x
+            self.old, self.new = self.new, self.old
+        self.tail, self.doubled, self.first = self.old[1:], 2 * x, x[0]
+        return self.old.sum()
+
+
+def test_attributes_are_left_as_a_plain_call_leaves_them():
+    plain, followed = Simulation(), Simulation()
+    buffers = {id(followed.old), id(followed.new)}
+    for x in (X, 2 * X):
+        plain(x)
+        np.testing.assert_allclose(bp.grad(followed)(x), 3 * x**2)
+        for name in ("old", "new", "tail", "doubled"):
+            assert type(getattr(followed, name)) is np.ndarray
+            np.testing.assert_array_equal(getattr(followed, name), getattr(plain, name))
+    assert {id(followed.old), id(followed.new)} == buffers
+    assert np.shares_memory(followed.tail, followed.old)
+    assert isinstance(followed.first, float) and followed.first.data == 2
+
+
+def test_a_buffer_holds_plain_numbers_after_a_failure_and_after_a_trace():
+    kept = np.zeros(3)
+
+    def f(x, fails):
+        kept[:] = x**2
+        if fails:
+            raise KeyError
+        return kept.sum()
+
+    with pytest.raises(KeyError):
+        bp.grad(f)(X, True)
+    np.testing.assert_array_equal(kept, X**2)
+    fast = bp.compile(bp.grad(lambda x: f(x, False)))
+    for x in (X, 3 * X):
+        np.testing.assert_array_equal(fast(x), 2 * x)
+    assert kept.dtype == float and np.isfinite(kept).all()
+
+
+def test_state_carried_in_an_attribute_is_a_constant_for_the_next_call():
+    class Warm:
+        start = 1.0
+
+        def __call__(self, x):
+            self.start = self.start * x
+            return self.start
+
+    slope = bp.grad(Warm())
+    assert [slope(2.0), slope(2.0)] == [1.0, 2.0]
+    assert type(slope(2.0)) is float
+
+
+def test_the_arguments_pass_for_nodes():
+    def f(x, y):
+        assert isinstance(x, bp.Tensor) and isinstance(y, bp.Value) and type(x) is bp.Tensor
+        assert x.requires_grad and x.data.tolist() == X.tolist()
+        x.label = "x"
+        assert "x" in bp.draw(x.exp()).source
+        return bp.sum(bp.Tensor(x).relu() * x.sigmoid().softmax().sum() * bp.stop_gradient(x)) * y
+
+    np.testing.assert_allclose(bp.grad(f, (0, 1))(X, 2.0)[0], [2, 0, 6])
+
+
+def test_a_tensor_made_by_hand_stays_immutable():
+    W = bp.Tensor(X)
+
+    def f(x):
+        V = W
+        V += x
+        with pytest.raises(TypeError, match="cannot be changed"):
+            W[0] = x
+        return V.sum()
+
+    assert bp.grad(f)(1.0).data == 3
+    np.testing.assert_array_equal(W.data, X)
+
+
+def test_signs_from_comparisons_work_as_for_floats():
+    assert bp.grad(lambda x: x * ((x > 0) - (x < 0)) + x * [1, 10][x < 0])(-2.0) == 9
+
+
+def test_printing_shows_the_numbers(capsys):
+    def f(x):
+        out = np.zeros(2)
+        out[0] = x[0]
+        print(x, x[0], [out], f"{x[1]:.2f} {x[2]} {x!s}", "%.1f" % x[0], "{:g}".format(x[1]))  # noqa: UP031, UP032
+        return x.sum()
+
+    f(X)
+    expected = capsys.readouterr().out
+    bp.grad(f)(X)
+    assert capsys.readouterr().out == expected
+
+
+def test_what_has_a_gradient_is_not_pickled():
+    for part in (lambda x: x, lambda x: x[0], lambda x: {"w": [2 * x]}):
+        with pytest.raises(TypeError, match="pickle"):
+            bp.grad(lambda x, part=part: pickle.dumps(part(x)))(X)
+
+    def filled(x):
+        out = np.zeros(3)
+        out[:] = x
+        return pickle.loads(pickle.dumps(out)).sum()
+
+    with pytest.raises(TypeError, match="pickle"):
+        bp.grad(filled)(X)
+
+
+def test_outside_a_transform_a_copy_is_a_leaf():
+    x = bp.Value(2.0, label="x")
+    twins = copy.deepcopy([x * x, x, x])
+    twins[0].backward()
+    assert (x.grad, twins[0].data, twins[1].label, copy.copy(x).data) == (0, 4, "x", 2)
+    assert twins[1] is twins[2]
+
+
+def test_threads_take_gradients_at_once():
+    meeting, found = threading.Barrier(4), {}
+
+    def f(x):
+        out = np.zeros(3)
+        for k in range(3):
+            out[k] = x[k] ** 2
+            meeting.wait(10)
+        return out.sum()
+
+    def work(k):
+        found[k] = bp.grad(f)(k * X)
+
+    threads = [threading.Thread(target=work, args=(k,)) for k in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    np.testing.assert_array_equal([found[k] for k in range(4)], np.outer(range(4), 2 * X))
+
+
+def test_an_inner_transform_shares_buffers_with_the_outer():
+    def outer(a):
+        kept = np.zeros(2)
+        kept[0] = a**2
+
+        def inner(x):
+            kept[1] = x**3
+            return kept.prod()
+
+        return bp.grad(inner)(a) + kept[1]  # 3a⁴ + a³
+
+    assert bp.grad(outer)(2.0) == 12 * 8 + 3 * 4
+
+
+def test_filling_records_numbers_in_proportion_to_the_entries():
+    def recorded(n):
+        sizes = []
+
+        def f(x):
+            out = np.ones(n)
+            for k in range(1, n):
+                out[k] = out[k - 1] * x[0] + out[max(k - 2, 0) : k].sum()
+            total = out.sum()
+            sizes.extend(node.size for node in ancestors([total]))
+            return total
+
+        bp.grad(f)(np.array([-1.0]))
+        return sum(sizes)
+
+    assert recorded(400) < 4.2 * recorded(100)
+
+
+def test_arrays_larger_than_a_page_of_ids():
+    def f(x):
+        out = np.zeros(len(x) + 1)
+        out[1:] = x**2
+        out[70_000] = x[0]
+        return out[::2].sum() + out[140_001]
+
+    x = np.arange(150_000.0)
+    expected = 2 * x * (x % 2)
+    expected[[0, 69_999, 140_000]] = 1, 0, 280_000
+    np.testing.assert_array_equal(bp.grad(f)(x), expected)
