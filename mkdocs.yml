@@ -40,6 +40,7 @@ nav:
       - coming-from.md
   - Looking things up:
       - performance.md
+      - rules.md
       - edges.md
       - limits.md
       - file-format.md

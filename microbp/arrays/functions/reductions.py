@@ -10,7 +10,7 @@ from microbp.arrays.functions.convert import Axis, axes_of, numeric
 from microbp.arrays.ops import moves, reductions
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
-from microbp.engine.op import Number, Op
+from microbp.engine.op import Number, Op, Operand, Rule
 
 
 def _reduce(op: Op, x: Any, axis: Axis, keepdims: bool) -> Any:
@@ -121,6 +121,9 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> 
     """
     x = numeric(x)
     axes = axes_of(x, axis)
+    if isinstance(ord, Operand) and len(axes) == 1:
+        result = _power_norm(table.absolute(x), numeric(ord), axes, max)
+        return moves.reshaped(result, reductions.reduced_shape(x, axes, keepdims))
     if ord is None or (ord, len(axes)) in [(2, 1), ("fro", 2), ("f", 2)]:
         return _reduce(reductions.norm, x, axes, keepdims)
     size = table.absolute(x)
@@ -143,11 +146,16 @@ def norm(x: Any, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> 
 def _vector_norm(size: Number, order: float, axes: Shape) -> Number:
     if order in (0, 1):
         return sum(size if order else table.sign(size), axes, keepdims=True)
-    extreme = (max if order > 0 else min)(size, axes, keepdims=True)
+    extreme = max if order > 0 else min
     if math.isinf(order):
-        return extreme
-    # In units of the entry that matters most, the powers neither overflow nor underflow.
-    unit = moves.frozen(table.where((extreme > 0) & (extreme < math.inf), extreme, 1.0))
+        return extreme(size, axes, keepdims=True)
+    return _power_norm(size, order, axes, extreme)
+
+
+def _power_norm(size: Number, order: Number, axes: Shape, extreme: Rule) -> Number:
+    """In units of the entry that matters most, the powers neither overflow nor underflow."""
+    unit = extreme(size, axes, keepdims=True)
+    unit = moves.frozen(table.where((unit > 0) & (unit < math.inf), unit, 1.0))
     powers = sum(table.power(table.divide(size, unit), order), axes, keepdims=True)
     return table.multiply(unit, table.power(powers, 1 / order))
 

@@ -183,8 +183,11 @@ def _angle(z: Any, deg: bool = False) -> Number:
 
 @rule("real_if_close")
 def _real_if_close(z: Any, tol: float = 100) -> Number:
-    z, bound = numeric(z), tol * np.finfo(float).eps if tol > 1 else tol
-    return z.real if pairs.is_complex(z) and ask(np.all, abs(z.imag) < bound) else z
+    if not pairs.is_complex(z := numeric(z)):
+        return z
+    return (
+        z.real if ask(np.all, abs(z.imag) < (tol * np.finfo(float).eps if tol > 1 else tol)) else z
+    )
 
 
 @rule("sinc")

@@ -170,7 +170,7 @@ def _tensorsolve(a: Any, b: Any, axes: Any = None) -> Number:
         last = axes_of(a, axes)
         a = shapes.transpose(a, [*(k for k in axes_of(a, None) if k not in last), *last])
     x = products.solve(shapes.reshape(a, (math.prod(shape_of(b)), -1)), shapes.ravel(b))
-    return shapes.reshape(x, a.shape[len(shape_of(b)) :])
+    return shapes.reshape(x, shape_of(a)[len(shape_of(b)) :])
 
 
 rules(

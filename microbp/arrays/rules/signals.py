@@ -15,6 +15,8 @@ from microbp.arrays.shape import shape_of
 from microbp.engine import table
 from microbp.engine.op import Number, Operand, chain
 
+_MODES = "valid", "same", "full"  # in the order of the numbers that NumPy takes for them
+
 rule("diff")(shapes.diff)
 
 
@@ -62,7 +64,8 @@ def _vector(x: Any) -> Number:
 
 def _convolved(x: Number, y: Number, mode: Any, late: bool = False) -> Number:
     """The middle of an even kernel is the earlier of its two middle entries, unless `late`."""
-    if mode not in ("full", "same", "valid"):
+    mode = dict(enumerate(_MODES)).get(mode, mode)
+    if mode not in _MODES:
         raise ValueError(f"mode must be 'valid', 'same' or 'full', not {mode!r}")
     h = signals.convolve(x, y, full=mode != "valid", chained=False)
     if mode != "same":

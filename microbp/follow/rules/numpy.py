@@ -125,6 +125,8 @@ def _fromiter(function: Any, args: Args, kwargs: Keywords) -> Thunk:
 
 
 def _arange(*args: Any, dtype: Any = None) -> Any:
+    if np.dtype(dtype).kind in "iu":
+        return without_gradient(np.arange)(*args, dtype=dtype)
     start, _, step = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
     count = int(without_gradient(lambda *args: len(np.arange(*args)))(*args))
     return start + step * np.arange(count, dtype=float)
