@@ -5,7 +5,8 @@ import mmap
 import sys
 import warnings
 
-_OLDEST_LLVM = 22  # as in llvmlite 0.48; a fault in LLVM 20's copy propagation aborts the process
+_OLDEST_LLVM = 15  # as in llvmlite 0.44
+_FAULTY_ON_ARM = 20  # as in 0.45 to 0.47: its copy propagation aborts the process
 _said: set[str] = set()
 
 
@@ -39,7 +40,9 @@ def _obstacle() -> str | None:
         import llvmlite.binding
     except Exception as error:  # a library that is missing, or was built for another system
         return f"llvmlite cannot load ({type(error).__name__}: {error})"
-    if llvmlite.binding.llvm_version_info[0] < _OLDEST_LLVM:
+    version = llvmlite.binding.llvm_version_info[0]
+    is_arm = llvmlite.binding.get_process_triple().startswith(("aarch64", "arm64"))
+    if version < _OLDEST_LLVM or (is_arm and version == _FAULTY_ON_ARM):
         return (
             f"llvmlite {llvmlite.__version__} is too old (numba works with one version only, so "
             "if you have numba, get a newer llvmlite by upgrading numba)"

@@ -14,6 +14,7 @@ from microbp.compiler.graph import Graph
 from microbp.compiler.kernel import DONE, GUARD_FAILED, Kernel, Run
 from microbp.compiler.matching import Entry
 from microbp.compiler.rolling import rolled
+from microbp.compiler.shortcuts import shortened
 from microbp.compiler.signature import Call, Kind
 from microbp.compiler.threads import count_cores
 from microbp.compiler.tracing import trace
@@ -43,7 +44,7 @@ def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:
     if backend == "native":
         from microbp.compiler.native.arrays import driver
 
-        looped = rolled(program)
+        looped = shortened(rolled(program))
         if sum(1 for _ in looped.forms()) <= _MOST_NATIVE:
             return Kernel(partial(driver.build, looped, threads=threads or count_cores()))
     most = min(_MOST_SINGLE, _PER_NUMPY_CALL * len(program.instructions))
@@ -59,7 +60,7 @@ def _in_single_numbers(program: Graph, backend: str) -> tuple[Kernel, int]:
     if backend == "native":
         from microbp.compiler.native import forms, jit
 
-        if all(op in forms.FORMS for op, operands in lowered.instructions if operands):
+        if all(forms.form_of(op) for op, operands in lowered.instructions if operands):
             build = jit.build
     kernel = Kernel(lambda careful: build(lowered if careful else lowered.hasty(), careful))
     return kernel, len(lowered.instructions) + len(lowered.outputs)

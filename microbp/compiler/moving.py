@@ -152,7 +152,7 @@ def _bundled(pieces: list[_Piece]) -> Iterator[tuple[Traced, Window | Any]]:
     yield stacked, np.add.outer(offsets, Window(0, shape, strides).positions())
 
 
-def _placed(op: Any, pieces: Sequence[tuple[Traced, Window]], shape: Shape) -> Traced:
+def placed(op: Any, pieces: Sequence[tuple[Traced, Window]], shape: Shape) -> Traced:
     first, target = pieces[0]
     if len(pieces) == 1 and first.size == math.prod(shape) and target == windows.whole(first.shape):
         return reshape(first, shape)
@@ -176,7 +176,7 @@ def concatenate(*parts: Traced, axis: int, bounds: Sequence[int]) -> Traced:
     ]
     runs = groupby(pieces, lambda piece: piece.entries.shape)
     bundles = [bundle for _, run in runs for bundle in _bundled(list(run))]
-    return _placed(graph.JOIN, bundles, shape).seen_as(_common_dtype(parts))
+    return placed(graph.JOIN, bundles, shape).seen_as(_common_dtype(parts))
 
 
 def scatter(*parts: Traced, indices: Sequence[moves.Index], shape: Shape) -> Traced:
@@ -206,7 +206,7 @@ def scatter(*parts: Traced, indices: Sequence[moves.Index], shape: Shape) -> Tra
     bundles += [bundle for pieces in alike.values() for bundle in _bundled(pieces)]
 
     even = [(part, target) for part, target in bundles if isinstance(target, Window)]
-    terms = [_placed(graph.SCATTER, even, shape)] if even else []
+    terms = [placed(graph.SCATTER, even, shape)] if even else []
     for part, target in bundles:
         if not isinstance(target, Window):
             inputs = part.place, traced(target, recorder).place

@@ -23,6 +23,7 @@ SIZES = np.concatenate(
         2.0 ** rng.uniform(-60, 10, 300),
         rng.uniform(0, 2, 400),
         rng.uniform(700, 746, 100),
+        np.pi / 2 * rng.integers(1, 600_000, 100),
         1 + 2.0 ** rng.uniform(-53, -1, 50),
         1 - 2.0 ** rng.uniform(-53, -1, 50),
         [5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, 709.782712893384, 745.13],
@@ -33,6 +34,8 @@ EXACT = {
     "log": (mpmath.log, 0),
     "log1p": (mpmath.log1p, -1),
     "tanh": (mpmath.tanh, -math.inf),
+    "sin": (mpmath.sin, -math.inf),
+    "cos": (mpmath.cos, -math.inf),
     "sigmoid": (lambda x: 1 / (1 + mpmath.exp(-x)), -math.inf),
     "softplus": (lambda x: mpmath.log1p(mpmath.exp(x)), -math.inf),
 }
@@ -42,6 +45,8 @@ AT_THE_ENDS = {  # at −∞, −2, −1, −0, ∞ and NaN; None where nothing 
     "log": [nan, nan, nan, -inf, inf, nan],
     "log1p": [nan, nan, -inf, -0.0, inf, nan],
     "tanh": [-1, None, None, -0.0, 1, nan],
+    "sin": [nan, None, None, -0.0, nan, nan],
+    "cos": [nan, None, None, 1, nan, nan],
     "sigmoid": [0, None, None, 0.5, 1, nan],
     "softplus": [0, None, None, None, inf, nan],
 }
@@ -122,16 +127,18 @@ def test_the_ir_has_no_fast_math_and_compiles_for_aarch64(lanes, monkeypatch):
     bp.compile(gradient, backend="native", rows=(1,), reduce="sum")(np.ones(3), np.ones((2, 3)))
     assert f"<{lanes} x double>" in texts[0]
     assert not {"fast", "nnan", "ninf", "nsz", "reassoc", "arcp", "afn"} & set(texts[0].split())
+    if llvm.llvm_version_info[0] == 20:
+        pytest.skip("LLVM 20 is not used for AArch64, where it can abort")
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine()
-    assert ".2d" in machine.emit_assembly(parse(texts[0]))  # an instruction on two doubles
+    assert ".2d" in machine.emit_assembly(parse(texts[0], jit._new_context()))  # on two doubles
 
 
 def test_an_llvm_that_can_abort_is_not_used(monkeypatch):
     monkeypatch.setattr(llvm, "llvm_version_info", (20, 1, 8))
-    assert bp.compile(np.exp).backend == "python"
-    with pytest.raises(ImportError, match=r"llvmlite 0\.48 or later"):
+    monkeypatch.setattr(llvm, "get_process_triple", lambda: "aarch64-unknown-linux-gnu")
+    with pytest.raises(ImportError, match="too old"):
         bp.compile(np.exp, backend="native")
 
 

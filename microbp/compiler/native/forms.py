@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+
 from microbp.compiler.native import vector_math
 from microbp.compiler.native.ir import Function
 from microbp.compiler.native.register import Register
@@ -13,6 +15,7 @@ from microbp.engine import table
 from microbp.engine.op import Op, chain
 
 Form = Callable[..., Register]
+_CALL = 60  # instructions that take as long as a call to the C library
 
 
 def _libm(name: str, on_vectors: Form | None = None) -> Form:
@@ -22,11 +25,26 @@ def _libm(name: str, on_vectors: Form | None = None) -> Form:
     return form
 
 
+def _intrinsic(name: str) -> Form:
+    return lambda x, *others: x.intrinsic(name, *others)
+
+
 _log1p_up_to_1 = _libm("log1p", vector_math.log1p_up_to_1)
 
 
 def _decay(x: Register) -> Register:
     return vector_math.decay(x) if x.code.lanes > 1 else (-abs(x)).from_libm("exp")
+
+
+def _wave(name: str, quarters: int) -> Form:
+    def form(x: Register) -> Register:
+        if x.code.lanes == 1:
+            return x.from_libm(name)
+        return (abs(x) > vector_math.WIDEST_ANGLE).rarely(
+            lambda: x.from_libm(name), vector_math.sine(x, quarters)
+        )
+
+    return form
 
 
 def _sigmoid(x: Register) -> Register:
@@ -59,8 +77,6 @@ _OPERATORS += [table.equal, table.not_equal]
 # These have the same name in `math` and in the C library.
 _BY_LANE = [table.expm1, table.log2, table.log10, table.power, table.hypot, table.sinh, table.cosh]
 _BY_LANE += [
-    table.sin,
-    table.cos,
     table.tan,
     table.arcsin,
     table.arccos,
@@ -81,6 +97,8 @@ FORMS: dict[Op, Form] = {
     table.exp: _libm("exp", vector_math.exp),
     table.log: _libm("log", vector_math.log),
     table.log1p: _libm("log1p", vector_math.log1p),
+    table.sin: _wave("sin", 0),
+    table.cos: _wave("cos", 1),
     table.tanh: _libm("tanh", vector_math.tanh),
     table.sigmoid: _sigmoid,
     table.softplus: lambda x: _relu(x) + _log1p_up_to_1(_decay(x)),
@@ -98,10 +116,24 @@ FORMS: dict[Op, Form] = {
     table.logical_not: lambda x: x == 0.0,
 }
 
+# For ops from outside the table, by the name of the ufunc that is their kernel.
+_OF_UFUNCS: dict[str, Form] = {
+    **{name: _intrinsic(name) for name in ("floor", "ceil", "trunc", "rint", "copysign")},
+    **{name: _libm(name) for name in ("cbrt", "exp2", "fmod", "erf", "erfc")},
+    **{f"arc{name}": _libm(f"a{name}") for name in ("sinh", "cosh", "tanh")},
+}
+
 
 def form_of(op: Op) -> Form | None:
     """How to compute an op, if native code can."""
+    if op not in FORMS and isinstance(op.kernel, np.ufunc):
+        return _OF_UFUNCS.get(op.kernel.__name__)
     return FORMS.get(op)
+
+
+def goes_by_lane(op: Op) -> bool:
+    """Whether a vector takes one call to the C library for each lane."""
+    return length_of(op) > 2 * _CALL
 
 
 @cache
@@ -113,4 +145,6 @@ def length_of(op: Op) -> int:
     arity = len(op.partials) or getattr(op.kernel, "nin", 1)
     form(*[Register(code, "%x")] * arity)
     text = code.text()
-    return text.count("\n") - 2 + 6 * text.count("fdiv") + 60 * text.count("call double")
+    if op in (table.sin, table.cos):  # their calls are rarely made
+        return text.count("\n")
+    return text.count("\n") - 2 + 6 * text.count("fdiv") + _CALL * text.count("call double")

@@ -56,7 +56,7 @@ def load(text: str, kept: object, optimise: bool) -> Run:
         opt=2 if optimise else 0,
         jit=True,
     )
-    context = llvm.create_context()  # of its own, so that its constants are freed with it
+    context = _new_context()  # of its own, so that its constants are freed with it
     parsed = llvm.parse_assembly(text, context)
     parsed.verify()
     engine = llvm.create_mcjit_compiler(parsed, machine)
@@ -69,6 +69,13 @@ def load(text: str, kept: object, optimise: bool) -> Run:
     run: Run = _new_builtin(start, (own, kept), None)
     weakref.finalize(run, _free, engine, context).atexit = False
     return run
+
+
+def _new_context() -> Any:
+    if llvm.llvm_version_info[0] > 15:
+        return llvm.create_context()
+    # llvmlite 0.44 reads `ptr` only if an environment variable says so, which would upset numba.
+    return llvm.context.ContextRef(llvm.ffi.lib.LLVMPY_ContextCreate(True))
 
 
 def _free(engine: Any, context: Any) -> None:

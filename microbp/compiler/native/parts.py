@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.native.forms import FORMS
+from microbp.compiler.native.forms import FORMS, form_of
 from microbp.compiler.native.ir import Function
 from microbp.compiler.native.plan import Part, Plan
 from microbp.compiler.native.register import Register
@@ -63,7 +63,7 @@ class PartWriter:
                 ]
                 self._add_up(SUMS[op], terms, self._address(places))
                 continue
-            results = list(map(FORMS[op], *operands))
+            results = list(map(form_of(op), *operands))
             registers[place] = self._cleared(results) if plan.cleared[place] else results
             if plan.stored[place]:
                 for x, address in zip(registers[place], self._addresses(places), strict=True):

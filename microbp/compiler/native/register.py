@@ -75,6 +75,16 @@ class Register:
             f"select {code.truth} {self.truth}, {code.float} {chosen}, {code.float} {other}"
         )
 
+    def rarely(self, compute: Callable[[], "Register"], usual: "Register") -> "Register":
+        """Like `choose`, but the first choice is computed only if some lane takes it."""
+        code = self.code
+        result = code.reserved(code.float)
+        code.store(code.float, usual.number, result)
+        bits = code.let(f"bitcast {code.truth} {self.truth} to i{code.lanes}")
+        with code.only_if(code.let(f"icmp ne i{code.lanes} {bits}, 0")):
+            code.store(code.float, self.choose(compute(), usual).number, result)
+        return Register(code, code.load(code.float, result))
+
     def intrinsic(self, name: str, *others: "Register | float") -> "Register":
         code = self.code
         suffix = "f64" if code.lanes == 1 else f"v{code.lanes}f64"

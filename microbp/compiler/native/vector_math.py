@@ -1,4 +1,4 @@
-"""exp, log, log1p and tanh on whole vectors, without branches, and within 4 ulp."""
+"""exp, log, log1p, tanh, sin and cos on whole vectors, without branches, and within 4 ulp."""
 
 import math
 import sys
@@ -29,6 +29,19 @@ _EXP_TAIL = _economised([1 / math.factorial(n) for n in range(2, 18)], -0.35, 0.
 _ARTANH_SERIES = [2 / n for n in range(3, 43, 2)]
 _NARROW_LOG_TAIL = _economised(_ARTANH_SERIES, 0.0, 0.0295, 7)
 _WIDE_LOG_TAIL = _economised(_ARTANH_SERIES, 0.0, 1 / 9, 10)
+# (sin r − r) / r³ and (cos r − 1) / r² in powers of r², for |r| up to ¼π.
+_SINE_TAIL, _COSINE_TAIL = (
+    _economised([(-1) ** (n + 1) / math.factorial(2 * n + first) for n in range(12)], 0.0, 0.62, 7)
+    for first in (3, 2)
+)
+# ½π in parts of 33 bits, whose products with a count of up to 2²⁰ quarter turns are exact.
+_QUARTER_TURN = (
+    1.5707963267341256,
+    6.077100506303966e-11,
+    2.0222662487111665e-21,
+    8.4784276603689e-32,
+)
+WIDEST_ANGLE = 1e6
 
 
 def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
@@ -110,3 +123,17 @@ def log1p_up_to_1(x: Register) -> Register:
     """log(1 + x) for x from 0 to 1, which needs no exponent split off."""
     s, t = _split_log1p(x, _WIDE_LOG_TAIL)
     return s.times_plus(t, x)
+
+
+def sine(x: Register, quarters: int) -> Register:
+    """The sine of x plus so many quarter turns, for |x| up to WIDEST_ANGLE."""
+    k = x.times_plus(2 / math.pi, _ROUNDER) - _ROUNDER
+    r = x
+    for part in _QUARTER_TURN:
+        r = k.times_plus(-part, r)
+    square = r * r
+    odd = (x == 0.0).choose(x, (r * square).times_plus(_polynomial(square, _SINE_TAIL), r))
+    even = square.times_plus(_polynomial(square, _COSINE_TAIL), 1.0)
+    turns = k + (_ROUNDER + quarters)  # whose last two bits tell the quadrant
+    h = (turns.on_bits(("and", 1), ("shl", 62)) == 0.0).choose(odd, even)
+    return h * turns.on_bits(("and", 2), ("shl", 62), ("or", bits_of(1.0)))

@@ -37,6 +37,12 @@ def foreign(block: Block, call: Foreign, operands: Sequence[Array]) -> list[Arra
 
 
 def elementwise(block: Block, form: Form, operands: Sequence[Array]) -> Array:
+    if isinstance(ufunc := form.op.kernel, np.ufunc):
+
+        def function(inputs: list[Any], outputs: list[Any]) -> None:
+            QUIET.copy().run(ufunc, *inputs, *outputs)
+
+        return _called(block, function, list(map(block.view, operands)), [form.shape])[0]
     call = Foreign(form.op, {}, len(operands))
     call.shapes = [form.shape]
     return foreign(block, call, operands)[0]

@@ -10,7 +10,7 @@ from microbp.compiler.checking import checked
 from microbp.compiler.graph import Graph
 from microbp.compiler.kernel import GUARD_FAILED, Run
 from microbp.compiler.native import jit
-from microbp.compiler.native.arrays import callbacks
+from microbp.compiler.native.arrays import callbacks, sharing
 from microbp.compiler.native.arrays.fusion import Sources, fused
 from microbp.compiler.native.arrays.layout import Layout
 from microbp.compiler.native.arrays.nests import NestWriter
@@ -28,6 +28,7 @@ from microbp.compiler.native.arrays.translation import Translation
 from microbp.compiler.native.arrays.values import Block
 from microbp.compiler.native.calling import EntryPoint
 from microbp.compiler.native.forms import form_of
+from microbp.compiler.native.ir import Function
 from microbp.compiler.native.register import Register
 from microbp.compiler.native.schedule import FUSED
 from microbp.compiler.tape import ADD_TERM, Tape
@@ -50,9 +51,11 @@ def build(program: Graph, careful: bool, threads: int) -> Run:
     Translation(block, careful).run(program, inputs, outputs)
     sources, lanes = Sources(block.tape), jit.host_lanes()
     layout = Layout(sources, lanes)
-    steps = layout.arranged(fused(block.steps, sources))
+    steps = fused(block.steps, sources)
+    layout.borrow_outputs(steps, outputs)
+    steps = layout.arranged(steps)
     layout.allocate(steps)
-    driver = _Driver(block.tape, layout, lanes, careful, _work(steps) >= _WORTH_RELEASING)
+    driver = _Driver(block.tape, layout, lanes, careful, threads, _work(steps))
     return driver.finished([view.buffer for view in inputs + outputs], steps)
 
 
@@ -65,10 +68,17 @@ def _work(steps: list[Step]) -> int:
     return total
 
 
+def _call(name: str, arguments: list[tuple[str, str]]) -> str:
+    return f"call void {name}({', '.join(f'{kind} {x}' for kind, x in arguments)})"
+
+
 class _Driver:
-    def __init__(self, tape: Tape, layout: Layout, lanes: int, careful: bool, free: bool) -> None:
+    def __init__(
+        self, tape: Tape, layout: Layout, lanes: int, careful: bool, threads: int, work: int
+    ) -> None:
         self._tape, self._layout, self._lanes, self._careful = tape, layout, lanes, careful
-        self._entry = EntryPoint(layout.memory, releases=free)
+        self._entry = EntryPoint(layout.memory, releases=work >= _WORTH_RELEASING)
+        self._threads = threads
         self._code = self._entry.code
         self._functions: dict[str, str] = {}  # their names, by their text
         self._kept: list[Any] = []  # objects whose addresses are in the code
@@ -78,6 +88,7 @@ class _Driver:
     def finished(self, arguments: list[Buffer], steps: list[Step]) -> Run:
         entry = self._entry
         self._known |= {buffer: entry.data(k) for k, buffer in enumerate(arguments)}
+        self._known |= {buffer: self._known[x] for buffer, x in self._layout.aliases.items()}
         entry.begin()
         self._run(steps)
         entry.end()
@@ -159,10 +170,28 @@ class _Driver:
     def _nest(self, nest: Nest) -> None:
         declared = self._entry.declared
         writer = NestWriter(nest, self._lanes, self._tape.constants, self._careful, declared)
-        name = self._functions.setdefault(writer.text, f"@nest{len(self._functions)}")
-        arguments = [f"ptr {self._address(buffer)}" for buffer in writer.buffers]
-        arguments += [f"double {self._number(x).number}" for x in writer.numbers]
-        self._code.do(f"call void {name}({', '.join(arguments)})")
+        code, name = self._code, self._named(writer.text)
+        arguments = [("ptr", self._address(buffer)) for buffer in writer.buffers]
+        arguments += [("double", self._number(x).number) for x in writer.numbers]
+        if not nest.is_chunked:
+            code.do(_call(name, arguments))
+        elif self._threads == 1:
+            with code.counting(nest.shape[0]) as chunk:
+                code.do(_call(name, [*arguments, ("i64", chunk)]))
+        else:
+            listed = code.reserved(f"[{len(arguments)} x i64]")
+            one = Function("internal void @NAME(ptr %listed, i64 %chunk)", 1, declared)
+            loaded = []
+            for k, (kind, x) in enumerate(arguments):
+                code.store(kind, x, code.at(listed, k))
+                loaded.append((kind, one.load(kind, one.at("%listed", k))))
+            one.do(_call(name, [*loaded, ("i64", "%chunk")]))
+            one.do("ret void")
+            self._kept.append(runner := sharing.runner(nest.shape[0], self._threads))
+            self._entry.call_back(runner, [self._named(one.text()), listed])
+
+    def _named(self, function: str) -> str:
+        return self._functions.setdefault(function, f"@nest{len(self._functions)}")
 
     def _put(self, step: Put) -> None:
         code, (view,) = self._code, step.filled

@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
-from microbp.compiler.native.arrays import tiling
+from microbp.compiler.native.arrays import sharing, tiling
 from microbp.compiler.native.arrays.fusion import Sources
 from microbp.compiler.native.arrays.steps import (
     Buffer,
@@ -13,11 +14,9 @@ from microbp.compiler.native.arrays.steps import (
     Rounds,
     Statement,
     Step,
-    Term,
     View,
     nest_of,
 )
-from microbp.compiler.native.forms import length_of
 from microbp.compiler.windows import Window
 
 _ALIGNED = 8  # entries in a line of the cache
@@ -41,7 +40,7 @@ def _stored(view: View) -> Window:
 
 def _merge_axes(nest: Nest) -> None:
     """Make one axis of two, wherever every view runs through both at an even pace."""
-    for k in range(len(nest.shape) - 1, 0, -1):
+    for k in range(len(nest.shape) - 1, nest.is_chunked, -1):
         n = nest.shape[k]
         views = {x for s in nest.statements for x in s.parts() if isinstance(x, View)}
         both = [window for view in views for window in (view.window, _stored(view))]
@@ -58,14 +57,46 @@ class Layout:
     def __init__(self, sources: Sources, lanes: int) -> None:
         self._views, self._lanes = sources.views, lanes
         self.offsets: dict[Buffer, int] = {}
+        self.aliases: dict[Buffer, Buffer] = {}  # those that lie in an output, until it is due
         self.memory = 0  # entries in all
         self._taken: dict[Buffer, tuple[int, int]] = {}
+
+    def borrow_outputs(self, steps: list[Step], outputs: list[View]) -> None:
+        """Where an output is computed entry by entry from a buffer's last use, let it hold both."""
+        last_reader = {buffer: step for step in steps for buffer in step.reads}
+        for output in outputs:
+            writers = [s for s in steps if any(x.buffer.root is output.buffer for x in s.filled)]
+            if len(writers) != 1 or not isinstance(nest := writers[0], Nest):
+                continue
+            k = next(
+                k for k, s in enumerate(nest.statements) if s.target.buffer.root is output.buffer
+            )
+            later = {x for s in nest.statements[k + 1 :] for x in s.parts()}
+            target, _, combine, _ = nest.statements[k]
+            for view in [] if combine else nest.views:
+                buffer = view.buffer
+                if (
+                    buffer.is_working
+                    and buffer.size == output.buffer.size
+                    and last_reader[buffer] is nest
+                    and view not in later
+                    and buffer not in nest.unstored
+                    and all(
+                        x == View(buffer, target.window)
+                        for x in nest.views
+                        if x.buffer.root is buffer
+                    )  # type: ignore[union-attr]
+                ):
+                    buffer.is_working = buffer.is_padded = False
+                    buffer.is_fixed, self.aliases[buffer] = True, output.buffer
+                    break
 
     def arranged(self, steps: list[Step]) -> list[Step]:
         """The steps with their tilings, and with the copies that those ask for."""
         result: list[Step] = []
         copies: dict[tuple[Buffer, Window], View] = {}
-        for step in steps:
+        cut = (sharing.chunked(step) if isinstance(step, Nest) else [step] for step in steps)
+        for step in chain.from_iterable(cut):
             if isinstance(step, Rounds):
                 for buffer in step.reads:
                     buffer.is_fixed = True
@@ -81,27 +112,32 @@ class Layout:
     def _tile(self, nest: Nest) -> list[View]:
         """Choose the tiling, and return the views that it wants packed."""
         _merge_axes(nest)
-        views = _views(nest)
+        views, skipped = _views(nest), int(nest.is_chunked)
+        shape = nest.shape[skipped:]
         accesses = tuple(
             tiling.Access(
-                _stored(view).strides,
+                _stored(view).strides[skipped:],
                 statement is not None,
                 statement is not None and statement.combine is not None,
-                tuple(k for k in range(len(nest.shape)) if statement and self._may_turn(view, k)),
+                tuple(
+                    k for k in range(len(shape)) if statement and self._may_turn(view, k + skipped)
+                ),
             )
             for view, statement in views.items()
         )
         found = {x for statement in nest.statements for x in statement.parts()}
-        work = sum(length_of(x.op) for x in found if isinstance(x, Term))
+        work = sharing.work_of(nest)
         # Entries at computed positions are reached one by one, and vectors gain nothing.
         lanes = 1 if any(isinstance(x, Indexed) for x in found) and work < 20 else self._lanes
-        nest.tiling = chosen = tiling.cheapest(nest.shape, accesses, work + 1, lanes)
-        if lanes == 1:
-            nest.tiling = chosen._replace(axis=None, packed=())
+        chosen = tiling.cheapest(shape, accesses, work, lanes)
+        axis = None if lanes == 1 or chosen.axis is None else chosen.axis + skipped
+        order = (*range(skipped), *(k + skipped for k in chosen.order))
+        nest.tiling = tiling.Tiling(axis, (1,) * skipped + chosen.counts, order, ())
+        if axis is None:
             return []
         for view, access in zip(views, accesses, strict=True):
             if chosen.axis in access.free_axes:
-                view.buffer.width = view.window.strides[chosen.axis]
+                view.buffer.width = view.window.strides[axis]
         return [view for i, view in enumerate(views) if i in chosen.packed]
 
     def _may_turn(self, target: View, axis: int) -> bool:

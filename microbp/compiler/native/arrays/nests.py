@@ -48,6 +48,8 @@ class NestWriter:
         self.numbers = [x for x in found if isinstance(x, int) and x >= 0]
         parameters = [f"ptr %b{k}" for k in range(len(self.buffers))]
         parameters += [f"double %x{k}" for k in range(len(self.numbers))]
+        parameters += ["i64 %chunk"] * nest.is_chunked
+        self._start = {0: "%chunk"} if nest.is_chunked else {}
         header = f"internal void @NAME({', '.join(parameters)})"
         self._code = code = Function(header, self._lanes, declared)
 
@@ -69,7 +71,7 @@ class NestWriter:
             if statement.combine and isinstance(statement.target, View):
                 self._plan_reduction(statement, self._windows[statement.target].strides)
         self._sums: dict[tuple[Statement, Shape], Register] = {}
-        self._level(0, {}, list(nest.shape))
+        self._level(len(self._start), self._start, list(nest.shape))
         code.do("ret void")
         self.text = code.text()
 
@@ -84,14 +86,17 @@ class NestWriter:
     def _plan_reduction(self, statement: Statement, strides: Shape) -> None:
         shape, depth = self._nest.shape, len(self._order)
         looped = [self._steps[k] < shape[k] for k in self._order]
-        while depth and not (strides[self._order[depth - 1]] and looped[depth - 1]):
+        while depth > len(self._start) and not (
+            strides[self._order[depth - 1]] and looped[depth - 1]
+        ):
             depth -= 1
         self._held.setdefault(depth, []).append(statement)
         if statement.start is None:
             self._partial.add(statement)
         elif any(loops and not strides[k] for k, loops in zip(self._order[:depth], looped)):  # noqa: B905
             self._partial.add(statement)
-            self._fill(statement, [k for k, stride in enumerate(strides) if stride], {})
+            axes = [k for k, stride in enumerate(strides) if stride and k not in self._start]
+            self._fill(statement, axes, self._start)
 
     def _fill(self, statement: Statement, axes: list[int], at: dict[int, str]) -> None:
         code = self._code

@@ -149,6 +149,7 @@ class Nest(Step):
     statements: list[Statement] = field(default_factory=list)
     unstored: set[Buffer] = field(default_factory=set)  # targets that only this nest reads
     is_product: bool = False
+    is_chunked: bool = False  # whether each call runs one point of the first axis
     tiling: Any = None
 
 

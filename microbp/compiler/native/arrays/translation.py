@@ -23,11 +23,12 @@ from microbp.compiler.native.arrays.values import (
     is_small,
     shape_of,
 )
-from microbp.compiler.native.forms import form_of
+from microbp.compiler.native.forms import form_of, goes_by_lane
 from microbp.engine import table
 
 _LONGEST_EXPRESSION = 60  # parts
 _DEEPEST = 20
+_WORTH_A_CALL = 1000  # entries
 
 
 class Translation:
@@ -83,7 +84,7 @@ class Translation:
             return block.steps.append(Guard([condition], truth=truth, status=GUARD_FAILED))
         if op is graph.CHECK:
             return self._check(operands[0])
-        if op.elementwise and form_of(op) is None:
+        if op.elementwise and _is_for_numpy(form):
             return callbacks.elementwise(block, form, operands)
         if self._suits_numbers(form, operands):
             return lowering.step(self._tape, form, *map(block.numbers, operands))
@@ -168,6 +169,13 @@ class Translation:
         step.body = inner.steps
         block.steps.append(step)
         return results
+
+
+def _is_for_numpy(form: Form) -> bool:
+    """NumPy has vector forms of some functions that native code computes one entry at a time."""
+    if form_of(form.op) is None:
+        return True
+    return math.prod(form.shape) >= _WORTH_A_CALL and goes_by_lane(form.op)
 
 
 def _sources(tape: Any, shape: Any, after: Buffer | None) -> Any:

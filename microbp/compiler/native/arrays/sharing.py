@@ -1,0 +1,93 @@
+"""Cut a large nest into chunks that threads share out.
+
+The cuts depend on the nest alone, and the chunks' sums are added in order. So the number of
+threads cannot change a bit.
+"""
+
+import ctypes
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from microbp.compiler.native.arrays.steps import Buffer, Nest, Term, View, nest_of
+from microbp.compiler.native.forms import length_of
+from microbp.compiler.threads import share
+from microbp.compiler.windows import Window
+
+_CHUNKS = 16  # about so many
+_WORTH_SHARING = 2**24  # instructions times entries: some times as long as starting a thread
+_LARGEST_SUM = 2**13  # entries of a result to which every chunk adds
+_ALIGNED = 32
+
+_Chunk = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call releases Python's lock
+
+
+def work_of(nest: Nest) -> int:
+    """The instructions at one point."""
+    found = {x for statement in nest.statements for x in statement.parts()}
+    return 1 + sum(length_of(x.op) for x in found if isinstance(x, Term))
+
+
+def chunked(nest: Nest) -> list[Nest]:
+    """Nests that do the same. In one that `is_chunked`, the first axis counts the chunks."""
+    targets = [s.target for s in nest.statements if isinstance(s.target, View)]
+    shape = nest.shape
+    if len(targets) < len(nest.statements) or math.prod(shape) * work_of(nest) < _WORTH_SHARING:
+        return [nest]
+    axis = max(range(len(shape)), key=shape.__getitem__)
+    if shape[0] >= _CHUNKS and all(view.window.strides[0] for view in targets):
+        axis = 0
+    sums = [view.window.distinct() for view in targets if not view.window.strides[axis]]
+    length = shape[axis] // _CHUNKS
+    length -= length % _ALIGNED if length > _ALIGNED else 0
+    if not length or max(sums, default=0) > _LARGEST_SUM:
+        return [nest]
+    count, left = divmod(shape[axis], length)
+    wide = (count, *shape[:axis], length, *shape[axis + 1 :])
+    short = (*shape[:axis], left, *shape[axis + 1 :])
+
+    def in_chunks(w: Window) -> Window:
+        return Window(w.offset, wide, (length * w.strides[axis], *w.strides))
+
+    def left_over(w: Window) -> Window:
+        return Window(w.offset + count * length * w.strides[axis], short, w.strides)
+
+    main = replace(nest, shape=wide, statements=[], filled=list(nest.filled), is_chunked=True)
+    rest = replace(nest, shape=short, statements=[], reads=set(nest.reads))
+    totals = []
+    for statement, (buffer, (offset, _, strides)) in zip(nest.statements, targets, strict=True):
+        first, last = statement.with_windows(in_chunks), statement.with_windows(left_over)
+        if not strides[axis]:
+            kept = tuple(n if stride else 1 for n, stride in zip(shape, strides, strict=True))
+            parts = Buffer(count * math.prod(kept)).whole((count, *kept))
+            parts.buffer.is_fixed = buffer.is_fixed = True
+            whole = View(buffer, Window(offset, parts.shape, (0, *strides)))
+            total = nest_of(parts.shape, statement._replace(target=whole, value=parts))
+            total.reads = nest.reads | {parts.buffer}
+            totals.append(total)
+            main.filled.append(parts)
+            target = View(parts.buffer, parts.window._replace(shape=wide))
+            first = first._replace(target=target, start=statement.start or 0.0)
+            last = last._replace(start=None)
+        main.statements.append(first)
+        rest.statements.append(last)
+    return [main, *totals, *([rest] if left else [])]
+
+
+def runner(count: int, threads: int) -> Callable[[bytes], bool]:
+    """What native code calls, with the addresses of a chunk's function and of its arguments."""
+
+    def run(addresses: bytes) -> bool:
+        function, arguments = memoryview(addresses).cast("P")
+        chunk, waiting = _Chunk(function), list(range(count))
+
+        def work() -> None:
+            with suppress(IndexError):
+                while True:
+                    chunk(arguments, waiting.pop(0))
+
+        share(work, min(threads, count), waiting.clear)
+        return True
+
+    return run
