@@ -187,6 +187,24 @@ def test_threads_change_no_bit_of_a_large_loop(shape, monkeypatch):
         assert_allclose(a, expected, rtol=1e-9)
 
 
+def test_nothing_is_written_past_a_result(monkeypatch):
+    pytest.importorskip("llvmlite")
+
+    def f(x):
+        for _ in range(100):
+            x = np.sin(x) + 1
+        return 2 * x
+
+    kernels, make = [], building.make_entry
+    monkeypatch.setattr(
+        building, "make_entry", lambda *a, **k: kernels.append(a[2]) or make(*a, **k)
+    )
+    x, out = rng.normal(size=21), np.full(40, 7.0)
+    bp.compile(f, backend="native")(x)
+    kernels[0].run(b"", x, np.empty(0), out, 1, 1)
+    assert_allclose(out, [*f(x), *[7.0] * 19])
+
+
 def test_rows_too_large_for_single_numbers(backend):
     W, X = rng.normal(size=(500, 400)) / 20, rng.normal(size=(3, 400))
     fast = bp.compile(

@@ -64,6 +64,7 @@ class Layout:
     def borrow_outputs(self, steps: list[Step], outputs: list[View]) -> None:
         """Where an output is computed entry by entry from a buffer's last use, let it hold both."""
         last_reader = {buffer: step for step in steps for buffer in step.reads}
+        looped = {x.buffer for step in steps if isinstance(step, Rounds) for x in step.filled}
         for output in outputs:
             writers = [s for s in steps if any(x.buffer.root is output.buffer for x in s.filled)]
             if len(writers) != 1 or not isinstance(nest := writers[0], Nest):
@@ -80,6 +81,7 @@ class Layout:
                     and buffer.size == output.buffer.size
                     and last_reader[buffer] is nest
                     and view not in later
+                    and buffer not in looped  # a loop's body may store past the end
                     and buffer not in nest.unstored
                     and all(
                         x == View(buffer, target.window)
