@@ -66,6 +66,7 @@ from microbp.arrays.functions.shapes import (
 )
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
+from microbp.follow.rules.scipy import accelerator as _accelerator
 from microbp.transforms.derivatives import (
     grad,
     hessian,
@@ -80,6 +81,9 @@ from microbp.transforms.scan import scan
 
 __version__ = "1.1.0"
 
+_accelerator.compile = lambda f, **options: _importlib.import_module("microbp.compiler").compile(
+    f, **options
+)
 
 # fmt: off
 __all__ = [

@@ -1,0 +1,24 @@
+"""The rules for SciPy. Each part is loaded when followed code first calls that part of SciPy."""
+
+import importlib
+from types import ModuleType
+
+_PARTS = {
+    **{vendored: ["namespace"] for vendored in ("_lib", "_external")},
+    "special": ["special"],
+    "stats": ["special", "stats"],
+    "linalg": ["linalg"],
+    "spatial": ["distance"],
+    "interpolate": ["interpolate"],
+    "signal": ["signal"],
+    "ndimage": ["ndimage"],
+    "fft": ["fft"],
+    "sparse": ["sparse"],
+    "integrate": ["solvers.odes", "solvers.quadrature"],
+    "optimize": ["solvers.roots", "solvers.minima"],
+}
+
+
+def rules_for(module_name: str) -> list[ModuleType]:
+    parts = _PARTS.get([*module_name.split("."), ""][1], [])
+    return [importlib.import_module(f"{__name__}.{part}") for part in parts]

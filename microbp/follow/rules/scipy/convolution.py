@@ -1,0 +1,46 @@
+"""Convolution in any number of dimensions, for `scipy.signal` and `scipy.ndimage`."""
+
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.ops import moves
+from microbp.arrays.ops.op import ArrayOp
+from microbp.engine.op import Number
+from microbp.engine.table import where
+
+
+def flipped(x: Number) -> Number:
+    return moves.take(x, index=(slice(None, None, -1),) * len(x.shape))
+
+
+def _kernel(x: Number, y: Number, mode: str, method: str) -> Number:
+    from scipy import signal  # which is slow to import, and ndimage may not need it
+
+    if x.ndim == 2 and method == "direct":
+        return signal.convolve2d(x, y, mode)
+    return signal.convolve(x, y, mode, method)
+
+
+def _first_share(
+    adjoint: Number, h: Number, x: Number, y: Number, mode: str, method: str
+) -> Number:
+    return convolve(adjoint, flipped(y), mode="full" if mode == "valid" else "valid", method=method)
+
+
+def _second_share(
+    adjoint: Number, h: Number, x: Number, y: Number, mode: str, method: str
+) -> Number:
+    pair = (flipped(x), adjoint) if mode == "valid" else (adjoint, flipped(x))
+    return convolve(*pair, mode="valid", method=method)
+
+
+# In "valid" mode, the first input is the larger.
+convolve: ArrayOp = ArrayOp("convolve_nd", _kernel, _first_share, _second_share)
+
+
+def padded(x: Number, widths: Any, mode: str, fill: Number = 0.0) -> Number:
+    """As `np.pad`."""
+    places = np.pad(np.arange(1, x.size + 1).reshape(x.shape), widths, mode)  # type: ignore[call-overload]
+    entries = moves.take(moves.reshape(x, shape=(x.size,)), index=(places - 1,))
+    return where(places == 0, fill, entries) if mode == "constant" else entries

@@ -1,0 +1,1 @@
+"""Solvers, differentiated by their own mathematics while they run on plain numbers."""

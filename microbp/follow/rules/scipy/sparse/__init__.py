@@ -1,0 +1,115 @@
+"""The rules for `scipy.sparse`: products, sums and solves, and matrices made of tracked numbers."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
+
+from microbp.arrays.functions.convert import operand
+from microbp.arrays.ops import moves
+from microbp.arrays.ops.op import ArrayOp
+from microbp.arrays.shape import shape_of
+from microbp.engine.op import Number
+from microbp.follow.rules.scipy.pullback import joined
+from microbp.follow.rules.scipy.sparse.matrix import Sparse, is_sparse
+
+
+def _method(name: str, matrix: Any, *args: Any) -> Any:
+    return getattr(Sparse.of(matrix), name)(*args)
+
+
+def _from_places(make: Any, parts: list[Number]) -> Sparse:
+    """The matrix that `make` builds of these entries, found by building it of their places."""
+    places, start = [], 1.0
+    for shape in map(shape_of, parts):
+        places.append(start + np.arange(np.prod(shape)).reshape(shape))
+        start += places[-1].size
+    made = Sparse.of(make(*places))
+    return made._with(moves.take(joined([0.0, *parts]), index=(made.values.astype(int),)))
+
+
+def _constructed(kind: Any, arg1: Any, shape: Any = None, dtype: Any = None, **options: Any) -> Any:
+    if type(arg1) is not tuple:
+        made = Sparse.of(arg1)
+    else:
+        # Only the coordinate form keeps entries at one place apart.
+        as_given = sparse.coo_array if type(arg1[-1]) in (tuple, list) and len(arg1) == 2 else kind
+        made = _from_places(lambda data: as_given((data, *arg1[1:]), shape), [operand(arg1[0])])
+    return Sparse(
+        made.values, made.rows, made.columns, made.shape, issubclass(kind, sparse.spmatrix)
+    )
+
+
+def _diags(function: Any, diagonals: Any, *args: Any, **options: Any) -> Sparse:
+    if isinstance(diagonals, list | tuple):
+        parts = [operand(x) for x in diagonals]
+        return _from_places(lambda *places: function(list(places), *args, **options), parts)
+    return _from_places(lambda places: function(places, *args, **options), [operand(diagonals)])
+
+
+def _kron(A: Any, B: Any, format: Any = None) -> Sparse:
+    a, b = Sparse.of(A), Sparse.of(B)
+    rows = np.add.outer(a.rows * b.shape[0], b.rows).ravel()
+    columns = np.add.outer(a.columns * b.shape[1], b.columns).ravel()
+    shape = a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]
+    is_matrix = all(m.is_matrix for m, given in ((a, A), (b, B)) if is_sparse(given))
+    return Sparse(np.outer(a.values, b.values).ravel(), rows, columns, shape, is_matrix)
+
+
+def _spsolve(A: Any, b: Any, *args: Any, **options: Any) -> Number:
+    x = Sparse.of(A).solve(b)
+    return x.ravel() if x.shape[1:] == (1,) else Sparse.of(x) if is_sparse(b) else x
+
+
+class _Factors:
+    """Stands for SciPy's LU factors of a matrix with tracked entries."""
+
+    def __init__(self, A: Any, *args: Any, **options: Any) -> None:
+        self._matrix = Sparse.of(A)
+        self.shape = self._matrix.shape
+
+    def solve(self, rhs: Any, trans: str = "N") -> Number:
+        return (self._matrix if trans == "N" else self._matrix.T).solve(rhs)
+
+
+_by_factors: ArrayOp = ArrayOp(
+    "splu_solve",
+    lambda b, factors, transposed: factors.solve(b, "T" if transposed else "N"),
+    lambda adjoint, h, b, factors, transposed: _by_factors(
+        adjoint, factors=factors, transposed=not transposed
+    ),
+)
+
+
+def _solve_by_factors(factors: Any, rhs: Any, trans: str = "N") -> Number:
+    return _by_factors(operand(rhs), factors=factors, transposed=trans != "N")
+
+
+RULES: dict[Any, Any] = {
+    sparse.kron: _kron,
+    linalg.spsolve: _spsolve,
+    linalg.splu: _Factors,
+    linalg.factorized: lambda A: _Factors(A).solve,
+    linalg.SuperLU.solve: _solve_by_factors,
+    **{f: partial(_diags, f) for f in (sparse.diags, sparse.diags_array, sparse.spdiags)},
+}
+_METHODS = [
+    "__matmul__",
+    "__rmatmul__",
+    "__mul__",
+    "__rmul__",
+    "__truediv__",
+    "__add__",
+    "__radd__",
+    "__sub__",
+    "__rsub__",
+    "dot",
+    "multiply",
+    "toarray",
+]
+for _format in ("csr", "csc", "coo", "dia", "lil", "dok", "bsr"):
+    for _kind in (getattr(sparse, f"{_format}_array"), getattr(sparse, f"{_format}_matrix")):
+        RULES |= {getattr(_kind, name): partial(_method, name) for name in _METHODS}
+        RULES[_kind] = partial(_constructed, _kind)
