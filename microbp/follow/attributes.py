@@ -100,7 +100,7 @@ def _computed(kind: type) -> dict[str, Any]:
     return {
         name: member
         for name, member in members.items()
-        if isinstance(member, property)
+        if (isinstance(member, property) and _is_followed(member.fget))
         or _is_followed(getattr(type(member), "__get__", None))
         or (name in ("__getattr__", "__setattr__") and _is_followed(member))
     }

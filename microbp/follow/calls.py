@@ -16,7 +16,7 @@ from microbp.arrays.tensor import Tensor
 from microbp.arrays.trees import flatten
 from microbp.engine import Value, table
 from microbp.engine.node import Node
-from microbp.engine.op import Op
+from microbp.engine.op import Op, Operand
 from microbp.follow import rules
 from microbp.follow.array import Array
 from microbp.follow.origins import Origin, followed, module_of, name_of, origin_of
@@ -312,7 +312,8 @@ def compiled(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if module in _HOLDING or (isinstance(function, type) and issubclass(function, BaseException)):
         return partial(function, *args, **kwargs)
     if module not in sys.stdlib_module_names:
-        args = tuple(_callback(x) if _may_give_tracked(x) else x for x in args)
+        args = tuple(_callback(x) if _may_give_tracked(x) else unwrapped(x) for x in args)
+        kwargs = {key: _callback(x) if _may_give_tracked(x) else x for key, x in kwargs.items()}
         if not is_tracked((args, kwargs)) and not any(map(_may_give_tracked, args)):
             return partial(function, *args, **kwargs)
     elif not is_tracked((args, kwargs)):
@@ -344,6 +345,13 @@ def _on_nodes(function: Any, args: Args, kwargs: Keywords) -> Any:
 
 
 _BY_OPERATORS = ("_operator", "itertools", "_heapq", "_bisect")
+
+
+def unwrapped(x: Any) -> Any:
+    """The tracked array in an object, such as a polynomial, that NumPy would ask for one."""
+    if type(x) in CONSTANTS or type(getattr(type(x), "__array__", None)) is not FunctionType:
+        return x
+    return x if isinstance(x, Operand) or not reaches((x,)) else call(x.__array__)()
 
 
 def cut(x: Any) -> None:

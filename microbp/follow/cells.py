@@ -141,6 +141,14 @@ class Ledger:
         return [*pieces, moves.stack(*singles, axis=0)] if singles else pieces, order
 
 
+def without_ids(numbers: Any) -> Cells:
+    """A flat plain array as cells. `np.empty` may have left old ids in it."""
+    cells = numbers.copy()
+    parts = cells.view(float)
+    parts[parts.view(np.int64) >> 48 == _TAG] = np.nan
+    return cells
+
+
 def has_ids(cells: Cells) -> bool:
     if cells.dtype.kind == "c":
         return has_ids(cells.real) or has_ids(cells.imag)

@@ -1,6 +1,7 @@
 """All that rewritten code calls. The `rewriter` says where it puts each hook."""
 
 # ruff: noqa: F401
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from microbp.follow.attributes import attribute, set_attribute
 from microbp.follow.calls import call
 from microbp.follow.items import each, item, target, unpacked, used_item
 from microbp.follow.operators import Updated, compare, made, operate, signed, update, use
+from microbp.follow.origins import Origin, origin_of
 from microbp.follow.refusal import caught
 from microbp.follow.tracked import plain as shown
 
@@ -42,6 +44,24 @@ class updating(owner):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         target(_subject(self, "subject"))[index] = value
+
+
+def managing(manager: Any) -> Any:
+    """The hook on the `manager` in `with manager:`."""
+    start = getattr(type(manager), "__enter__", None)
+    is_users = type(start) is FunctionType and origin_of(start.__code__.co_filename) is Origin.USER
+    return _Manager(manager) if is_users else manager
+
+
+class _Manager:
+    def __init__(self, manager: Any) -> None:
+        self.manager = manager
+
+    def __enter__(self) -> Any:
+        return call(self.manager.__enter__)()
+
+    def __exit__(self, *error: Any) -> Any:
+        return call(self.manager.__exit__, *error)()
 
 
 def has_type(found: Any, wanted: Any, among: bool) -> bool:

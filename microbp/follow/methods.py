@@ -4,10 +4,11 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from microbp.arrays.refusal import NoRule
 from microbp.engine.op import Op, Operand
 from microbp.follow import numpy_calls, operators
 from microbp.follow.array import Array, dtype_of, is_complex, new_array, numbers_of
@@ -42,7 +43,10 @@ class ArrayMethods:
     def __getattr__(self: Any, name: str) -> Any:
         if name.startswith("__") or name in Array.__slots__:
             raise AttributeError(name)
-        member = getattr(self._read(), name)
+        x = self._read()
+        if callable(getattr(np.ndarray, name, None)) and not hasattr(x, name):
+            return partial(_refuse, f"ndarray.{name}")
+        member = getattr(x, name)
         return partial(lambda *a, **k: prepare(member, a, k)()) if callable(member) else member
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
@@ -249,6 +253,10 @@ class ArrayMethods:
 
     def is_integer(self: Any) -> Any:
         return call(np.floor, self)() == self
+
+
+def _refuse(name: str, *args: Any, **kwargs: Any) -> NoReturn:
+    raise refusal(name, str(NoRule(name)))
 
 
 def _fixed(shape: Any) -> Any:

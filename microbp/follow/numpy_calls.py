@@ -1,6 +1,7 @@
 """Calls of NumPy's ufuncs and functions, with their `out=` and `where=`."""
 
 import inspect
+from collections import deque
 from functools import cache, partial
 from types import FunctionType
 from typing import Any
@@ -25,6 +26,7 @@ from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, reaches,
 def _ufunc(ufunc: np.ufunc, args: Args, kwargs: Keywords) -> Thunk:
     if id(ufunc) not in calls.DIRECT and rules.find(ufunc) is None and dispatch.has_rule(ufunc):
         calls.DIRECT[id(ufunc)] = ufunc, _direct_rule(ufunc)
+    args = tuple(map(calls.unwrapped, args))
     if is_tracked(args) or (kwargs and is_tracked(kwargs)):
         return partial(apply_ufunc, ufunc, "__call__", args, kwargs)
     return partial(ufunc, *args, **kwargs)
@@ -129,10 +131,11 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         calls.DIRECT[id(function)] = function, partial(_by_position, function)
     if not is_tracked(args) and not reaches((*args, *kwargs.values())):
         return partial(function, *args, **kwargs)
+    args = tuple(list(x) if type(x) is deque else x for x in args)
     if (tables := _labelled(args)) and (thunk := tables.prepare(function, args, kwargs)):
         return thunk
     if dispatch.has_rule(function):
-        args = tuple(calls.call(np.asarray, x)() if _wraps_tracked(x) else x for x in args)
+        args = tuple(map(calls.unwrapped, args))
     position = _position_of_out(function)
     if position is not None and len(args) > position:
         names = list(inspect.signature(function).parameters)[position:]
@@ -145,12 +148,6 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         if (out := kwargs.pop("out")) is not None:
             return lambda: _written(out, _dispatcher(function, args, kwargs)())
     return calls.by_rule(function, args, kwargs, by_dispatch)
-
-
-def _wraps_tracked(x: Any) -> bool:
-    """Whether x is an object, such as a polynomial, that NumPy would ask for a tracked array."""
-    is_asked = type(getattr(type(x), "__array__", None)) is FunctionType
-    return is_asked and not isinstance(x, Operand) and reaches((x,))
 
 
 @cache

@@ -11,7 +11,7 @@ from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.array import Array
-from microbp.follow.calls import prepare
+from microbp.follow.calls import prepare, unwrapped
 from microbp.follow.shadows import stand_in, writable
 from microbp.follow.state import current
 from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, plain, reaches, thawed
@@ -23,7 +23,7 @@ _REFLECTED = {name: f"__{_MIRRORED.get(name, 'r' + name)}__" for name in (*ARITH
 OPERATORS = {name: getattr(operator, f"__{name}__") for name in _REFLECTED}
 _IN_PLACE = {name: getattr(operator, f"__i{name}__") for name in ARITHMETIC}
 
-_NATIVE = SCALARS | {list, tuple, dict, set, Tensor}  # their operators need no help
+_NATIVE = SCALARS | {dict, set, Tensor}  # their operators need no help
 _blank, ndarray = object.__new__, np.ndarray
 _UNSIGNED = _NATIVE - {np.bool_}
 
@@ -37,6 +37,8 @@ def use(x: Any) -> Any:
         return x._node if x._memory is None else x._read()
     if kind is ndarray:
         return x if not current().stand_ins or (array := stand_in(x)) is x else array._read()
+    if kind is list or kind is tuple:
+        return _Followed(x) if not SCALARS.issuperset(map(type, x)) and is_tracked(x) else x
     return frozen(x) if _is_numeric(x) else _Followed(x)
 
 
@@ -133,7 +135,9 @@ def _by_methods(name: str, x: Any, y: Any) -> Any:
             result = prepare(method, (first, second), {})()
         if result is not NotImplemented:
             return result
-    return made(OPERATORS[name](frozen(x), frozen(y)))
+    if isinstance(x, np.ndarray | np.generic | Operand) or isinstance(y, np.ndarray | np.generic):
+        x, y = joined(unwrapped(x)), joined(unwrapped(y))
+    return made(OPERATORS[name](x, frozen(y) if isinstance(y, Operand) else y))
 
 
 def compare(name: str, x: Any, y: Any) -> Any:

@@ -10,6 +10,8 @@ from types import CodeType
 from typing import Any, ClassVar
 from weakref import finalize
 
+from microbp.follow.patterns import guard_classes
+
 _HOOKS = "<microbp's hooks>"  # the constant that holds their place until the code is compiled
 REWRITTEN: set[int] = set()  # the ids of the code objects that have hooks
 
@@ -20,7 +22,6 @@ _NAMES: dict[type, str] = {
     **{ast.BitOr: "or", ast.BitXor: "xor", ast.LShift: "lshift", ast.RShift: "rshift"},
     **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
 }
-_DISPLAYS = (ast.Constant, ast.JoinedStr, ast.List, ast.Tuple, ast.ListComp, ast.GeneratorExp)
 
 
 class Rewriter(ast.NodeTransformer):
@@ -63,7 +64,7 @@ class Rewriter(ast.NodeTransformer):
         if isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.Not):
             use = "use" if isinstance(node.op, ast.Invert) else "signed"
             return ast.copy_location(ast.UnaryOp(node.op, self._operand(node.operand, use)), node)
-        if isinstance(node, _DISPLAYS):
+        if isinstance(node, ast.Constant | ast.JoinedStr):
             return self.visit(node)  # type: ignore[no-any-return]
         return ast.copy_location(self._leaf(node, use), node)
 
@@ -127,9 +128,12 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         depth = max(map(_depth, node.targets))
-        is_direct = depth == 0 or (depth == 1 and isinstance(node.value, _DISPLAYS))
+        is_direct = depth == 0 or (depth == 1 and isinstance(node.value, ast.Tuple | ast.List))
+        fills_list = isinstance(getattr(node.targets[0], "slice", None), ast.Slice)
         self.generic_visit(node)
-        if not is_direct:
+        if fills_list:
+            node.value = self.hook("unpacked", node.value, ast.Constant(1))
+        elif not is_direct:
             node.value = self.hook("unpacked", node.value, ast.Constant(depth))
             if len(node.targets) == 1:
                 node.value = self.hook("each", node.value)
@@ -161,6 +165,17 @@ class Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         node.body.insert(0, ast.copy_location(ast.Expr(self.hook("caught")), node.body[0]))
         return node
+
+    def visit_With(self, node: ast.With) -> ast.AST:
+        self.generic_visit(node)
+        for part in node.items:
+            manager = part.context_expr
+            part.context_expr = ast.copy_location(self.hook("managing", manager), manager)
+        return node
+
+    def visit_match_case(self, node: ast.match_case) -> ast.AST:
+        guard_classes(node)
+        return self.generic_visit(node)
 
     # Annotations and patterns are no computation, and must keep their form.
 

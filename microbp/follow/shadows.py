@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from microbp.follow.array import Array, Memory, on_cells, same_view
+from microbp.follow.cells import without_ids
 from microbp.follow.refusal import refusal
 from microbp.follow.state import IDLE, Session, current
 
@@ -71,7 +72,7 @@ def writable(buffer: Any) -> Array:
     if flat.size and not np.may_share_memory(flat, owner):
         raise refusal(None, "this array's memory is not NumPy's own; write into a copy of it")
     memory = session.shadows[id(owner)] = Memory(session.ledger, 1)
-    memory.buffer, memory.cells = flat, flat.copy()
+    memory.buffer, memory.cells = flat, without_ids(flat)
     if type(owner) is np.ndarray:
         _new_stand_in(owner, memory, session)
     return stand_in(buffer) if buffer is owner else _new_stand_in(buffer, memory, session)

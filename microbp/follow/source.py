@@ -137,7 +137,8 @@ def _meaning(code: CodeType, skipped: set[int]) -> Any:
             steps.add((None, code.co_consts[step.arg or 0]))
         elif step.opcode in dis.hasconst and argument is not None:
             is_set = isinstance(argument, frozenset)
-            steps.add((place, argument if is_set else repr(argument)))
+            where = place.lineno if type(argument) is tuple else place  # it may name keywords
+            steps.add((where, argument if is_set else repr(argument)))
         elif step.opcode in _NAMING or step.opname in _OPERATING:
             steps.add((place, argument))
         elif step.opname.startswith("UNARY"):
@@ -147,4 +148,11 @@ def _meaning(code: CodeType, skipped: set[int]) -> Any:
 
 
 _NAMING = {*dis.hasname, *dis.haslocal, *dis.hasfree}
-_OPERATING = ("BINARY_OP", "COMPARE_OP", "IS_OP", "CONTAINS_OP")
+_OPERATING = (
+    "BINARY_OP",
+    "COMPARE_OP",
+    "IS_OP",
+    "CONTAINS_OP",
+    "LOAD_SMALL_INT",
+    "LOAD_COMMON_CONSTANT",
+)

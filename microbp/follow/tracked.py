@@ -41,7 +41,7 @@ def is_tracked(x: Any, depth: int = 0) -> bool:
         return False
     if kind is np.ndarray:
         return stand_in(x) is not x or (x.dtype.hasobject and _any_tracked(x.ravel(), depth))
-    if isinstance(x, (list, tuple)):
+    if isinstance(x, (list, tuple, deque)):
         return _any_tracked(x, depth)
     if isinstance(x, dict):
         return _any_tracked(x.values(), depth)
@@ -122,7 +122,7 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
         return x
     if kind is Array or kind is Value or kind is Tensor or kind is np.ndarray:
         return convert(x)
-    if isinstance(x, (list, tuple)):
+    if isinstance(x, (list, tuple, deque)):
         parts: Any = x
     elif isinstance(x, dict):
         parts = x.values()
@@ -143,8 +143,9 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
     if isinstance(x, tuple):
         return tuple.__new__(kind, new) if not hasattr(x, "__dict__") else _like(x, new)
     x = copy.copy(x)
-    if isinstance(x, list):
-        x[:] = new
+    if isinstance(x, list | deque):
+        x.clear()
+        x.extend(new)
     elif isinstance(x, dict):
         x.update(zip(list(x), new, strict=True))
     else:
@@ -210,7 +211,7 @@ def plain(x: Any) -> Any:
 
 def joined(x: Any) -> Any:
     """A tracked number, array, or list of parts, as one operand. Anything else stays as it is."""
-    x = frozen(x)
+    x = frozen(list(x) if type(x) is deque else x)
     return numeric(x) if not isinstance(x, Operand) and is_tracked(x) else x
 
 

@@ -293,7 +293,67 @@ def copies(p):
     return state["w"][:3] * deep["w"][:3] * deep["b"][0] + deep["out"] + shallow * copy.copy(p[1])
 
 
+@idiom
+def einsum_gives_a_view(p):
+    a = np.outer(p[:3], p[3:])
+    np.einsum("ii->i", a)[:] += p[0] ** 2
+    return a
+
+
+@idiom
+def buffers_beside_lists(p):
+    parts, recent = [0.0] * 3, collections.deque([filled(p), filled(-p)], maxlen=2)
+    parts[:] = filled(p)
+    return (np.ones(3) * [filled(p)])[0] * (T[:3] @ parts) + np.mean(recent, axis=0)
+
+
+@idiom
+def shuffles(p):
+    a, draw = p**2, np.random.default_rng(0)
+    draw.shuffle(a)
+    return a * draw.permutation(p) + draw.choice(p)
+
+
+@idiom
+def whole_arrays(p):
+    ranks, counts = np.empty(6, int), (p > 0).astype(int)
+    ranks[np.argsort(p)] = np.arange(6)
+    counts[0] = 3
+    return p**2 * ranks + p[counts] + p[: counts.sum() - 2].sum()
+
+
 # ---- Classes and callbacks
+
+
+class Field:
+    def __init__(self, p):
+        self.values, self.source = filled(p), p[0]
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+    def __enter__(self):
+        self.values[1] = math.exp(self.source)
+        return self.values
+
+    def __exit__(self, *error):
+        self.values *= self.source
+
+
+@idiom
+def protocols(p):
+    with (field := Field(p)) as values:
+        values += 1
+    return np.sin(field) + np.sum(field) + np.ones(3) * field
+
+
+@idiom
+def matching_classes(p):
+    match p[0], p:
+        case int() | str(), _:
+            return p
+        case float(x), np.ndarray() as array if x > 0:
+            return x * array
 
 
 class Vector:
@@ -590,8 +650,17 @@ def new_columns(p):
 
 
 @idiom
+def cells_of_a_frame(p):
+    table = pd.DataFrame({"t": T, "y": 0.0})
+    for k in range(1, 4):
+        table.loc[k, "y"] = table.loc[k - 1, "y"] * p[0] + table.t[k] * p[1]
+    table.at[2, "y"] += p[3]
+    return sum(row.y**2 for row in table.itertuples()) * table.y.values
+
+
+@idiom
 def series_in_place(p):
-    series = alias = pd.Series(T)
+    series = alias = pd.Series(T.copy())
     series *= p[0] ** 2
     series[1] = p[1]
     return alias.values
@@ -631,4 +700,15 @@ one_liners(
     pandas_where=lambda p: (
         np.where(FRAME.x * p[0] > 1, FRAME.y * p[1], (FRAME.x * p[2]).abs()) ** 2
     ),
+    pandas_sorts_and_joins=lambda p: (
+        pd.Series(p**2).sort_values().iloc[1] * pd.Series(p).nlargest(2).quantile(0.3)
+        + FRAME.assign(z=p[:4] ** 2).merge(FRAME, on="n").set_index("n").z.sum()
+    ),
+    pandas_groups=lambda p: (
+        FRAME.assign(z=FRAME.x ** p[0]).groupby("group")["z"].sum().values
+        * (FRAME.y ** p[1]).groupby(FRAME["group"]).transform("mean").iloc[0]
+    ),
+    pandas_windows=lambda p: (
+        pd.Series(p**2).rolling(3).mean() + pd.Series(p**3).expanding().std()
+    ).sum(),
 )

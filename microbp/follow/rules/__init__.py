@@ -29,7 +29,7 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 # Python's own modules are many and small, so several share one file of rules.
 _FILED_UNDER = {
-    **dict.fromkeys(("cmath", "statistics"), "math"),
+    "cmath": "math",
     **dict.fromkeys(("_operator", "_functools", "itertools", "collections"), "builtins"),
     **dict.fromkeys(("copy", "_pickle", "threading", "concurrent", "multiprocessing"), "python"),
     **dict.fromkeys(("logging", "warnings", "_warnings", "pprint", "json", "_io"), "python"),

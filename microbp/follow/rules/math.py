@@ -1,8 +1,7 @@
-"""Rules for `math`, `cmath` and `statistics`. They raise where those do on plain numbers."""
+"""Rules for `math` and `cmath`. They raise where those do on plain numbers."""
 
 import cmath
 import math
-import statistics
 import sys
 from collections.abc import Callable
 from functools import partial, reduce
@@ -17,7 +16,7 @@ from microbp.engine import Value, table
 from microbp.engine.op import Op
 from microbp.follow import gamma
 from microbp.follow.array import numbers_of
-from microbp.follow.calls import DIRECT, Args, Keywords, Thunk, call
+from microbp.follow.calls import DIRECT, Args, Keywords, Thunk
 from microbp.follow.items import each
 from microbp.follow.operators import made, use
 from microbp.follow.origins import name_of
@@ -80,7 +79,7 @@ def _frexp(x: Any) -> Any:
     return x * 2.0 ** -(exponent // 2) * 2.0 ** (exponent // 2 - exponent), exponent
 
 
-def _of_sequences(rule: Function) -> Function:
+def of_sequences(rule: Function) -> Function:
     @prepares
     def prepared(function: Function, args: Args, kwargs: Keywords) -> Thunk:
         sequences = [list(each(x)) if hasattr(x, "__iter__") else x for x in args]
@@ -97,10 +96,6 @@ def _fsum(parts: list[Any]) -> Any:
     if is_tracked(numbers) or not math.isfinite(plain(total)):
         return total
     return total - plain(total) + math.fsum(numbers)
-
-
-def _numpy(function: Function, **options: Any) -> Function:
-    return _of_sequences(lambda data: call(function, data, **options)())
 
 
 _ROWS = ("exp", "expm1", "log1p", "log2", "log10", "sqrt", "sin", "cos", "tan")
@@ -142,7 +137,7 @@ _OF_SEQUENCES: dict[str, Function] = {
 
 RULES: dict[Any, Function] = {
     **{getattr(math, k): _of_numbers(f) for k, f in _OF_NUMBERS.items() if hasattr(math, k)},
-    **{getattr(math, k): _of_sequences(f) for k, f in _OF_SEQUENCES.items() if hasattr(math, k)},
+    **{getattr(math, k): of_sequences(f) for k, f in _OF_SEQUENCES.items() if hasattr(math, k)},
     math.prod: always(lambda xs, start=1: made(math.prod(map(use, each(xs)), start=use(start)))),
     **{
         getattr(cmath, name): _of_numbers(lambda z, *more, rule=rule: rule(z + 0j, *more))
@@ -150,10 +145,4 @@ RULES: dict[Any, Function] = {
         if hasattr(cmath, name)
     },
     cmath.rect: _of_numbers(lambda r, angle: r * np.exp(1j * angle)),
-    statistics.mean: _numpy(np.mean),
-    statistics.fmean: _of_sequences(lambda x, weights=None: call(np.average, x, None, weights)()),
-    statistics.variance: _numpy(np.var, ddof=1),
-    statistics.stdev: _numpy(np.std, ddof=1),
-    statistics.pvariance: _numpy(np.var),
-    statistics.pstdev: _numpy(np.std),
 }

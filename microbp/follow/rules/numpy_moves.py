@@ -145,6 +145,16 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> A
     return NotImplemented
 
 
+@in_place
+def _einsum(*args: Any, **kwargs: Any) -> Any:
+    """With one operand and no sum, NumPy's result is a view."""
+    if len(args) == 2 and type(args[0]) is str and not kwargs:
+        outline = np.empty(as_array(args[1]).shape, bool)
+        if np.may_share_memory(np.einsum(args[0], outline), outline):
+            return moving(np.einsum, 1)(*args)
+    return NotImplemented
+
+
 _FIRST_ARGUMENT = {
     "a": "swapaxes moveaxis rollaxis take repeat resize",
     "m": "flip flipud fliplr rot90 tril triu",
@@ -186,6 +196,7 @@ RULES: dict[Any, Function] = {
     stride_tricks.sliding_window_view: moving(stride_tricks.sliding_window_view, 0, "x"),
     stride_tricks.as_strided: moving(stride_tricks.as_strided, 0, "x"),
     np.pad: _pad,
+    np.einsum: _einsum,
     np.put: _writing(np.put, "a", "ind", "v"),
     np.place: _writing(np.place, "arr", "mask", "vals"),
     np.putmask: _writing(np.putmask, "a", "mask", "values"),

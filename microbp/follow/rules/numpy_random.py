@@ -1,4 +1,4 @@
-"""Random numbers with a tracked place or scale: the same draws, shifted and stretched."""
+"""Random numbers with tracked parameters: the same draws, shifted and stretched, or as places."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,9 @@ import numpy as np
 
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.shape import shape_of
+from microbp.follow.calls import call
+from microbp.follow.rules import in_place
+from microbp.follow.tracked import frozen, plain, store
 
 Function = Callable[..., Any]
 
@@ -30,9 +33,24 @@ def _lognormal(draw: Function, mean: Any = 0.0, sigma: Any = 1.0, size: Any = No
     return np.exp(_shifted(lambda size: np.log(draw(size=size)), mean, sigma, size))
 
 
+def _picking(draw: Function, a: Any, *args: Any, **kwargs: Any) -> Any:
+    """The same draws pick places, in the place of entries."""
+    axis = kwargs.get("axis", 0)
+    rest = {name: x for name, x in plain(kwargs).items() if name != "axis"}
+    return call(np.take, a, draw(np.shape(a)[axis], *plain(args), **rest), axis)()
+
+
+@in_place
+def _shuffle(source: Any, x: Any, axis: int = 0) -> Any:
+    if isinstance(x, list):
+        return source.shuffle(x)
+    return store(x, ..., _picking(source.permutation, frozen(x), axis=axis))
+
+
 _RULES: dict[str, Function] = {
     **dict.fromkeys(("normal", "laplace", "logistic", "gumbel"), _shifted),
     "exponential": lambda draw, scale=1.0, size=None: _shifted(draw, 0.0, scale, size),
+    **dict.fromkeys(("permutation", "choice"), _picking),
     "uniform": _uniform,
     "lognormal": _lognormal,
 }
@@ -41,5 +59,5 @@ _RULES: dict[str, Function] = {
 def rule_for(function: Any) -> Function | None:
     kind, _, name = getattr(function, "__qualname__", "").partition(".")
     if kind not in ("Generator", "RandomState") or name not in _RULES:
-        return None
+        return _shuffle if name == "shuffle" else None
     return lambda source, *args, **kwargs: _RULES[name](getattr(source, name), *args, **kwargs)

@@ -5,13 +5,14 @@ A method moves entries (`labelled`), computes (`computing`), has no gradient, or
 
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from microbp.arrays.uncompilable import Uncompilable
 from microbp.follow import calls, numpy_calls
 from microbp.follow.array import numbers_of
 from microbp.follow.calls import Args, Keywords, Thunk
@@ -19,9 +20,11 @@ from microbp.follow.refusal import refusal
 from microbp.follow.rules import in_place, prepares
 from microbp.follow.rules.pandas import computing
 from microbp.follow.rules.pandas.computing import METHODS, elementwise, is_table, labels_of
-from microbp.follow.rules.pandas.labelled import Labelled, changed, moved
+from microbp.follow.rules.pandas.grouping import Parts
+from microbp.follow.rules.pandas.labelled import Labelled, changed, encoded, moved
 from microbp.follow.shadows import stand_in
-from microbp.follow.tracked import joined, plain, reaches, thawed
+from microbp.follow.state import current_ledger
+from microbp.follow.tracked import is_tracked, plain, reaches, thawed
 
 Function = Callable[..., Any]
 
@@ -30,6 +33,8 @@ _MOVING = """__getitem__ __copy__ __deepcopy__ add_prefix add_suffix align bfill
     notnull reindex rename rename_axis reset_index set_axis shift sort_index squeeze stack tail take
     to_dict to_frame to_list tolist transpose unstack where xs count keys"""
 _CHANGING = ("__setitem__", "__delitem__", "insert", "pop", "update")
+_BY_KEYS = ("groupby", "rolling", "expanding", "merge", "set_index")
+_PICKING = ("sort_values", "nlargest", "nsmallest", "drop_duplicates")
 _OF_VALUES = ("idxmax", "idxmin", "argmax", "argmin", "argsort", "rank", "any", "all", "between")
 _SHOWING = ("to_string", "to_csv", "describe", "info", "__repr__", "__str__")
 _OF_LABELS = ("index", "columns", "name", "ndim", "size", "axes", "empty")
@@ -72,9 +77,41 @@ def method(table: Any, name: str, args: Args, kwargs: Keywords) -> Any:
         return changed(table, own, args, kwargs)
     if not is_asked and name in _MOVING.split():
         return moved(own, (table, *args), kwargs)
-    if name in _SHOWING or (name in _OF_VALUES and numbers_of(joined(table)) is not None):
+    if not is_asked and name in _BY_KEYS:
+        _check_keys(name, table, args, kwargs)
+        if name in ("groupby", "rolling", "expanding"):
+            return Parts(own(*encoded((table, *args), current_ledger()), **kwargs))
+        return moved(own, (table, *args), kwargs)
+    if name in (*_PICKING, *_OF_VALUES) and numbers_of(_any_part(table)) is None:
+        raise Uncompilable(f"it calls pandas' {name} on computed numbers")
+    if name in _PICKING and not kwargs.get("inplace"):
+        numbered = plain(table).reset_index(drop=True)
+        rows = own(
+            numbered, *args, **{k: x for k, x in kwargs.items() if k != "ignore_index"}
+        ).index
+        picked = moved(lambda table: table.take(rows), (table,), {})
+        return picked.reset_index(drop=True) if kwargs.get("ignore_index") else picked
+    if name in _SHOWING or name in _OF_VALUES:
         return own(*plain((table, *args)), **plain(kwargs))
     raise _no_rule(name)
+
+
+def _any_part(table: Any) -> Any:
+    """A tracked column of a table, which tells whether its numbers are known."""
+    columns = [table] if table.ndim == 1 else [column for _, column in table.items()]
+    return next((column._read() for column in columns if isinstance(column, Labelled)), 0.0)
+
+
+def _check_keys(name: str, table: Any, args: Args, kwargs: Keywords) -> None:
+    """Codes that differ may stand for equal numbers, so they cannot be keys."""
+    tables = [x for x in map(stand_in, (table, *args)) if is_table(x) and x.ndim == 2]
+    keys = [x for x in (*args, *kwargs.values()) if name != "merge" or not is_table(x)]
+    keys = [key for x in keys for key in (x if isinstance(x, list) else [x])]
+    if name == "merge" and not kwargs.keys() & {"on", "left_on", "left_index"}:
+        keys += set.intersection(*(set(x.columns) for x in tables))
+    keys += [x[k] for x in tables for k in keys if isinstance(k, Hashable) and k in x.columns]
+    if is_tracked(keys) or kwargs.keys() & {"inplace", "win_type"}:
+        raise _no_rule(f"{name} with these arguments")
 
 
 def _replace(table: Any, new: Any) -> None:
@@ -182,9 +219,7 @@ def prepare(function: Any, args: Args, kwargs: Keywords) -> Thunk | None:
 @prepares
 def _any_callable(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     owner, name = args[0] if args else None, function.__name__
-    is_indexer = hasattr(owner, "_setitem_with_indexer") or type(owner).__name__.endswith(
-        "AtIndexer"
-    )
+    is_indexer = type(owner).__module__ == "pandas.core.indexing" and hasattr(owner, "obj")
     if not reaches((*args, *kwargs.values(), *([owner.obj] if is_indexer else []))):  # type: ignore[union-attr]
         return partial(function, *args, **kwargs)
     if function in _FUNCTIONS:

@@ -9,6 +9,7 @@ import pandas as pd
 from microbp.arrays.shape import shape_of
 from microbp.follow.calls import call
 from microbp.follow.operators import operate
+from microbp.follow.refusal import refusal
 from microbp.follow.rules.pandas.labelled import TABLES, Labelled, labelled, moved
 from microbp.follow.shadows import stand_in
 from microbp.follow.tracked import frozen, joined, thawed
@@ -148,6 +149,12 @@ def _reduction(name: str) -> Function:
     return method
 
 
+def _quantile(table: Any, q: float = 0.5) -> Any:
+    if np.ndim(q) or table.ndim == 2:
+        raise refusal("pandas' quantile", "it has a rule only for one quantile of a Series")
+    return call(np.nanquantile, values_of(table), q)()
+
+
 def _shifted(table: Any, periods: int) -> Any:
     return moved(lambda table: table.shift(periods), (table,), {})
 
@@ -196,6 +203,7 @@ METHODS: dict[str, Function] = {
     ),
     "diff": lambda table, periods=1: table - _shifted(table, periods),
     "pct_change": lambda table, periods=1: table / _shifted(table, periods) - 1,
+    "quantile": _quantile,
     "cov": _between_columns(np.cov),
     "corr": _between_columns(np.corrcoef),
     "to_numpy": _as_numbers,
