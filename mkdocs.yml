@@ -31,6 +31,7 @@ nav:
   - Using it:
       - equations.md
       - derivatives.md
+      - plain-code.md
       - training.md
       - checking.md
       - diagnosing.md

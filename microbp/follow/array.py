@@ -4,9 +4,8 @@ It starts as a thin handle on a node, and its views as handles on the node's vie
 only when something is written. Its methods and operators are in `methods`.
 """
 
-import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,38 +13,17 @@ from microbp.arrays.array_like import own_index
 from microbp.arrays.functions.convert import parts_of
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import Shape, shape_of
-from microbp.arrays.steps import step_of
 from microbp.arrays.tensor import Tensor
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.follow.cells import Cells, Ledger, has_ids
-from microbp.follow.state import current_ledger
+from microbp.follow.indices import decided, has_ellipsis, is_basic, is_traced
+from microbp.follow.memory import Memory, check_order, is_by_columns, laid_out, same_view
 
 Move = Callable[[Cells], Cells]
 MUTABLE_RANK = 90  # above the nodes, and `convert.numeric` knows it
 _blank, _FLOAT = object.__new__, np.dtype(float)
-
-
-class Memory:
-    """What an array shares with its views. For a shadow, that includes a plain buffer."""
-
-    __slots__ = ("buffer", "cells", "is_reshaped", "kind", "own_ledger", "traced", "writes")
-
-    def __init__(self, ledger: Ledger | None, writes: int = 0, kind: Any = None) -> None:
-        self.own_ledger, self.writes = ledger, writes
-        self.kind = kind  # the dtype of traced masks and integers, whose cells are floats too
-        self.traced: Node | None = None  # the traced node that it began as
-        self.is_reshaped = False
-        self.buffer: Any = None  # flat; it receives the plain value of all that is written
-        self.cells: Cells = None  # flat, and laid out like the buffer
-
-    @property
-    def ledger(self) -> Ledger:
-        if self.own_ledger is None:
-            self.own_ledger = current_ledger()
-        return self.own_ledger
 
 
 class Array(Operand):
@@ -60,6 +38,10 @@ class Array(Operand):
     _cells: Cells
     _origin: "tuple[Array, Move] | None"  # for a view with no cells yet, how to make them
     _plain: Any  # the same view of a shadow's buffer, once it is needed
+
+    if TYPE_CHECKING:  # `methods` adds an ndarray's members
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __init__(self, node: Number) -> None:
         self._node, self._memory = node, None
@@ -110,7 +92,7 @@ class Array(Operand):
         if memory.traced is not None and len(self.shape) > 1:
             memory.is_reshaped = True
             if order not in ("C", "F") or memory.writes:
-                _check_order(memory)
+                check_order(memory)
 
     def _is_untouched(self) -> bool:
         return self._memory is None or not self._memory.writes
@@ -129,12 +111,12 @@ class Array(Operand):
             waiting.append((array, *array._origin))
             array = array._origin[0]
         if array._cells is None:
-            array._cells = _laid_out(ledger, array._node)
+            array._cells = laid_out(ledger, array._node)
         for view, base, move in reversed(waiting):
             cells = move(base._cells)
             # A move that copies, as `reshape` may, did so before any write.
             is_view = np.may_share_memory(cells, base._cells)
-            view._cells, view._origin = cells if is_view else _laid_out(ledger, view._node), None
+            view._cells, view._origin = cells if is_view else laid_out(ledger, view._node), None
         return self._cells
 
     def _cells_in(self, ledger: Ledger) -> Cells:
@@ -162,18 +144,18 @@ class Array(Operand):
 
     def __getitem__(self, index: Any) -> Any:
         if self._memory is not None and self._memory.writes:
-            if type(index) is int or not any(map(_is_operand, _parts(index))):
+            if type(index) is int or not is_traced(index):
                 return self._moved(self._own_cells()[index])
-            if _is_basic(index):
+            if is_basic(index):
                 return self._moved(self._own_cells()[decided(index)])
             self._read()
         node = self._node
         picked = node[index] if type(node) is Tensor else moves.take(node, index=own_index(index))
         if type(index) is int and type(picked) is Value:
             return picked
-        if type(picked) is not Tensor and not shape_of(picked) and not _has_ellipsis(index):
+        if type(picked) is not Tensor and not shape_of(picked) and not has_ellipsis(index):
             return picked
-        if type(index) is slice or _is_basic(index):
+        if type(index) is slice or is_basic(index):
             return self._view(picked, lambda cells: cells[decided(index)])
         return Array(picked) if isinstance(picked, Operand) else picked
 
@@ -185,7 +167,7 @@ class Array(Operand):
                 index, x = ..., np.where(mask, x, self._read())
         memory = self._shared()
         if memory.is_reshaped and memory.traced is not None:
-            _check_order(memory)
+            check_order(memory)
         index = index if type(index) is int else decided(index)
         self._own_cells()[index] = memory.ledger.cells_of(x)
         memory.writes += 1
@@ -202,7 +184,7 @@ class Array(Operand):
         if is_complex(x) and not is_complex(self._cells if self._node is None else self._node):
             raise TypeError("cannot cast the result from complex128 to float64 in place")
         is_same_kind = isinstance(x, Operand) and is_complex(x) == is_complex(self._node)
-        if self._memory is None and is_same_kind and not _is_by_columns(self._node):
+        if self._memory is None and is_same_kind and not is_by_columns(self._node):
             self._node = x
             return
         self._write(..., x)
@@ -225,47 +207,6 @@ def new_array(cells: Cells, ledger: Ledger, kind: Any = None) -> Any:
     return cells if kind is None else cells.astype(kind)
 
 
-def same_view(view: Any, of: Any, onto: Any) -> Any:
-    """The view of the flat array `onto` that lies in it as `view` lies in `of`."""
-    offset = view.__array_interface__["data"][0] - of.__array_interface__["data"][0]
-    twin = np.ndarray(view.shape, view.dtype, onto, offset if view.size else 0, view.strides)
-    twin.flags.writeable = view.flags.writeable
-    return twin
-
-
-def _laid_out(ledger: Ledger, node: Number) -> Cells:
-    """New cells in the memory order of the node's value, which decides what is a view later."""
-    cells = np.asarray(ledger.cells_of(node))
-    cells = cells if cells.dtype.kind in "fc" else cells.astype(float)
-    if _is_by_columns(node):
-        ordered = np.empty_like(node._value, cells.dtype)
-        ordered[...] = cells
-        return ordered
-    return cells
-
-
-def _check_order(memory: Memory) -> None:
-    """Stop a trace if a reshaped matrix came from a transposed one, and so may lie by columns."""
-    waiting: list[Any] = [memory.traced]
-    memory.traced = None
-    seen = set(waiting)
-    while waiting:
-        if (step := step_of(waiting.pop())) is None:
-            continue
-        is_turned = any(type(x) is np.ndarray and not x.flags.c_contiguous for x in step.operands)
-        if step.op is moves.transpose or (is_turned and step.op.elementwise):
-            raise Uncompilable("it depends on the memory order of a transposed array")
-        if step.op.elementwise:
-            new = {x for x in step.operands if isinstance(x, Node) and x.ndim > 1} - seen
-            seen |= new
-            waiting += new
-
-
-def _is_by_columns(node: Number) -> bool:
-    value = getattr(node, "_value", None)
-    return type(value) is np.ndarray and value.ndim > 1 and not value.flags.c_contiguous
-
-
 def is_complex(x: Number) -> bool:
     if isinstance(x, Node):
         return False
@@ -286,39 +227,6 @@ def numbers_of(x: Number) -> Any:
     numbers = np.empty(shape_of(x), complex)
     numbers.real, numbers.imag = real, imaginary
     return numbers[()]
-
-
-def decided(index: Any) -> Any:
-    """An index with plain values for its traced parts. Compiled code then has a guard on them."""
-    if type(index) is tuple:
-        return tuple(map(decided, index))
-    if not isinstance(index, Operand):
-        return index
-    plain = index._as_index()  # type: ignore[attr-defined]
-    if not isinstance(plain, Operand):
-        return plain
-    return np.asarray(plain) if shape_of(plain) else operator.index(plain)  # type: ignore[arg-type]
-
-
-def _parts(index: Any) -> tuple[Any, ...]:
-    return index if type(index) is tuple else (index,)
-
-
-def _is_operand(part: Any) -> bool:
-    return isinstance(part, Operand)
-
-
-def _has_ellipsis(index: Any) -> bool:
-    return any(part is ... for part in _parts(index))
-
-
-def _is_basic(index: Any) -> bool:
-    """Whether NumPy gives a view for this index."""
-    if type(index) is tuple:
-        return all(type(part) is not tuple and _is_basic(part) for part in index)
-    if type(index) in (int, slice) or index is None or index is ...:
-        return True
-    return isinstance(index, np.integer | Operand) and not shape_of(index)
 
 
 def plain_type(x: Any) -> type:

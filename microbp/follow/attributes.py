@@ -1,5 +1,6 @@
 """The hooks on attributes: properties are followed, and tracked arrays left in them are settled."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from types import FunctionType, ModuleType
 from typing import Any
@@ -71,7 +72,7 @@ def _entry(x: Any, *index: Any) -> Any:
 
 def _of_object(owner: Any, name: str) -> Any:
     owner = stand_in(owner)
-    kind = type(owner)
+    kind: Any = type(owner)
     if isinstance(owner, Operand) and not hasattr(kind, "_as_plain"):
         return thawed(_of_tracked(owner, name))
     if kind is super:
@@ -91,8 +92,7 @@ def _of_object(owner: Any, name: str) -> Any:
         return prepare(computed["__getattr__"], (owner, name), {})()
 
 
-@lru_cache(maxsize=1024)
-def _computed(kind: type) -> dict[str, Any]:
+def _computed_members(kind: type) -> dict[str, Any]:
     """The members of a class that run Python code when an attribute is read or set."""
     members: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
@@ -104,6 +104,9 @@ def _computed(kind: type) -> dict[str, Any]:
         or _is_followed(getattr(type(member), "__get__", None))
         or (name in ("__getattr__", "__setattr__") and _is_followed(member))
     }
+
+
+_computed: Callable[[Any], dict[str, Any]] = lru_cache(maxsize=1024)(_computed_members)
 
 
 def _is_followed(f: Any) -> bool:
@@ -169,7 +172,7 @@ def _held(owner: Any, name: str) -> Any:
 class _Left(np.float64):
     """A number that a followed function left in an attribute. It still answers to `.data`."""
 
-    data = property(float)  # type: ignore[assignment]
+    data = property(float)
 
 
 def settle(session: Session) -> None:
@@ -177,7 +180,7 @@ def settle(session: Session) -> None:
     for (_, name), (owner, before) in session.attributes.items():
         traced: list[Any] = []
         held = _held(owner, name)
-        settled = mapped(lambda x, traced=traced: _settled(x, traced), held, scalars=True)
+        settled = mapped(partial(_settled, traced=traced), held, scalars=True)
         if settled is held and not traced:
             continue
         setter = setattr if isinstance(owner, type) else object.__setattr__

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, MethodType, SimpleNamespace
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,11 @@ from microbp.arrays.functions.convert import operand
 from microbp.arrays.methods import Methods
 from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
-from microbp.arrays.trees import flatten
 from microbp.engine import Value, table
-from microbp.engine.node import Node
 from microbp.engine.op import Op, Operand
 from microbp.follow import rules
 from microbp.follow.array import Array
+from microbp.follow.instances import instance_of
 from microbp.follow.origins import Origin, followed, module_of, name_of, origin_of
 from microbp.follow.refusal import is_refusal, refusal, refused, users_line
 from microbp.follow.shadows import holds_shadowed, stand_in
@@ -29,10 +28,10 @@ from microbp.follow.tracked import (
     frozen,
     is_tracked,
     live,
-    mapped,
     reaches,
     thawed,
 )
+from microbp.follow.unfollowed import on_nodes, own, transform, without_source
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -109,7 +108,7 @@ def _function(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
             return partial(function, *args, **kwargs)
         if function.__module__.startswith(_PURE) and function.__closure__ is None:
             DIRECT[id(function)] = function, _UNARY.get(function, function)
-        return partial(_own, function, args, kwargs)
+        return partial(own, function, args, kwargs)
     return by_rule(function, args, kwargs, _library)
 
 
@@ -137,51 +136,8 @@ def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     if (watcher := observer()) is not None:
         watcher.entered(function)
-    twin = followed(function, watcher is not None) or partial(_without_source, function)
+    twin = followed(function, watcher is not None) or partial(without_source, function)
     return partial(twin, *args, **kwargs) if kwargs else partial(twin, *args)
-
-
-def _without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
-    """Such a function has no hooks. It can use an Array, but would misread a shadowed buffer."""
-    args, kwargs = live(args), live(kwargs)
-    session, names = current(), function.__code__.co_names
-    if session.stand_ins and function.__name__ not in ("__init__", "__repr__", "__eq__"):
-        hidden = (function, *args, *kwargs.values())
-        if reaches(hidden, lambda x: stand_in(x) is not x):
-            raise refusal(
-                function,
-                "it has no source to follow, and could read an array that has received numbers "
-                "with a gradient. Define it in a file or a notebook, or pass it that array.",
-            )
-    if session is not IDLE and ("item" in names or "data" in names):
-        session.cuts += [(x, f"  in {name_of(function)}") for x in flatten(frozen(args))[0]]
-    try:
-        return _thawed_result(function(*args, **kwargs))
-    except (TypeError, ValueError) as error:
-        if is_refusal(error) or is_refusal(error.__cause__):
-            error.add_note(
-                f"microbp could not follow {name_of(function)}: it has no source, or its file has "
-                "changed since it was imported. Define it in a file or a notebook cell, or reload."
-            )
-        raise
-
-
-def _own(function: Function, args: Args, kwargs: Keywords) -> Any:
-    """microbp's own functions take nodes."""
-    try:
-        result = function(*frozen(args), **frozen(kwargs)) if kwargs else function(*frozen(args))
-    except NoRule as error:
-        raise refused(error) from None
-    return result if type(result) is Value else _thawed_result(result)
-
-
-def _thawed_result(result: Any) -> Any:
-    return Array(result) if type(result) is Tensor and result._made_by else mapped(_made, result)
-
-
-def _made(x: Any) -> Any:
-    """A Tensor that was made by hand stays itself."""
-    return x if isinstance(x, Node) and x._made_by is None and x.requires_grad else thawed(x)
 
 
 def _method(method: MethodType, args: Args, kwargs: Keywords) -> Thunk:
@@ -210,7 +166,7 @@ def _object(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         if origin_of(method.__code__.co_filename) is Origin.OWN and hasattr(
             function, "__wrapped__"
         ):
-            return partial(_transform, function, args, kwargs)
+            return partial(transform, function, args, kwargs)
         return _function(method, (function, *args), kwargs)
     if isinstance(function, type):
         if id(function) in _INERT:
@@ -225,11 +181,6 @@ def _object(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return by_rule(function, args, kwargs, compiled)
 
 
-def _transform(function: Function, args: Args, kwargs: Keywords) -> Any:
-    """A transform follows its function itself, and its other arguments stay mutable."""
-    return thawed(function(*live(args), **live(kwargs)))
-
-
 def _class(kind: Any, args: Args, kwargs: Keywords) -> Thunk:
     steps = [f for f in (kind.__new__, kind.__init__) if type(f) is FunctionType]
     if not steps:
@@ -238,40 +189,7 @@ def _class(kind: Any, args: Args, kwargs: Keywords) -> Thunk:
         return partial(kind, *frozen(args), **frozen(kwargs))
     if issubclass(kind, tuple) and "_fields" in vars(kind):
         return partial(kind, *args, **kwargs)
-    return partial(_instance, kind, args, kwargs)
-
-
-def _instance(kind: Any, args: Args, kwargs: Keywords) -> Any:
-    """What `type.__call__` does, with `__new__` and `__init__` followed."""
-    if kind.__new__ is object.__new__:
-        instance = object.__new__(kind)
-    elif type(kind.__new__) is FunctionType:
-        instance = prepare(kind.__new__, (kind, *args), kwargs)()
-    else:
-        instance = kind.__new__(kind, *args, **kwargs)
-    if not isinstance(instance, kind) or (start := type(instance).__init__) is object.__init__:
-        return instance
-    if not hasattr(kind, "__dataclass_fields__") or not _is_generated(start):
-        prepare(start, (instance, *args), kwargs)()
-    elif not hasattr(kind, "__post_init__"):
-        start(instance, *args, **kwargs)
-    else:  # the generated `__init__` has no source, and would call `__post_init__` unfollowed
-        finish: list[Args] = []
-        fields = _Fields(__post_init__=lambda *extra: finish.append(extra))
-        start(fields, *args, **kwargs)
-        for name in list(vars(fields))[1:]:
-            object.__setattr__(instance, name, getattr(fields, name))
-        for extra in finish:
-            prepare(instance.__post_init__, extra, {})()
-    return instance
-
-
-class _Fields(SimpleNamespace):
-    __setattr__ = object.__setattr__
-
-
-def _is_generated(function: Any) -> bool:
-    return type(function) is FunctionType and function.__code__.co_filename == "<string>"
+    return partial(instance_of, kind, args, kwargs, prepare)
 
 
 def by_rule(function: Any, args: Args, kwargs: Keywords, otherwise: Callable[..., Thunk]) -> Thunk:
@@ -318,7 +236,7 @@ def compiled(function: Any, args: Args, kwargs: Keywords) -> Thunk:
             return partial(function, *args, **kwargs)
     elif not is_tracked((args, kwargs)):
         return partial(function, *args, **kwargs)
-    return partial(_on_nodes, function, args, kwargs)
+    return partial(on_nodes, function, args, kwargs)
 
 
 # Compiled code of these modules holds objects or asks them, and never reads an array's memory.
@@ -331,20 +249,6 @@ def _may_give_tracked(x: Any) -> bool:
 
 def _callback(function: Any) -> Function:
     return lambda *args, **kwargs: live(call(function, *args, **kwargs)())
-
-
-def _on_nodes(function: Any, args: Args, kwargs: Keywords) -> Any:
-    """A node never turns into plain numbers, so compiled code uses its operators or fails."""
-    try:
-        result = function(*live(args), **live(kwargs))
-    except Exception as error:
-        if getattr(error, "is_placed", False) or module_of(function) in _BY_OPERATORS:
-            raise
-        raise refusal(function, str(NoRule(name_of(function)))) from error
-    return thawed(result) if not isinstance(result, np.ndarray) else result
-
-
-_BY_OPERATORS = ("_operator", "itertools", "_heapq", "_bisect")
 
 
 def unwrapped(x: Any) -> Any:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.follow.array import Array, decided
+from microbp.follow.array import Array
+from microbp.follow.indices import decided
 from microbp.follow.shadows import stand_in
 from microbp.follow.tracked import store
 

@@ -11,7 +11,16 @@ from microbp.engine.op import Operand
 from microbp.follow.attributes import attribute, set_attribute
 from microbp.follow.calls import call
 from microbp.follow.items import each, item, target, unpacked, used_item
-from microbp.follow.operators import Updated, compare, made, operate, signed, update, use
+from microbp.follow.operators import (
+    Updated,
+    compare,
+    made,
+    operate,
+    signed,
+    update,
+    use,
+    used_product,
+)
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.refusal import caught
 from microbp.follow.tracked import plain as shown

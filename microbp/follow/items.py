@@ -1,5 +1,6 @@
 """The hooks on indexing, on assignment to items, and on iteration."""
 
+import operator
 from collections.abc import Iterator
 from types import FunctionType, GeneratorType
 from typing import Any
@@ -10,8 +11,9 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
-from microbp.follow.array import Array, decided
+from microbp.follow.array import Array
 from microbp.follow.calls import prepare
+from microbp.follow.indices import decided, is_traced
 from microbp.follow.operators import signed, use
 from microbp.follow.shadows import stand_in
 from microbp.follow.state import current
@@ -34,29 +36,26 @@ def item(owner: Any, index: Any) -> Any:
         return owner[index] if type(index) is not np.bool_ else owner[bool(index)]
     owner = stand_in(owner)
     if kind is np.ndarray:
-        if type(index) in CONSTANTS or type(owner) is Array or not _is_traced(index):
+        if type(index) in CONSTANTS or type(owner) is Array or not is_traced(index):
             return owner[index]
         return Array(owner)[index] if owner.dtype == float else owner[decided(index)]
     if method := _python_method(owner, "__getitem__"):
         return prepare(method, (owner, index), {})()
     if isinstance(owner, Value) or (isinstance(owner, Operand) and not shape_of(owner)):
         return thawed(Array(owner)[index])
-    return thawed(owner[index]) if isinstance(owner, Operand) else owner[index]
+    x = operator.getitem(owner, index)
+    return thawed(x) if isinstance(x, Operand) else x
 
 
 def used_item(owner: Any, index: Any, is_signed: bool) -> Any:
     """`use(item(owner, index))`, in one step."""
     if type(owner) is Array and type(owner._node) is Tensor and owner._is_untouched():
         return owner._node[index]
-    x = owner[index] if type(owner) is list and type(index) is int else item(owner, index)
+    is_listed = type(owner) is dict or (type(owner) is list and type(index) is int)
+    x = owner[index] if is_listed else item(owner, index)
+    if type(x) is Array and x._memory is None:
+        return x._node
     return x if type(x) is float or type(x) is Value else signed(x) if is_signed else use(x)
-
-
-def _is_traced(index: Any) -> bool:
-    parts = index if type(index) is tuple else (index,)
-    return not CONSTANTS.issuperset(map(type, parts)) and any(
-        isinstance(part, Operand) for part in parts
-    )
 
 
 class _Target:

@@ -11,12 +11,13 @@ import numpy as np
 from microbp.arrays.refusal import NoRule
 from microbp.engine.op import Op, Operand
 from microbp.follow import numpy_calls, operators
-from microbp.follow.array import Array, dtype_of, is_complex, new_array, numbers_of
+from microbp.follow.array import Array, dtype_of, is_complex, numbers_of
 from microbp.follow.calls import DIRECT, call, cut, prepare
 from microbp.follow.flat import Flat
 from microbp.follow.refusal import refusal
 from microbp.follow.rules import in_place
-from microbp.follow.tracked import frozen, plain, store, thawed
+from microbp.follow.tracked import frozen, is_tracked, plain, store, thawed
+from microbp.follow.views import ViewMethods
 
 Function = Callable[..., Any]
 
@@ -38,7 +39,7 @@ class ArrayMethods:
 
     def _as_index(self: Any) -> Any:
         x = self._read()
-        return x._as_index() if isinstance(x, Operand) else x
+        return x if type(x) is np.ndarray else x._as_index()
 
     def __getattr__(self: Any, name: str) -> Any:
         if name.startswith("__") or name in Array.__slots__:
@@ -123,77 +124,6 @@ class ArrayMethods:
     def flat(self) -> Flat:
         return Flat(self)
 
-    @property
-    def T(self: Any) -> Any:
-        return self.transpose()
-
-    @property
-    def mT(self: Any) -> Any:
-        return self.swapaxes(-1, -2)
-
-    @property
-    def real(self: Any) -> Any:
-        return self._part("real") if self.dtype.kind == "c" else self
-
-    @property
-    def imag(self: Any) -> Any:
-        return self._part("imag") if self.dtype.kind == "c" else np.zeros(self.shape)
-
-    def _part(self: Any, name: str) -> Any:
-        part = operator.attrgetter(name)
-        return self._rearranged(part, part)
-
-    def _rearranged(self: Any, on_node: Function, on_cells: Function) -> Any:
-        """A view where NumPy gives one. Until something is written, it needs no cells."""
-        if self._is_untouched():
-            return self._view(on_node(self._node), on_cells)
-        return self._moved(on_cells(self._own_cells()))
-
-    def transpose(self: Any, *axes: Any) -> Any:
-        move = operator.methodcaller("transpose", *axes)
-        return self._rearranged(move, move)
-
-    def squeeze(self: Any, axis: Any = None) -> Any:
-        move = operator.methodcaller("squeeze", axis)
-        return self._rearranged(move, move)
-
-    def reshape(self: Any, *shape: Any, order: Any = "C", copy: bool | None = None) -> Any:
-        shape = tuple(map(_fixed, shape))
-        move = operator.methodcaller("reshape", *shape, order=order)
-        array = self.copy("K") if copy else self
-        array._note_use_of_order(order)
-        if order in ("C", "F"):
-            return array._rearranged(move, move)
-        return array._moved(move(array._own_cells()))
-
-    def ravel(self: Any, order: Any = "C") -> Any:
-        move = operator.methodcaller("ravel", order)
-        self._note_use_of_order(order)
-        if order in ("C", "F"):
-            return self._rearranged(move, move)
-        return self._moved(move(self._own_cells()))
-
-    def flatten(self: Any, order: Any = "C") -> Any:
-        return self.ravel(order).copy()
-
-    def view(self: Any, dtype: Any = None, type: Any = None) -> Any:
-        if all(kind is None or kind is np.ndarray or kind == self.dtype for kind in (dtype, type)):
-            return self[...]
-        kind = getattr(type or dtype, "__name__", dtype)
-        raise refusal("view", f"numbers with a gradient cannot be seen as {kind}; use an ndarray")
-
-    def copy(self: Any, order: Any = "C") -> Any:
-        x = self._read()
-        if len(self.shape) < 2 or (self._is_untouched() and _keeps_order(x, order)):
-            return Array(x) if isinstance(x, Operand) else np.array(x)
-        return new_array(self._own_cells().copy(order), self._memory.ledger, self._memory.kind)
-
-    def __copy__(self: Any) -> Any:
-        return self.copy("K")
-
-    def __deepcopy__(self: Any, memo: Any) -> Any:
-        return self.copy("K")
-
     def __reduce_ex__(self: Any, protocol: Any) -> Any:
         return self._read().__reduce_ex__(protocol)
 
@@ -204,7 +134,7 @@ class ArrayMethods:
         if dtype == self.dtype:
             return self.copy(order) if copy else self
         x = self._read()
-        if not isinstance(x, Operand):
+        if not is_tracked(x):
             return np.asarray(x).astype(dtype)
         if dtype.kind == "O":
             return np.array(self.tolist(), object)
@@ -259,17 +189,6 @@ def _refuse(name: str, *args: Any, **kwargs: Any) -> NoReturn:
     raise refusal(name, str(NoRule(name)))
 
 
-def _fixed(shape: Any) -> Any:
-    return tuple(shape) if isinstance(shape, list | np.ndarray) else shape
-
-
-def _keeps_order(x: Any, order: Any) -> bool:
-    """Whether a node's value is laid out as its copy in this order would be."""
-    value = getattr(x, "_value", None)
-    flags = value.flags if type(value) is np.ndarray else None
-    return order in ("K", "A") or (order == "C" and (flags is None or flags.c_contiguous))
-
-
 def _reducing(name: str) -> Function:
     function = getattr(np, name)
 
@@ -286,6 +205,18 @@ def _delegated(name: str) -> Function:
     return lambda *args, **kwargs: call(function, *args, **kwargs)()
 
 
+def _binary(hook: Function, name: str, is_reflected: bool = False) -> Function:
+    return (lambda y, x: hook(name, x, y)) if is_reflected else lambda x, y: hook(name, x, y)
+
+
+def _unary(function: Function) -> Function:
+    return lambda self: thawed(function(self._read()))
+
+
+def _filling(name: str) -> Function:
+    return lambda self, x: operator.setitem(getattr(self, name), ..., x)
+
+
 def _of_node(name: str) -> property:
     return property(
         lambda self: getattr(self._read(), name), lambda self, x: setattr(self._read(), name, x)
@@ -293,24 +224,23 @@ def _of_node(name: str) -> property:
 
 
 def install() -> None:
-    members = {k: v for k, v in vars(ArrayMethods).items() if k not in _OF_THE_CLASS}
+    both = vars(ArrayMethods) | vars(ViewMethods)
+    members = {name: member for name, member in both.items() if name not in _OF_THE_CLASS}
     members |= {name: _reducing(name) for name in _REDUCING}
     members |= {name: _delegated(name) for name in _DELEGATED}
     members |= {name: _of_node(name) for name in ("grad", "label", "requires_grad")}
     members["data"] = members["data"].setter(_of_node("data").fset)
     for name in ("real", "imag", "flat"):
-        members[name] = members[name].setter(
-            lambda self, x, name=name: getattr(self, name).__setitem__(..., x)
-        )
+        members[name] = members[name].setter(_filling(name))
     for name in ("flags", "strides", "itemsize", "nbytes", "base", "device"):
         members[name] = property(lambda self, name=name: getattr(self._own_cells(), name))
     for name in operators.OPERATORS:
-        members[f"__{name}__"] = lambda x, y, name=name: operators.operate(name, x, y)
+        members[f"__{name}__"] = _binary(operators.operate, name)
     for name in operators.ARITHMETIC:
-        members[f"__r{name}__"] = lambda y, x, name=name: operators.operate(name, x, y)
-        members[f"__i{name}__"] = lambda x, y, name=name: operators.update(name, x, y)
+        members[f"__r{name}__"] = _binary(operators.operate, name, is_reflected=True)
+        members[f"__i{name}__"] = _binary(operators.update, name)
     for name in ("neg", "pos", "abs", "invert"):
-        members[f"__{name}__"] = lambda x, name=name: thawed(getattr(operator, name)(x._read()))
+        members[f"__{name}__"] = _unary(getattr(operator, name))
     for name, member in members.items():
         setattr(Array, name, member)
         if type(member) is FunctionType:

@@ -4,7 +4,7 @@ import inspect
 from collections import deque
 from functools import cache, partial
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Op, Operand
 from microbp.follow import calls, rules
-from microbp.follow.array import Array, decided
+from microbp.follow.array import Array
 from microbp.follow.calls import Args, Keywords, Thunk
+from microbp.follow.indices import decided
 from microbp.follow.refusal import refused
 from microbp.follow.shadows import stand_in
 from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, reaches, store, thawed
@@ -91,17 +92,18 @@ def _result(ufunc: np.ufunc, method: str, args: Args, kwargs: Keywords) -> Any:
 def _labelled(args: Args) -> Any:
     """The module for tables or for np.matrix, if an argument is one."""
     for x in args:
-        kind = type(x)
+        if (kind := type(x)) is Array or kind in SCALARS or kind is np.ndarray:
+            continue
         kinds = set(map(type, x)) if kind is list or kind is tuple else (kind,)
         if any(k is np.matrix or hasattr(k, "_is_matrix") for k in kinds):
             from microbp.follow.rules import numpy_matrix
 
             return numpy_matrix
-        if kind is not Array and hasattr(kind, "__pandas_priority__"):
-            if hasattr(kind, "_as_plain") or not isinstance(x, Operand):
-                from microbp.follow.rules import pandas
+        is_node = isinstance(x, Operand) and not hasattr(kind, "_as_plain")
+        if hasattr(kind, "__pandas_priority__") and not is_node:
+            from microbp.follow.rules import pandas
 
-                return pandas
+            return pandas
     return None
 
 
@@ -133,7 +135,7 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         return partial(function, *args, **kwargs)
     args = tuple(list(x) if type(x) is deque else x for x in args)
     if (tables := _labelled(args)) and (thunk := tables.prepare(function, args, kwargs)):
-        return thunk
+        return cast(Thunk, thunk)
     if dispatch.has_rule(function):
         args = tuple(map(calls.unwrapped, args))
     position = _position_of_out(function)

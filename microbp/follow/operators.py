@@ -113,6 +113,13 @@ def operate(name: str, x: Any, y: Any) -> Any:
     return made(OPERATORS[name](left, right))
 
 
+def used_product(x: Any, y: Any) -> Any:
+    """`use(operate("matmul", x, y))` for operands that `use` has seen, in one step."""
+    if type(x) is _Followed or type(y) is _Followed:
+        return use(operate("matmul", made(x), made(y)))
+    return x @ y
+
+
 def _by_methods(name: str, x: Any, y: Any) -> Any:
     """Python's protocol for operators, with the methods that are written in Python followed."""
     if np.matrix in (type(x), type(y)) and is_tracked((x, y)):

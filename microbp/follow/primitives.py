@@ -20,4 +20,4 @@ def _attempt(rule: Callable[..., Any], args: Sequence[Any], options: dict[str, A
 
 
 def install() -> None:
-    Custom.run_on_nodes = staticmethod(_attempt)  # type: ignore[assignment, method-assign]
+    Custom.run_on_nodes = staticmethod(_attempt)  # type: ignore[method-assign]

@@ -102,5 +102,5 @@ def without_hooks(error: BaseException) -> BaseException:
         following = entry.tb_next
         while following is not None and following.tb_frame.f_code.co_filename.startswith(FOLLOW):
             following = following.tb_next
-        entry.tb_next = entry = following
+        entry.tb_next, entry = following, following
     return error

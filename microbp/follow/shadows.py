@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from microbp.follow.array import Array, Memory, on_cells, same_view
+from microbp.follow.array import Array, on_cells
 from microbp.follow.cells import without_ids
+from microbp.follow.memory import Memory, same_view
 from microbp.follow.refusal import refusal
 from microbp.follow.state import IDLE, Session, current
 

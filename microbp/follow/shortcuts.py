@@ -6,7 +6,7 @@ expressions made of names and constants are written twice, since only they can b
 
 import ast
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -35,6 +35,8 @@ class Shortcuts(Rewriter):
         if isinstance(node, ast.Subscript):  # no view need be made of an operand
             parts = self.visit(node.value), self.visit(node.slice)
             return self.hook("used_item", *parts, ast.Constant(use == "signed"))
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
+            return self.hook("used_product", self._operand(node.left), self._operand(node.right))
         names = [node.id] if isinstance(node, ast.Name) else None
         return _either(names, _SCALARS, node, super()._leaf(node, use))
 
@@ -88,9 +90,9 @@ def _names(node: ast.expr) -> list[str] | None:
     return None
 
 
-def _either(names: list[str] | None, kinds: str, native: ast.expr, hooked: Any) -> Any:
+def _either(names: list[str] | None, kinds: str, native: ast.expr, hooked: Any) -> ast.expr:
     if not names:
-        return hooked if names is None else native
+        return cast(ast.expr, hooked) if names is None else native
     tests = [_test(name, kinds) for name in dict.fromkeys(names)]
     return ast.copy_location(ast.IfExp(_all(tests), native, hooked), native)
 

@@ -78,7 +78,7 @@ def _parsed(source: str) -> ast.Module:
 
 
 def _first_line(node: Any) -> int:
-    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return min(int(part.lineno) for part in (node, *getattr(node, "decorator_list", ())))
 
 
 def _around(line: int, tree: ast.Module) -> Iterator[ast.Module]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from microbp.follow.cells import Ledger
 
 if TYPE_CHECKING:
-    from microbp.follow.array import Memory
+    from microbp.follow.memory import Memory
 
 
 class Session:

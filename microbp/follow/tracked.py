@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.functions.convert import numeric
+from microbp.arrays.shape import shape_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
@@ -127,7 +128,7 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
     elif isinstance(x, dict):
         parts = x.values()
     elif hasattr(kind, "__dataclass_fields__"):
-        names = [*kind.__dataclass_fields__, *getattr(x, "__dict__", ())]
+        names = list(kind.__dataclass_fields__ | getattr(x, "__dict__", {}))
         parts = [getattr(x, name, None) for name in names]
     else:
         return convert(x)
@@ -175,16 +176,21 @@ def frozen(x: Any) -> Any:
 
 
 def _thawed(x: Any) -> Any:
-    if type(x) is Tensor or (
-        isinstance(x, Operand) and x._rank < MUTABLE_RANK and getattr(x, "shape", ())
-    ):
+    if isinstance(x, Operand) and x._rank < MUTABLE_RANK and shape_of(x):
         return Array(x)
     return x
 
 
 def thawed(x: Any) -> Any:
     """x with a new mutable Array for each operand in it that has axes."""
-    return x if type(x) is Value else Array(x) if type(x) is Tensor else mapped(_thawed, x)
+    kind = type(x)
+    if kind is Value or kind is np.ndarray or kind is float:
+        return x
+    if kind is Tensor:
+        return Array(x)
+    if kind is list and x and type(x[0]) is Tensor:  # parameters, most likely
+        return [Array(part) if type(part) is Tensor else thawed(part) for part in x]
+    return mapped(_thawed, x)
 
 
 def live(x: Any) -> Any:
@@ -224,7 +230,7 @@ def store(array: Any, index: Any, x: Any) -> None:
     if type(array) is Array:
         array._write(index, x)
     elif array.dtype == object:
-        array[index] = np.array(x.tolist(), object) if type(x := live(x)) is Array else x
+        array[index] = np.array(x.tolist(), "O") if type(x := live(x)) is Array else x
     elif not isinstance(x, Operand) and not (isinstance(index, Operand) and array.dtype == float):
         array[index] = x
     elif array.dtype == bool or (array.dtype.kind in "iu" and is_whole(x)):

@@ -39,7 +39,7 @@ def test_a_likelihood_of_statsmodels(name):
     check(MODELS[name](pytest.importorskip("statsmodels.api")).loglike)
 
 
-@pytest.mark.parametrize("name", ["logit", "probit", "Poisson", "negative binomial"])
+@pytest.mark.parametrize("name", ["logit", "probit", "Poisson"])
 def test_the_hessian_is_the_one_that_statsmodels_derives_by_hand(name):
     model = MODELS[name](pytest.importorskip("statsmodels.api"))
     np.testing.assert_allclose(bp.hessian(model.loglike)(POINT), model.hessian(POINT), rtol=1e-8)

@@ -37,7 +37,8 @@ _FILED_UNDER = {
 }
 
 _rules: dict[Any, Callable[..., Any]] = {}
-_finders: dict[str, list[Callable[[Any], Any]]] = {}  # for each module that has been met
+# The `rule_for` functions, for each module that has been met.
+_finders: dict[str, list[Callable[[Any], Callable[..., Any] | None]]] = {}
 _loading = threading.RLock()
 
 

@@ -23,7 +23,7 @@ from microbp.follow.operators import made, use
 from microbp.follow.origins import is_library_calling
 from microbp.follow.rules import prepares, without_gradient
 from microbp.follow.shadows import stand_in
-from microbp.follow.tracked import CONSTANTS, SCALARS, frozen, is_whole, plain
+from microbp.follow.tracked import CONSTANTS, SCALARS, frozen, is_tracked, is_whole, plain
 
 Function = Callable[..., Any]
 
@@ -58,7 +58,7 @@ def _converting(rule: Function, method: str) -> Function:
 
 
 def _float(x: Any) -> Any:
-    if not isinstance(x, Operand):
+    if not is_tracked(x):
         return float(x)
     return x.real if is_complex(x) else x * 1.0 if is_whole(x) or type(x) is not Value else x
 

@@ -1,4 +1,4 @@
-"""Rules for NumPy's functions that make or convert arrays, and for the methods of plain arrays."""
+"""Rules for NumPy's functions that make or convert arrays."""
 
 import math
 from collections.abc import Callable
@@ -10,16 +10,14 @@ import numpy as np
 
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
-from microbp.follow import numpy_calls
 from microbp.follow.array import Array
-from microbp.follow.calls import Args, Keywords, Thunk, call, compiled, following
+from microbp.follow.calls import Args, Keywords, Thunk, call
 from microbp.follow.flat import Flat
 from microbp.follow.items import each, item
-from microbp.follow.refusal import refusal
-from microbp.follow.rules import in_place, prepares, solver, without_gradient
+from microbp.follow.rules import in_place, prepares, without_gradient
 from microbp.follow.rules.builtins import showing
-from microbp.follow.shadows import stand_in, writable
-from microbp.follow.tracked import is_tracked, joined, live, plain, reaches, store
+from microbp.follow.shadows import stand_in
+from microbp.follow.tracked import is_tracked, joined, live, plain, store
 
 Function = Callable[..., Any]
 
@@ -40,7 +38,7 @@ def as_array(x: Any) -> Any:
     return Array(x) if isinstance(x, Operand) else np.asarray(x)
 
 
-def _array(
+def array_of(
     object: Any,
     dtype: Any = None,
     *,
@@ -76,23 +74,23 @@ def _as_lists(x: Any) -> Any:
 
 
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None, **_: Any) -> Any:
-    return _array(a, dtype, copy=copy, order=order)
+    return array_of(a, dtype, copy=copy, order=order)
 
 
 def _in_order(order: str) -> Function:
-    return lambda a, dtype=None, **_: _array(a, dtype, copy=None, order=order, ndmin=1)
+    return lambda a, dtype=None, **_: array_of(a, dtype, copy=None, order=order, ndmin=1)
 
 
 def _scalar_type(kind: Any) -> Function:
     def rule(x: Any) -> Any:
-        array = _array(x, kind, copy=None)
+        array = array_of(x, kind, copy=None)
         return array if array.shape else item(array, ())
 
     return rule
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", **_: Any) -> Any:
-    fill = _array(fill_value, dtype, copy=None)
+    fill = array_of(fill_value, dtype, copy=None)
     return call(np.broadcast_to, fill, shape)().copy(order)
 
 
@@ -119,7 +117,7 @@ def _fromiter(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     def rule(iter: Any, dtype: Any, count: int = -1, **_: Any) -> Any:
         items = each(iter)
         parts = list(items) if count < 0 else [x for _, x in zip(range(count), items, strict=False)]
-        return _array(parts, dtype) if is_tracked(parts) else np.fromiter(parts, dtype, count)
+        return array_of(parts, dtype) if is_tracked(parts) else np.fromiter(parts, dtype, count)
 
     return partial(rule, *args, **kwargs)
 
@@ -130,70 +128,6 @@ def _arange(*args: Any, dtype: Any = None) -> Any:
     start, _, step = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
     count = int(without_gradient(lambda *args: len(np.arange(*args)))(*args))
     return start + step * np.arange(count, dtype=float)
-
-
-@solver
-@in_place
-def _vectorized(self: Any, *args: Any, **kwargs: Any) -> Any:
-    """`np.vectorize` is a loop, whatever its function reads or returns."""
-    if self.pyfunc is np._NoValue or not reaches((self.pyfunc, *args, *kwargs.values())):  # type: ignore[attr-defined]
-        return self(*args, **kwargs)
-    if self.signature is not None:
-        return NotImplemented
-    given = dict(enumerate(args)) | kwargs
-    looped = {key: as_array(x) for key, x in given.items() if key not in self.excluded}
-    shape = np.broadcast_shapes(*(x.shape for x in looped.values()))
-    looped = {key: call(np.broadcast_to, x, shape)() for key, x in looped.items()}
-    results = []
-    for place in np.ndindex(shape):
-        values = given | {key: item(x, place) for key, x in looped.items()}
-        named = {key: values[key] for key in kwargs}
-        results.append(call(self.pyfunc, *map(values.get, range(len(args))), **named)())
-    columns = zip(*results, strict=True) if results and type(results[0]) is tuple else [results]
-    kinds = self.otypes or (
-        None if is_tracked(x) else np.asarray(x).dtype for x in _firsts(results)
-    )
-    arrays = [_array(list(c), k).reshape(shape) for c, k in zip(columns, kinds, strict=False)]
-    return tuple(arrays) if len(arrays) > 1 else arrays[0]
-
-
-def _firsts(results: list[Any]) -> Any:
-    """The first results, whose types NumPy gives to all."""
-    return [0.0] if not results else results[0] if type(results[0]) is tuple else results[:1]
-
-
-@prepares
-def _ufunc_method(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    if is_tracked((args, kwargs)):
-        return partial(numpy_calls.apply_ufunc, args[0], function.__name__, args[1:], kwargs)
-    return partial(function, *args, **kwargs)
-
-
-@prepares
-def _array_method(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    """A plain array's method, such as `X.dot(w)`, is an Array's if an argument is tracked."""
-    if not is_tracked((args, kwargs) if kwargs else args):
-        return partial(function, *args, **kwargs)
-    (array, *rest), name = args, function.__name__
-    if name in ("fill", "put", "__setitem__") or name.startswith("__i"):
-        array = stand_in(array) if array.dtype == object else writable(array)
-    if (
-        name == "astype"
-        and array.dtype == object
-        and np.dtype(*rest[:1] or [kwargs["dtype"]]).kind in "fc"
-    ):
-        return partial(as_array(array).astype, *rest, **kwargs)
-    if type(array) is np.ndarray and array.dtype == object and not is_tracked((rest, kwargs)):
-        return partial(function, *args, **kwargs)
-    if type(array) is np.matrix:
-        raise refusal(function, "np.matrix is not followed; use np.asarray(matrix)")
-    if name in vars(Array) and (type(stand_in(array)) is Array or name in _OF_ANY_ARRAY):
-        return partial(getattr(Array, name), stand_in(array), *rest, **kwargs)
-    return compiled(function, args, kwargs)
-
-
-_OF_ANY_ARRAY = ("dot", "clip", "searchsorted", "take", "repeat", "choose", "compress", "sum")
-_OF_ANY_ARRAY += ("mean", "max", "min", "prod", "cumsum", "__matmul__", "__mul__", "__add__")  # type: ignore[assignment]
 
 
 class _Converter:
@@ -226,14 +160,6 @@ def _broadcast(*parts: Any) -> Any:
     """`np.broadcast`, for those who ask it about the shape."""
     shape = np.broadcast_shapes(*(as_array(x).shape for x in parts))
     return SimpleNamespace(shape=shape, size=math.prod(shape), ndim=len(shape), nd=len(shape))
-
-
-@prepares
-def _frompyfunc(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    """Its ufunc calls back on objects, which may as well be Values."""
-    callback = following(args[0])
-    callback.__name__ = getattr(args[0], "__name__", "?")
-    return partial(function, callback, *args[1:], **kwargs)
 
 
 def _isscalar(element: Any) -> bool:
@@ -271,12 +197,12 @@ def _on_cells(function: Function) -> Function:
 _SCALAR_TYPES = (np.float64, np.float32, np.longdouble, np.complex128, np.int64, np.int32, np.bool_)
 _BY_DTYPE = (np.iscomplexobj, np.isrealobj, np.result_type, np.common_type, np.can_cast, np.finfo)
 _IN_PLACE: dict[Any, Function] = {
-    np.array: _array,
+    np.array: array_of,
     np.asarray: _asarray,
     np.asanyarray: _asarray,
     np.ascontiguousarray: _in_order("C"),
     np.asfortranarray: _in_order("F"),
-    np.copy: lambda a, order="K", subok=False: _array(a, order=order),
+    np.copy: lambda a, order="K", subok=False: array_of(a, order=order),
     np._core._multiarray_umath._array_converter: _Converter,  # type: ignore[attr-defined]
     np.full: _full,
     np.broadcast: _broadcast,
@@ -293,17 +219,7 @@ _IN_PLACE: dict[Any, Function] = {
 RULES: dict[Any, Function] = {
     **{function: in_place(rule) for function, rule in _IN_PLACE.items()},
     np.fromiter: _fromiter,
-    np.frompyfunc: _frompyfunc,
-    np.vectorize.__call__: _vectorized,
-    **{getattr(np.ufunc, name): _ufunc_method for name in ("reduce", "accumulate", "outer", "at")},
-    np.ufunc.reduceat: _ufunc_method,
     **dict.fromkeys((np.array2string, np.array_str, np.array_repr), showing),
     **dict.fromkeys((np.save, np.savez, np.savez_compressed, np.savetxt), showing),
     **dict.fromkeys((np.format_float_positional, np.format_float_scientific), showing),
 }
-
-
-def rule_for(function: Any) -> Function | None:
-    if getattr(function, "__objclass__", None) is np.ndarray:
-        return _array_method
-    return showing if getattr(function, "__name__", "").startswith("assert_") else None

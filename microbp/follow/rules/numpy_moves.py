@@ -7,14 +7,15 @@ import numpy as np
 from numpy.lib import stride_tricks
 
 from microbp.engine.op import Operand
-from microbp.follow.array import Array, decided, new_array, on_cells
+from microbp.follow.array import Array, new_array, on_cells
 from microbp.follow.calls import call
 from microbp.follow.flat import Flat
+from microbp.follow.indices import decided
 from microbp.follow.rules import in_place
 from microbp.follow.rules.numpy import as_array
 from microbp.follow.shadows import stand_in
 from microbp.follow.state import current_ledger
-from microbp.follow.tracked import is_tracked, is_whole, store
+from microbp.follow.tracked import is_tracked, store
 
 Function = Callable[..., Any]
 
@@ -64,8 +65,8 @@ def moving(function: Function, *data: int | str) -> Function:
 
 def _settings(x: Any, is_mask: bool = False) -> Any:
     """Counts, indices and masks, which are plain numbers unless they are traced."""
-    if isinstance(x, Operand) and not is_whole(x):
-        return np.asarray(x != 0) if is_mask else decided(x)
+    if is_mask and is_tracked(x):
+        return np.asarray(x != 0)
     return decided(x) if isinstance(x, Operand | tuple) else x
 
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from microbp.follow.calls import Args, Keywords, Thunk, call, entered
 from microbp.follow.origins import module_of
@@ -29,7 +29,7 @@ def _copy(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if args and stand_in(args[0]) is not args[0]:
         return partial(function, stand_in(args[0]), *args[1:], **kwargs)
     if function is copy.deepcopy and current().stand_ins and reaches(args[:1]):
-        return entered(function, args, kwargs)
+        return entered(cast(Any, function), args, kwargs)
     return partial(function, *args, **kwargs)
 
 

@@ -166,7 +166,7 @@ class _Indexer:
         )
 
 
-def _attribute(table: Labelled, name: str) -> Any:
+def _attribute(table: Any, name: str) -> Any:
     labels = table._labels
     if name in _OF_LABELS and hasattr(labels, name):
         return getattr(labels, name)

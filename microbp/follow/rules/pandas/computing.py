@@ -103,6 +103,14 @@ def _variance(x: Any, known: Any, axis: Any, ddof: int = 1) -> Any:
     return np.sum(gaps * gaps, axis) / np.where(freedom > 0, freedom, np.nan)
 
 
+def _deviation(x: Any, known: Any, axis: Any, ddof: int = 1) -> Any:
+    return np.sqrt(_variance(x, known, axis, ddof))
+
+
+def _standard_error(x: Any, known: Any, axis: Any, ddof: int = 1) -> Any:
+    return np.sqrt(_variance(x, known, axis, ddof) / np.sum(known, axis))
+
+
 def _extreme(function: Function, bound: float) -> Function:
     return lambda x, known, axis: (
         function(np.where(known, x, bound), axis) + np.where(np.any(known, axis), 0.0, np.nan)
@@ -114,10 +122,8 @@ _REDUCTIONS: dict[str, Function] = {
     "prod": lambda x, known, axis: np.prod(np.where(known, x, 1.0), axis),
     "mean": lambda x, known, axis: np.sum(_mean(x, known, axis), axis),
     "var": _variance,
-    "std": lambda *args, ddof=1: np.sqrt(_variance(*args, ddof)),
-    "sem": lambda x, known, axis, ddof=1: np.sqrt(
-        _variance(x, known, axis, ddof) / np.sum(known, axis)
-    ),
+    "std": _deviation,
+    "sem": _standard_error,
     "max": _extreme(np.max, -np.inf),
     "min": _extreme(np.min, np.inf),
     "median": lambda x, known, axis: call(np.nanmedian, x, axis)() + _missing(x, known, axis),

@@ -33,7 +33,7 @@ class Labelled(Operand):
 
     def __init__(self, labels: Any, node: Number = None, ledger: Ledger | None = None) -> None:
         self._labels, self._node = labels, node
-        self._table = labels if node is None else None
+        self._table: Any = labels if node is None else None
         self._ledger = ledger or current_ledger()
         self._home: Any = None  # the plain table that this stands in for
 
@@ -88,7 +88,7 @@ class Labelled(Operand):
         return len(self._labels)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._labels if self._labels.ndim == 2 else thawed(self._read()))
+        yield from self._labels if self._labels.ndim == 2 else thawed(self._read())
 
     def __contains__(self, label: Any) -> bool:
         return label in self._labels
