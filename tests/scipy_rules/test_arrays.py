@@ -76,7 +76,7 @@ LINALG = {
     "eigh": lambda p: parts(la.eigh(P(p), lower=False)) ** 2,
     "two matrices": lambda p: parts(la.eigh(M(p), P(p), subset_by_index=[1, 2])),
     "eigenvalues": lambda p: parts([la.eigvalsh(M(p)), *both(la.eigvals(P(p))), la.svdvals(M(p))]),
-    "tridiagonal": lambda p: parts(la.eigh_tridiagonal(M(p)[0], M(p)[1, 1:])),
+    "tridiagonal": lambda p: parts(la.eigh_tridiagonal(M(p)[0], M(p)[1, 1:])) ** 2,
     "svd": lambda p: parts([*la.svd(M(p)), *la.qr(M(p)[:, :2], mode="economic"), *la.qr(M(p))]),
     "least squares": lambda p: parts(
         [*la.lstsq(M(p)[:, :2], M(p)[3]), la.pinv(M(p)[:2]), la.pinvh(P(p))]

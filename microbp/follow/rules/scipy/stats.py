@@ -24,6 +24,7 @@ from microbp.engine.table import expm1, log, where
 from microbp.follow.rules.scipy.linalg.solving import triangular
 from microbp.follow.rules.scipy.pullback import flat, is_traced
 from microbp.follow.rules.scipy.special.error import log_ndtr
+from microbp.follow.rules.scipy.special.op import BY_NAME
 
 
 def _array(x: Any) -> Number:
@@ -210,6 +211,8 @@ for _kind, _rule, _names in [
     (stats.rv_continuous, _quantile, "ppf isf"),
 ]:
     RULES |= {vars(_kind)[name]: partial(_rule, f"_{name}") for name in _names.split()}
+if boost := getattr(_continuous_distns, "_boost", None):  # later versions keep these in `special`
+    RULES |= {getattr(boost, name): rule for name, rule in BY_NAME.items() if hasattr(boost, name)}
 if hasattr(_continuous_distns, "_lazywhere"):
     RULES[_continuous_distns._lazywhere] = _lazywhere
 else:

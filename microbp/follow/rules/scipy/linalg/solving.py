@@ -18,7 +18,7 @@ from microbp.follow.rules.scipy.pullback import flat, is_traced
 from microbp.follow.rules.scipy.refusal import refuse
 
 # Whether `cho_factor` leaves the other triangle as it was. Later versions clear it.
-_KEEPS_THE_REST = bool(linalg.cho_factor([[2.0, 1.0], [1.0, 2.0]])[0][1, 0])
+_KEEPS_THE_REST = bool(linalg.cho_factor(np.eye(2) + 1)[0][1, 0])
 
 
 def checked(x: Any, options: dict[str, Any]) -> Number:

@@ -124,7 +124,7 @@ class Callback:
         if path.given is Given.PROBES:
             self._uses[path.tape, layers] += 1
             if self._uses[path.tape, layers] > _USES_TO_COMPILE:
-                function = compiled(path.tape, layers)
+                function = compiled(path.tape, layers, "python")  # which builds sooner
         return QUIET.copy().run(function, *variables, self._theta, path.fixed)
 
     def _point(self, variables: Sequence[Number]) -> list[Number]:

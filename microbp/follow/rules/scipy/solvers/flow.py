@@ -65,7 +65,8 @@ class System(NamedTuple):
     initial: Tape  # y₀ from theta, and from fixed numbers of its own
     size: int
     accuracy: Accuracy
-    by_start: bool
+    by_start: bool  # whether t₀ is tracked
+    start_varies: bool  # whether y₀ is
 
 
 class Flow(Problem):
@@ -106,6 +107,9 @@ class Flow(Problem):
     def _start(self, t0: Number, theta: Number, fixed: Number, fixed0: Number) -> Number:
         if self._parent is None:
             return self._system.initial(theta, fixed0)
+        if len(self._layers) == 1 and not (self._system.start_varies or self._system.by_start):
+            y0 = self._system.initial(theta, fixed0)
+            return joined([y0, np.zeros(self._system.size * theta.shape[0])])
         at = Linearised(self._parent._start, [t0, theta, fixed, fixed0], [0, 1])
         push, m = at.pusher(), theta.shape[0]
         columns = [push(0.0, unit) for unit in np.eye(m)]

@@ -52,7 +52,9 @@ class _Equation:
         self._name, self._t0 = name, t0
         self.rhs = Callback(name, rhs, [t0, y0], givens)
         self._initial = Reader(self.rhs.parameters, [], None).read(y0)
-        self._system = System(self.rhs, self._initial.tape, n, accuracy, is_tracked(t0))
+        self._system = System(
+            self.rhs, self._initial.tape, n, accuracy, is_tracked(t0), is_tracked(y0)
+        )
         self.is_traced = self.rhs.is_traced or any(map(is_traced, (y0, t0, *times)))
         self._numbers: tuple[Number, ...] = ()
 

@@ -80,6 +80,7 @@ class Reader:
         self._parameters, self._variables, self._watch = parameters, variables, watch
         self._table = parameters.names if watch else {}
         self._names: dict[int, tuple[int, Any]] = {}  # by id, with the thing to keep it alive
+        self._made_of: dict[int, tuple[Any, Any]] = {}  # likewise
         self._places: dict[int, int] = {}  # by name
         for i, x in enumerate(variables):
             self._names[id(x)] = (-1 - i, x)
@@ -128,15 +129,22 @@ class Reader:
             x, parts = waiting.pop()
             if is_done(x):
                 continue
-            if parts is None and (parts := self._parts(x)) and is_step(x):
-                waiting += [(x, parts), *((y, None) for y in reversed(parts[1]))]
+            if parts is not None:
+                yield x, parts
+                continue
+            if id(x) not in self._made_of:
+                self._made_of[id(x)] = self._parts(x), x
+            if (parts := self._made_of[id(x)][0]) and is_step(x):
+                waiting += [(x, parts), *[(y, None) for y in reversed(parts[1])]]
             else:
-                yield x, parts if parts and is_step(x) else None
+                yield x, None
 
     def _is_new(self, x: Any) -> bool:
         return not isinstance(x, Node) or x._number >= self._parameters.oldest
 
     def _name(self, root: Any) -> int:
+        if known := self._names.get(id(root)):
+            return known[0]
         for x, parts in self._after_operands(root, lambda x: id(x) in self._names, self._is_new):
             table = self._table
             if parts:

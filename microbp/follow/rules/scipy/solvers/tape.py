@@ -108,13 +108,13 @@ def layered(function: Rule, layers: Layers) -> Rule:
 
 
 @lru_cache(maxsize=256)
-def compiled(tape: Tape, layers: Layers) -> Callable[..., Any]:
+def compiled(tape: Tape, layers: Layers, backend: str = "auto") -> Callable[..., Any]:
     function = layered(tape, layers)
 
     def callback_of_a_solver(*arguments: Any) -> Number:
         return function(*(seen_of(operand(x)) for x in arguments))
 
-    return accelerator.compile(callback_of_a_solver, backend="python")
+    return accelerator.compile(callback_of_a_solver, backend=backend)
 
 
 class _Itself:

@@ -1,5 +1,6 @@
 """An elementwise operation whose value is one of SciPy's ufuncs."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -22,6 +23,11 @@ BY_NAME: dict[str, Rule] = {}  # every rule for a ufunc, under SciPy's name for 
 def ufunc_named(name: str) -> Any:
     """SciPy's ufunc, or None if this version lacks it."""
     return getattr(_ufuncs, name, None) or getattr(scipy.special, name, None)
+
+
+def _found_later(name: str, *args: Number) -> Number:
+    """Older versions keep some ufuncs in `scipy.stats`, which is loaded by the time they run."""
+    return getattr(sys.modules["scipy.stats._boost"], name)(*args)
 
 
 class Special(Op):
@@ -48,7 +54,7 @@ class Special(Op):
 
 def special(name: str, *partials: Rule | None, kernel: Rule | None = None) -> Special:
     """The op for SciPy's ufunc of this name."""
-    op = Special(name, kernel or ufunc_named(name), *partials)
+    op = Special(name, kernel or ufunc_named(name) or partial(_found_later, name), *partials)
     BY_NAME[name] = op.on_arguments
     return op
 
