@@ -1,10 +1,11 @@
-"""Run a function on nodes, for the calls that no program can serve."""
+"""Run a function uncompiled, for the calls that no program serves."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from microbp import follow
 from microbp.arrays import trees
 from microbp.arrays.functions import reductions, shapes
 from microbp.arrays.ops.moves import frozen
@@ -13,21 +14,17 @@ from microbp.compiler.signature import Call, Kind
 from microbp.engine import Value
 from microbp.engine.node import Node
 
+Function = Callable[..., Any]
 
-def run_as_given(function: Callable[..., Any], call: Call, reduce: str | None) -> Any:
-    """Call the function, once for each row if there are rows. Gradients flow through it."""
 
-    def run(row: int) -> Any:
-        args, kwargs = call.with_values(
-            [leaf.value[row] if leaf.kind is Kind.ROWS else leaf.value for leaf in call.leaves]
-        )
-        return function(*args, **kwargs)
-
-    if not any(leaf.kind is Kind.ROWS for leaf in call.leaves):
-        return run(0)
+def run_by_rows(function: Function, call: Call, reduce: str | None) -> Any:
+    """Call `function(args, kwargs)` once for each row. Gradients flow through it."""
     if not call.count_rows():
         raise ValueError("there are no rows")
-    results = [trees.flatten(run(row)) for row in range(call.count_rows())]
+    results = []
+    for row in range(call.count_rows()):
+        values = [x.value[row] if x.kind is Kind.ROWS else x.value for x in call.leaves]
+        results.append(trees.flatten(function(*call.with_values(values))))
     columns = zip(*(leaves for leaves, _ in results), strict=True)
     return trees.build(results[0][1], (_combined(column, reduce) for column in columns))
 
@@ -36,26 +33,47 @@ def _combined(column: tuple[Any, ...], reduce: str | None) -> Any:
     if column[0] is None or isinstance(column[0], str):
         return column[0]
     if reduce is None:
-        return shapes.stack(column)
+        is_plain = not any(isinstance(x, Node) for x in column)
+        return np.array(column) if is_plain else shapes.stack(column)
     return (reductions.mean if reduce == "mean" else reductions.sum)(shapes.stack(column), 0)
 
 
-def run_on_constants(function: Callable[..., Any], call: Call, reduce: str | None) -> Any:
-    """What a program would give: the arithmetic is the engine's, and the results are plain."""
-    leaves = [
-        leaf
-        if leaf.kind is Kind.FIXED or leaf.is_mask
-        else leaf._replace(value=_constant(leaf.value))
-        for leaf in call.leaves
-    ]
-    return trees.map_leaves(unwrapped, run_as_given(function, call._replace(leaves=leaves), reduce))
+def run_plainly(function: Function, args: Any, kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except (AttributeError, ArithmeticError) as error:
+        # In a program, an argument has a node's methods, and 1/0 is ∞.
+        if isinstance(error, AttributeError) and not hasattr(Tensor, error.name or ""):
+            raise
+        try:
+            return follow.run(function, *trees.map_leaves(_constant, (args, kwargs)))
+        except Exception:
+            raise error from None
 
 
-def _constant(x: Any) -> Node:
-    return (Tensor if np.ndim(x) else Value)(x, requires_grad=False)
+def _constant(x: Any) -> Any:
+    if isinstance(x, float) or (type(x) is np.ndarray and x.dtype.kind == "f"):
+        return (Tensor if np.ndim(x) else Value)(x, requires_grad=False)
+    return x
+
+
+def as_results(tree: Any) -> Any:
+    """What a program would give: floats, and arrays that are the caller's own."""
+    if type(tree) is tuple or type(tree) is list:
+        return type(tree)(map(as_results, tree))
+    if type(tree) is dict:
+        return dict(zip(tree, map(as_results, tree.values()), strict=True))
+    if type(tree) is np.float64:
+        return float(tree)
+    if type(tree) is np.ndarray:
+        return tree.copy()
+    if isinstance(tree, tuple | dict) or trees.is_dataclass(tree):
+        has_nodes = any(isinstance(x, Node) for x in trees.flatten(tree)[0])
+        return trees.map_leaves(unwrapped, tree) if has_nodes else tree
+    return unwrapped(tree)
 
 
 def unwrapped(x: Any) -> Any:
-    if isinstance(x, Node):
-        return x if x.requires_grad else frozen(x).copy() if x.shape else x.item()
-    return x.copy() if isinstance(x, np.ndarray) else x
+    if isinstance(x, Node) and not x.requires_grad:
+        return frozen(x).copy() if x.shape else x.item()
+    return x

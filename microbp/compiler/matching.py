@@ -7,28 +7,44 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import trees
-from microbp.compiler.signature import Call, Kind, Leaf
+from microbp.compiler.python import define
+from microbp.compiler.signature import Call, Kind, Leaf, is_value
 
 MISS = object()  # what an entry returns for a call that its program does not cover
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 
-def _same(x: Any, fixed: Any) -> bool:
+def same(x: Any, fixed: Any) -> bool:
     if type(x) is not type(fixed):
         return False
     if isinstance(fixed, np.ndarray):
         return x.dtype == fixed.dtype and np.array_equal(x, fixed)
+    if isinstance(fixed, float):
+        return x.hex() == fixed.hex()  # which tells −0 from 0, and not NaN from NaN
+    if isinstance(fixed, tuple):
+        return len(x) == len(fixed) and all(map(same, x, fixed))
     return bool(x == fixed)
+
+
+def _same_settings(x: Any, branch: trees.Branch) -> bool:
+    """Whether a dataclass has the same fields, and the same in those that are not leaves."""
+    names = {*(branch.keys or ()), *dict(branch.settings)}
+    return names.issuperset(getattr(x, "__dict__", ())) and all(
+        same(getattr(x, name, MISS), setting) for name, setting in branch.settings
+    )
 
 
 _NAMES = {
     "MISS": MISS,
-    "NUMBERS": frozenset([float, int, np.float64, np.float32, np.int64]),
+    "FLOATS": frozenset([float, np.float64, np.float32]),
+    "INTEGERS": frozenset([int, np.int64]),
+    "NUMBERS": frozenset([float, np.float64, np.float32, int, np.int64]),
     "float64": np.dtype(float),
     "ndarray": np.ndarray,
     "dense": np.ascontiguousarray,
     "empty": np.empty,
-    "same": _same,
+    "same": same,
+    "same_settings": _same_settings,
     "copy": copy.copy,
 }
 
@@ -54,6 +70,9 @@ class Source:
         parts = [f"{name}_{i}" for i in range(len(structure.children))]
         if structure.keys is None:
             differs, entries = f"len({name}) != {len(parts)}", name
+        elif not issubclass(structure.kind, dict):
+            differs = f"not same_settings({name}, {self.name_of(structure)})"
+            entries = listed(f"getattr({name}, {self.name_of(k)}, MISS)" for k in structure.keys)
         else:
             differs = f"tuple({name}) != {self.name_of(structure.keys)}" if parts else name
             entries = f"{name}.values()"
@@ -65,8 +84,11 @@ class Source:
 
     def check(self, name: str, leaf: Leaf) -> None:
         if leaf.kind is Kind.FIXED:
-            value = leaf.value.copy() if isinstance(leaf.value, np.ndarray) else leaf.value
-            self.miss_if(f"not same({name}, {self.name_of(value)})")
+            if is_value(value := leaf.value):
+                value = value.copy() if isinstance(value, np.ndarray) else value
+                self.miss_if(f"not same({name}, {self.name_of(value)})")
+            else:
+                self.miss_if(f"{name} is not {self.name_of(value)}")
             return
         shape = f"{name}.shape != {leaf.shape}"
         if leaf.kind is Kind.ROWS:
@@ -74,6 +96,8 @@ class Source:
         kind = f"{name}.dtype is not float64 and {name}.dtype.kind not in 'fiu'"
         if leaf.is_mask:
             kind = f"{name}.dtype.kind != 'b'"
+        elif leaf.is_index:
+            kind = f"{name}.dtype.kind not in 'iu'"
         self.miss_if(f"type({name}) is not ndarray or {shape} or ({kind})")
 
     def packed(self, structure: trees.Structure, leaves: Iterator[str]) -> str:
@@ -95,13 +119,30 @@ def read_arguments(source: Source, call: Call) -> dict[Kind, list[str]]:
     positional, keywords = call.structure.children
     names = [*source.unpack("a", positional), *source.unpack("k", keywords)]
     inputs: dict[Kind, list[str]] = {kind: [] for kind in Kind}
+    numbers: dict[str, list[str]] = {"FLOATS": [], "INTEGERS": [], "NUMBERS": []}
     for name, leaf in zip(names, call.leaves, strict=True):
         if leaf.kind is Kind.ROWS and not inputs[Kind.ROWS]:
             source.miss_if(f"type({name}) is not ndarray or not {name}.ndim")
             source.lines.append(f"n = len({name})")
         if leaf.kind is not Kind.NUMBER:
             source.check(name, leaf)
+        else:  # only a trace that had an integer can know that it was used as a mere number
+            kinds = "INTEGERS" if leaf.is_index else "NUMBERS" if leaf.is_whole else "FLOATS"
+            numbers[kinds].append(name)
         inputs[leaf.kind].append(name)
-    if inputs[Kind.NUMBER]:
-        source.miss_if(f"not NUMBERS.issuperset(map(type, ({listed(inputs[Kind.NUMBER])})))")
+    for kinds, group in numbers.items():
+        if len(group) > 2:
+            source.miss_if(f"not {kinds}.issuperset(map(type, ({listed(group)})))")
+        else:
+            for name in group:
+                source.miss_if(f"type({name}) not in {kinds}")
+    for name in (*numbers["NUMBERS"], *numbers["INTEGERS"]):
+        source.miss_if(f"type({name}) is int and abs({name}) > {2**53}")
     return inputs
+
+
+def matcher_of(call: Call) -> Entry:
+    """An entry with no program. It gives None for a call like this one, and MISS for any other."""
+    source = Source()
+    read_arguments(source, call)
+    return define("a, k", [*source.lines, "return None"], source.names)

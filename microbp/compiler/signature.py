@@ -1,8 +1,8 @@
 """What a program assumes of a call: the structure of its arguments, and each leaf's kind."""
 
-import functools
 import types
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -13,9 +13,6 @@ from microbp.arrays.functions.convert import operand
 from microbp.arrays.lazy import is_lazy
 from microbp.arrays.shape import shape_of
 from microbp.engine.node import Node
-
-_FIXED = (type(None), bool, np.bool_, str, types.FunctionType, types.BuiltinFunctionType)
-_FIXED_TYPES = (*_FIXED, np.ufunc, functools.partial)
 
 
 class Kind(Enum):
@@ -28,6 +25,7 @@ class Kind(Enum):
 class Leaf(NamedTuple):
     kind: Kind
     value: Any
+    is_index: bool = False  # integers that the program cannot take as floats
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,8 +38,7 @@ class Leaf(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
-        shared = self.kind in (Kind.NUMBER, Kind.ARRAY)
-        return shared and np.asarray(self.value).dtype.kind in "iu"
+        return self.kind is not Kind.FIXED and np.asarray(self.value).dtype.kind in "iu"
 
 
 class Call(NamedTuple):
@@ -49,6 +46,26 @@ class Call(NamedTuple):
 
     leaves: list[Leaf]
     structure: trees.Structure
+    is_converted: bool = True  # whether these differ from the arguments as they were given
+
+    @property
+    def has_rows(self) -> bool:
+        return any(leaf.kind is Kind.ROWS for leaf in self.leaves)
+
+    def objects(self) -> list[Any]:
+        """What the function can reach through its arguments, and an entry does not look into."""
+        found = [x.value for x in self.leaves if x.kind is Kind.FIXED]
+        found = [x for x in found if not is_value(x) or callable(x)]
+        branches = [self.structure]
+        for branch in branches:  # the list grows as we go
+            if branch is not None:
+                found += [branch.kind, *(x for _, x in branch.settings)]
+                branches += branch.children
+        return found
+
+    def values_in(self, args: Any, kwargs: Any) -> list[Any]:
+        """The leaves of arguments that have this call's structure."""
+        return list(trees.leaves_like(self.structure, (args, kwargs), "the call"))
 
     def with_values(self, values: Sequence[Any]) -> Any:
         return trees.build(self.structure, values)
@@ -56,9 +73,14 @@ class Call(NamedTuple):
     def arguments(self) -> Any:
         return self.with_values([leaf.value for leaf in self.leaves])
 
-    def with_integers_fixed(self) -> "Call":
-        fixed = [Leaf(Kind.FIXED, x.value) if x.is_whole else x for x in self.leaves]
-        return Call(fixed, self.structure)
+    def with_integers_fixed(self, places: set[int]) -> "Call":
+        def is_fixed(k: int, leaf: Leaf) -> bool:
+            return k in places and leaf.is_whole and leaf.kind is not Kind.ROWS
+
+        leaves = [
+            Leaf(Kind.FIXED, x.value) if is_fixed(k, x) else x for k, x in enumerate(self.leaves)
+        ]
+        return self._replace(leaves=leaves)
 
     def count_rows(self) -> int:
         return next(len(leaf.value) for leaf in self.leaves if leaf.kind is Kind.ROWS)
@@ -71,7 +93,7 @@ def read_call(args: Sequence[Any], kwargs: dict[str, Any], rows: Sequence[int]) 
     by_row = {i % len(args) for i in rows}
     named = {f"args[{i}]": (arg, i in by_row) for i, arg in enumerate(args)}
     named |= {f"the argument {key}": (arg, False) for key, arg in kwargs.items()}
-    leaves, structures, counts = [], [], {}
+    leaves, structures, counts, is_converted = [], [], {}, False
     for name, (arg, has_rows) in named.items():
         parts, structure = ([arg], None) if has_rows and type(arg) is list else trees.flatten(arg)
         structures.append(structure)
@@ -80,6 +102,7 @@ def read_call(args: Sequence[Any], kwargs: dict[str, Any], rows: Sequence[int]) 
                 leaves.append(_rows_leaf(part) if has_rows else _shared_leaf(part))
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{path}: {error}") from None
+            is_converted |= leaves[-1].value is not part
             if has_rows:
                 counts[path] = leaves[-1].value.shape[0]
     if rows and (not counts or len({n for n in counts.values() if n == n}) > 1):
@@ -89,18 +112,37 @@ def read_call(args: Sequence[Any], kwargs: dict[str, Any], rows: Sequence[int]) 
         )
     positional = trees.Branch(tuple, None, tuple(structures[: len(args)]))
     keywords = trees.Branch(dict, tuple(kwargs), tuple(structures[len(args) :]))
-    return Call(leaves, trees.Branch(tuple, None, (positional, keywords)))
+    return Call(leaves, trees.Branch(tuple, None, (positional, keywords)), is_converted)
+
+
+def is_value(x: Any) -> bool:
+    """Whether a fixed leaf is compared by its value. Any other must be the very same object."""
+    if type(x) is np.ndarray:
+        return not x.dtype.hasobject
+    kinds = (type(None), int, float, complex, str, bytes, range, slice, np.generic, np.dtype)
+    return isinstance(x, kinds) or type(x) is types.MethodType
 
 
 def _shared_leaf(x: Any) -> Leaf:
-    if isinstance(x, _FIXED_TYPES):
-        return Leaf(Kind.FIXED, x)
     if is_lazy(x):
         raise TypeError("a Dask array must be one of the rows= arguments")
-    if isinstance(x, int | np.integer):
-        return Leaf(Kind.NUMBER, int(x))
-    numbers = _numbers(x)
-    return Leaf(Kind.ARRAY if np.shape(numbers) else Kind.NUMBER, numbers)
+    if type(x) is int or isinstance(x, np.integer):
+        return Leaf(Kind.NUMBER if abs(int(x)) <= 2**53 else Kind.FIXED, int(x))
+    if isinstance(x, Node) or _is_plain_numbers(x):
+        with suppress(TypeError):
+            numbers = _numbers(x)
+            return Leaf(Kind.ARRAY if np.shape(numbers) else Kind.NUMBER, numbers)
+    return Leaf(Kind.FIXED, x)
+
+
+def _is_plain_numbers(x: Any) -> bool:
+    """Whether an array would mean the same. With labels, gaps or a mask, it would not."""
+    if isinstance(x, np.bool_ | np.matrix | np.ma.MaskedArray | type):
+        return False
+    if hasattr(x, "axes") and hasattr(x, "isna"):  # of pandas
+        unlabelled = all(np.array_equal(axis, np.arange(len(axis))) for axis in x.axes)
+        return unlabelled and not np.any(np.asarray(x.isna()))
+    return isinstance(x, float) or hasattr(x, "__array__")
 
 
 def _rows_leaf(x: Any) -> Leaf:
@@ -114,5 +156,7 @@ def _numbers(x: Any) -> Any:
     if not isinstance(x, Node | list | np.ma.MaskedArray):
         array = np.asarray(x)
         if array.dtype.kind in "biuf":
-            return array if array.ndim else float(array)
+            return (
+                array if array.ndim else array.item() if array.dtype.kind in "iu" else float(array)
+            )
     return operand(x)

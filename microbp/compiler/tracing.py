@@ -13,6 +13,7 @@ from microbp.arrays import trees
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.shape import Shape
 from microbp.arrays.steps import new_leaf, parents, seen_of
+from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler import moving, rewriting, scanning  # noqa: F401  (which teaches Traced its ops)
 from microbp.compiler.graph import Graph
 from microbp.compiler.program import Buffers
@@ -45,7 +46,7 @@ class Trace(NamedTuple):
 
 
 class _Captures:
-    """Refuses nodes from outside the function, since the program would keep their old values."""
+    """Finds nodes from outside the function, to which its results would carry a gradient."""
 
     def __init__(self) -> None:
         self._oldest = next_number()
@@ -55,11 +56,13 @@ class _Captures:
         waiting = [node]
         while waiting:
             node = waiting.pop()
+            if not node.requires_grad:
+                continue
             if node._number < self._oldest:
                 name = f" {node.label!r}" if node.label else ""
-                raise TypeError(
-                    f"the compiled function uses a {type(node).__name__}{name} from outside, and "
-                    "would not notice when it changes. Pass its .data as an argument instead."
+                raise Uncompilable(
+                    f"its result carries a gradient to a {type(node).__name__}{name} from outside; "
+                    "if none is wanted, use that node's .data"
                 )
             if node not in self._checked:
                 self._checked.add(node)

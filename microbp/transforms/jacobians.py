@@ -144,7 +144,7 @@ class TracedMatrix:
         self.layout, self.entries = layout, entries
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
+        if name.startswith("_"):
             raise AttributeError(name)
         raise Uncompilable("it goes on to compute with a sparse Jacobian")
 

@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import microbp as bp
-from microbp.arrays import steps
 from microbp.arrays.ops.op import ArrayOp
 from microbp.transforms import passes
 from tests.transforms.test_jacobians import FUNCTIONS, differences, on_one_vector
@@ -134,7 +133,7 @@ def test_an_opaque_rule_is_a_full_block_and_takes_no_forward_pass():
     flip = ArrayOp("flip", lambda x: x[::-1], rule)
 
     def f(x):
-        return np.concatenate([steps.apply(flip, (x[:2],), {}), x[2] * np.arange(9)])
+        return np.concatenate([flip(x[:2]), x[2] * np.arange(9)])
 
     x = np.ones(3)
     expected = np.block([[np.eye(2)[::-1], np.zeros((2, 1))], [np.zeros((9, 2)), np.c_[:9]]])

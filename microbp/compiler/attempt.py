@@ -1,0 +1,194 @@
+"""Try to make a program for a call. If there can be none, leave no trace of having tried."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from microbp import follow
+from microbp.arrays import trees, uncompilable
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.compiler import integers
+from microbp.compiler.building import build
+from microbp.compiler.captured import effects
+from microbp.compiler.captured.checks import Check, check_of
+from microbp.compiler.captured.origins import origin_of
+from microbp.compiler.captured.reads import place_of
+from microbp.compiler.captured.walk import Walk
+from microbp.compiler.matching import MISS, Entry
+from microbp.compiler.signature import Call, Kind
+from microbp.follow.state import current
+from microbp.transforms.jacobians import Layout, TracedMatrix
+
+
+class ChangesState(Uncompilable):
+    """The next trace may not: this one may only have filled a cache."""
+
+
+class _Again(Exception):
+    """The trace has taught something that the next one needs."""
+
+
+class Options(NamedTuple):
+    backend: str
+    reduce: str | None
+    threads: int | None
+
+
+class Lessons:
+    """What earlier traces of one function have shown."""
+
+    def __init__(self) -> None:
+        self.strangers: dict[tuple[str, int], FunctionType] = {}  # run, but found by no name
+        self.integers: dict[int, set[int]] = {}  # the leaves to fix, by the count of leaves
+
+    def surroundings(self, function: Any, call: Call) -> Walk:
+        return Walk([function, *call.objects()], self.strangers.values())
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A build makes many objects and no cycles. Searching them would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
+def program_for(
+    function: Callable[..., Any], call: Call, options: Options, lessons: Lessons
+) -> tuple[Entry, Check]:
+    """The program, and the test that what the function read from outside is still the same."""
+    while True:
+        attempt = _Attempt(function, call, lessons)
+        try:
+            return attempt.built(options), attempt.check
+        except _Again:
+            continue
+
+
+class _Attempt:
+    """One trace. It is also the observer of the followed code."""
+
+    def __init__(self, function: Callable[..., Any], call: Call, lessons: Lessons) -> None:
+        self._function, self._lessons = function, lessons
+        self._walk = walk = lessons.surroundings(function, call)
+        if obstacle := walk.effects.obstacle_given(walk.attributes, walk.own_names):
+            raise Uncompilable(obstacle)
+        self._fixed = lessons.integers.setdefault(len(call.leaves), set())
+        if not integers.ASKING_TYPES.isdisjoint([*walk.global_names, *walk.attributes]):
+            self._fixed |= {k for k, x in enumerate(call.leaves) if x.kind is Kind.NUMBER}
+        self._call = call.with_integers_fixed(self._fixed)
+        self.check = check_of(walk.read, walk.absent)
+        self._before = effects.Before(walk.effects)
+        self._layouts: dict[int, Layout] = {}
+        self._seeded: set[Any] = set()
+        self._has_learnt = False
+
+    def built(self, options: Options) -> Entry:
+        stops: list[Uncompilable] = []
+        token = uncompilable.raised.set(stops)
+        try:
+            entry = build(self._traced, self._call, *options)
+        except BaseException as error:
+            self._before.restore()
+            if isinstance(error, Exception) and self._learn(stops[0] if stops else error):
+                raise _Again from None
+            if stops and isinstance(error, Exception):
+                raise stops[0] from None
+            raise
+        finally:
+            uncompilable.raised.reset(token)
+        return partial(_with_matrices, entry, self._layouts) if self._layouts else entry
+
+    def _learn(self, error: Exception) -> bool:
+        """Whether there is more to try: any error may come from an integer that is a float."""
+        free = {
+            k for k, x in enumerate(self._call.leaves) if x.is_whole and x.kind is not Kind.ROWS
+        }
+        if isinstance(error, integers.NeedsIntegers):
+            free &= error.sources
+        elif isinstance(error, _Again | ChangesState) or str(error) == effects.RANDOM:
+            free = set()
+        self._fixed |= free
+        return bool(free) or self._has_learnt
+
+    def _traced(self, /, *args: Any, **kwargs: Any) -> Any:
+        values = self._call.values_in(args, kwargs)
+        for k, leaf in enumerate(self._call.leaves):
+            if leaf.is_whole:
+                values[k] = integers.whole(values[k], frozenset([k]), self._used_as_index)
+        with follow.observed(self):
+            result = follow.run(self._function, *self._call.with_values(values))
+        self._judge()
+        leaves, structure = trees.flatten(result)
+        return trees.build(structure, [self._handed_on(*pair) for pair in enumerate(leaves)])
+
+    def _used_as_index(self, sources: frozenset[int]) -> None:
+        """The program is then for integers alone. Its entry is written after the trace."""
+        for k in sources:
+            self._call.leaves[k] = self._call.leaves[k]._replace(is_index=True)
+
+    def _handed_on(self, place: int, x: Any) -> Any:
+        if isinstance(x, TracedMatrix):
+            if self._call.has_rows:
+                raise TypeError("sparse Jacobians cannot be stacked or summed over rows=")
+            self._layouts[place] = x.layout
+            return x.entries
+        if isinstance(x, integers.Whole):
+            return x._node if self._call.has_rows else x.needs_integers()
+        return x
+
+    def _judge(self) -> None:
+        """Stop, before anything is built, if a program would not do what the function does."""
+        walk, session = self._walk, current()
+        for module in filter(None, map(sys.modules.get, walk.unloaded)):
+            self._has_learnt |= origin_of(module) == "own"
+        if self._has_learnt:
+            raise _Again
+        if stops := uncompilable.raised.get():
+            raise stops[0]
+        makers = walk.effects.makers.items()
+        if self._before.drew() or any(
+            not walk.given_constants.get(name) and x not in self._seeded for name, x in makers
+        ):
+            raise Uncompilable(effects.RANDOM)
+        if session.refusals:
+            raise Uncompilable("it catches an error that tracing has caused")
+        if self._before.kept_a_number(session.shadows):
+            raise Uncompilable("it stores a computed number outside itself")
+        if not self.check.passes():
+            raise ChangesState("it changes what it reads from outside")
+
+    def entered(self, function: FunctionType) -> None:
+        place = place_of(function.__code__)
+        known = place in self._walk.code_places or place in self._lessons.strangers
+        if not known and origin_of(function) != "known" and function.__code__.co_filename[0] != "<":
+            self._lessons.strangers[place] = function
+            self._has_learnt = True
+
+    def called(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        if type(function) is FunctionType:
+            self.entered(function)
+        elif self._walk.effects.makers and effects.is_seeded_maker(function):
+            if all(seed is None for seed in (*args, *kwargs.values())):
+                raise Uncompilable(effects.RANDOM)
+            self._seeded.add(function)
+
+    def loaded(self, owner: Any, name: str, value: Any) -> None:
+        pass
+
+
+def _with_matrices(entry: Entry, layouts: dict[int, Layout], args: Any, kwargs: Any) -> Any:
+    if (result := entry(args, kwargs)) is MISS:
+        return result
+    leaves, structure = trees.flatten(result)
+    filled = (layouts[k].filled(x) if k in layouts else x for k, x in enumerate(leaves))
+    return trees.build(structure, filled)
