@@ -137,6 +137,8 @@ class _Attempt:
             self._call.leaves[k] = self._call.leaves[k]._replace(is_index=True)
 
     def _handed_on(self, place: int, x: Any) -> Any:
+        if type(x).__name__ == "csr_array":  # a Jacobian that is constant
+            x = TracedMatrix(Layout(x.indices.copy(), x.indptr.copy(), x.shape), x.data)
         if isinstance(x, TracedMatrix):
             if self._call.has_rows:
                 raise TypeError("sparse Jacobians cannot be stacked or summed over rows=")

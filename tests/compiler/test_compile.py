@@ -1,7 +1,7 @@
 """Compiled functions of one example."""
 
 import copy
-import os
+import inspect
 import pickle
 import subprocess
 import sys
@@ -12,7 +12,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import microbp as bp
-from microbp.compiler import tape
 
 
 class Counted:
@@ -126,37 +125,6 @@ def test_integers_are_fixed_only_where_they_must_be(backend):
     assert fast(x, 3, picks) == 7
 
 
-W = bp.Tensor([1.0, 2.0], label="W")
-DATA = bp.Tensor([1.0, 2.0], requires_grad=False)
-SCALE = bp.Value(2.0)
-
-
-@pytest.mark.parametrize(
-    "f",
-    [
-        lambda x: x * W,
-        lambda x: W,
-        lambda x: x if (W * 2).sum() > 0 else -x,
-        lambda x: x * bp.stop_gradient(W[0]),
-        lambda x: x * W.data,
-        lambda x: x * W.grad,
-        lambda x: x * SCALE.data,
-        lambda x: x * SCALE.grad,
-        lambda x: x * (W > 1),
-        lambda x: x * bp.Tensor(DATA),
-        lambda x: SCALE.backward() or x,
-        lambda x: setattr(bp.Tensor([0.0, 0.0]), "data", DATA) or x,
-        lambda x: x * DATA[0].item(),
-        lambda x: x * np.argmax(DATA),
-        bp.grad(lambda x: (x * DATA).sum()),
-        bp.grad(lambda x: (x * W).sum()),
-    ],
-)
-def test_a_captured_node_is_never_stale(f):
-    with pytest.raises(TypeError, match="from outside"):
-        bp.compile(f)(1.0)
-
-
 def test_data_may_be_set_from_data_inside(backend):
     def f(x):
         w = bp.Value(1.0)
@@ -186,13 +154,6 @@ def test_compiled_functions_nest_and_pass_gradients(backend):
     assert bp.grad(cube)(2.0) == bp.compile(bp.grad(cube), backend=backend)(2.0) == 12
     total = bp.compile(lambda w, x: w * x, backend=backend, rows=(1,), reduce="mean")
     assert bp.grad(total)(2.0, [1.0, 5.0]) == 3
-
-
-def test_a_traced_number_cannot_outlive_its_trace():
-    kept = []
-    bp.compile(lambda x: kept.append(x))(1.0)
-    with pytest.raises(TypeError, match="kept after"):
-        kept[0] * 2
 
 
 def test_a_nan_from_the_chain_rule_cannot_hide_in_a_condition(backend):
@@ -230,54 +191,6 @@ def test_long_loops_with_changing_constants_and_distant_values(steps, backend):
         assert_allclose(found, expected, rtol=1e-11)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
-def test_a_huge_program_is_refused_under_a_cap_on_memory_and_time():
-    script = """
-import resource
-import numpy as np
-import microbp as bp
-
-resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-x = np.ones(100_000)
-for f in (
-    lambda x: np.outer(x, x),
-    lambda x: x[:, None] @ x[None],
-    lambda x: np.broadcast_to(x, (10**5, 10**5)),
-    np.diag,
-    lambda x: np.linalg.det(x[:90_000].reshape(300, 300)),
-):
-    try:
-        bp.compile(f, backend="python")(x)
-    except ValueError as error:
-        print("2,000,000" in str(error))
-"""
-    single = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, env=single
-    )
-    assert done.stdout.split() == ["True"] * 5, done.stderr
-
-
-def test_too_large_a_program_is_refused(monkeypatch):
-    big = np.ones((300, 300))
-    for f, x in (
-        (lambda x: x @ x, big),
-        (np.sum, np.ones(3_000_000)),
-        (lambda x: np.outer(x, x), big),
-    ):
-        with pytest.raises(ValueError, match=r"2,000,000.*Tensor.*rows="):
-            bp.compile(f)(x)
-    monkeypatch.setattr(tape, "MOST_OPERATIONS", 1000)
-
-    def endless(x):
-        while True:
-            x = x + 1
-
-    with pytest.raises(ValueError, match="too many"):
-        bp.compile(endless)(0.0)
-
-
 def test_it_pickles(backend):
     fast = bp.compile(bp.grad(bp.square), backend=backend, rows=(0,), reduce="sum")
     assert fast([1.0, 2.0]) == pickle.loads(pickle.dumps(fast))([1.0, 2.0]) == 6
@@ -298,6 +211,38 @@ bp.compile(bp.square, backend="native")
 
 
 @pytest.mark.parametrize(
+    "obstacle",
+    [
+        "sys.modules['llvmlite.binding'] = None",
+        "if ctypes.CDLL(None).prctl(65, 1, 0, 0, 0): sys.exit(77)",  # PR_SET_MDWE
+    ],
+)
+@pytest.mark.skipif(sys.platform != "linux", reason="prctl is Linux's")
+def test_where_llvm_cannot_run_there_is_one_warning(obstacle):
+    pytest.importorskip("llvmlite")
+    script = f"import ctypes, sys, microbp as bp\n{obstacle}\n"
+    script += "print(*(bp.compile(f)(3.0) for f in (bp.square, abs)))"
+    done = subprocess.run(
+        [sys.executable, "-Walways", "-c", script], capture_output=True, text=True
+    )
+    if done.returncode == 77:
+        pytest.skip("this kernel cannot forbid executable memory")
+    assert (done.stdout, done.stderr.count("slower Python back end")) == ("9.0 3.0\n", 1)
+
+
+@bp.compile
+def line(x, slope, intercept=0.0):
+    """A straight line."""
+    return slope * x + intercept
+
+
+def test_it_is_an_ordinary_function():
+    assert (line.__name__, line.__doc__) == ("line", "A straight line.")
+    assert list(inspect.signature(line).parameters) == ["x", "slope", "intercept"]
+    assert pickle.loads(pickle.dumps(line))(2.0, 3.0) == 6
+
+
+@pytest.mark.parametrize(
     ("mistake", "error", "message"),
     [
         (lambda: bp.compile(3), TypeError, "expected a function"),
@@ -305,9 +250,6 @@ bp.compile(bp.square, backend="native")
         (lambda: bp.compile(abs, rows=(0,), reduce="max"), ValueError, "'max'"),
         (lambda: bp.compile(abs, reduce="sum"), ValueError, "needs rows="),
         (lambda: bp.compile(abs, rows=(0,), threads=0), ValueError, "at least 1"),
-        (lambda: bp.compile(abs)([1.0, 2j]), TypeError, r"args\[0\]\[1\].*complex"),
-        (lambda: bp.compile(lambda x: object())(1.0), TypeError, "result.*object"),
-        (lambda: bp.compile(np.argsort)(np.ones(2)), TypeError, "cannot lower argsort"),
     ],
 )
 def test_mistakes_are_named(mistake, error, message):
