@@ -227,6 +227,8 @@ def compiled(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if SCALARS.issuperset(map(type, args)) and Value not in map(type, args) and not kwargs:
         return partial(function, *args)
     module = module_of(function).partition(".")[0]
+    if function is memoryview or function is bytes or function is bytearray:
+        module = "array"  # these do read an array's memory
     if module in _HOLDING or (isinstance(function, type) and issubclass(function, BaseException)):
         return partial(function, *args, **kwargs)
     if module not in sys.stdlib_module_names:

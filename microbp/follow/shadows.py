@@ -23,10 +23,18 @@ _EXACT = (np.dtype(float), np.dtype(complex))
 
 def _owner(array: Any) -> Any:
     owner = array
-    while (array := getattr(array, "base", None)) is not None:
+    while (array := _base(array)) is not None:
         if isinstance(array, np.ndarray):
             owner = array
     return owner
+
+
+def _base(x: Any) -> Any:
+    base = x.obj if type(x) is memoryview else getattr(x, "base", None)
+    if type(base) is np.nditer:
+        with suppress(ValueError):  # it has been closed
+            return next((y for y in base.operands if np.may_share_memory(x, y)), None)
+    return base
 
 
 def stand_in(x: Any) -> Any:
@@ -40,6 +48,13 @@ def stand_in(x: Any) -> Any:
         memory = session.shadows.get(id(_owner(x)))
         if memory is not None:
             return _new_stand_in(x, memory, session)
+    elif session.shadows and type(x).__module__.startswith("pandas") and hasattr(x, "_mgr"):
+        if any(id(_owner(block.values)) in session.shadows for block in x._mgr.blocks):
+            raise refusal(
+                "pandas",
+                "this table shares its memory with an array that has received numbers with a "
+                "gradient; make the table after filling the array, or assign to its columns",
+            )
     return x
 
 
@@ -70,7 +85,7 @@ def writable(buffer: Any) -> Array:
         )
     if not buffer.flags.writeable:
         raise ValueError("assignment destination is read-only")
-    if flat.size and not np.may_share_memory(flat, owner):
+    if type(owner.base) is np.nditer or (flat.size and not np.may_share_memory(flat, owner)):
         raise refusal(None, "this array's memory is not NumPy's own; write into a copy of it")
     memory = session.shadows[id(owner)] = Memory(session.ledger, 1)
     memory.buffer, memory.cells = flat, without_ids(flat)

@@ -76,7 +76,7 @@ def reaches(roots: Iterable[Any], wanted: Callable[[Any], bool] | None = None) -
             return wanted is None
         parts = _parts(x)
         if not CONSTANTS.issuperset(map(type, parts)):
-            waiting += parts
+            waiting.extend(parts)
     return False
 
 

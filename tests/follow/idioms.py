@@ -308,6 +308,14 @@ def buffers_beside_lists(p):
 
 
 @idiom
+def through_nditer(p):
+    a = np.ones(3)
+    for x in np.nditer(a, op_flags=["readwrite"]):
+        x[...] = x * p[0] ** 2
+    return a
+
+
+@idiom
 def shuffles(p):
     a, draw = p**2, np.random.default_rng(0)
     draw.shuffle(a)
@@ -697,6 +705,7 @@ one_liners(
             * FRAME.assign(z=lambda table: table.y * p[2])["z"].clip(upper=3)
         ).values
     ),
+    pandas_lookup=lambda p: FRAME["group"].map({"u": p[0] ** 2, "v": 1.0}).to_numpy(),
     pandas_where=lambda p: (
         np.where(FRAME.x * p[0] > 1, FRAME.y * p[1], (FRAME.x * p[2]).abs()) ** 2
     ),

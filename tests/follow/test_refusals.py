@@ -38,6 +38,7 @@ REFUSED = {
     "float32": lambda x: into(np.zeros(3, np.float32), x),
     "astype": lambda x: x.astype(np.float32).sum(),
     "pack": lambda x: struct.pack("d", x[0]),
+    "memoryview": lambda x: sum(memoryview(filled(x))),
     "gamma": lambda x: np.random.default_rng(0).gamma(filled(x) + 1).sum(),
     "MaskedArray": lambda x: np.ma.masked_less(x, 0).sum(),
     "another process": in_a_process,
@@ -64,6 +65,31 @@ def test_pandas_is_refused_where_it_has_no_rule():
         bp.grad(lambda x: pd.Series(x).kurt())(X)
     with pytest.raises(TypeError, match="min_count"):
         bp.grad(lambda x: pd.Series(x).sum(min_count=5))(X)
+
+
+def test_a_table_over_an_array_that_is_filled_later_is_refused():
+    pd = pytest.importorskip("pandas")
+
+    def f(x):
+        array = np.zeros(3)
+        series = pd.Series(array, copy=False)
+        array[:] = x
+        return series.sum()
+
+    with pytest.raises(TypeError, match="shares its memory"):
+        bp.grad(f)(X)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_chained_assignment_means_what_this_pandas_makes_of_it():
+    pd = pytest.importorskip("pandas")
+
+    def f(x):
+        table = pd.DataFrame({"a": np.ones(2), "b": np.ones(2)})
+        table["a"][0] = x
+        return x + table.to_numpy().sum()
+
+    assert bp.value_and_grad(f)(5.0) == (f(5.0), f(6.0) - f(5.0))
 
 
 def test_a_frame_that_receives_a_column_holds_plain_numbers():

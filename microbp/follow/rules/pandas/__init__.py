@@ -128,6 +128,8 @@ def _calling_back(table: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         return stand_in(table)
     if name == "pipe":
         return calls.call(args[0], table, *args[1:], **kwargs)()
+    if name == "map" and len(args) == 1 and not callable(args[0]) and not is_tracked(table):
+        return moved(table.map, args, kwargs)
     if len(args) != 1 or not callable(function := args[0]):
         raise _no_rule(f"{name} with these arguments")
     if isinstance(function, np.ufunc):

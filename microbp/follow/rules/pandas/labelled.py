@@ -4,6 +4,7 @@ Whatever only moves entries, alignment included, is pandas' own work on a table 
 a cell's id, turned from a NaN into a tiny number so that pandas does not take it for missing.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -191,7 +192,10 @@ def changed(table: Any, change: Callable[..., Any], args: Any, kwargs: Any) -> A
     result = change(table._codes(), *encoded(args, ledger), **encoded(kwargs, ledger))
     table._node = None
     if table._home is not None:
+        label, frame = vars(table._home).get("_cacher", (None, lambda: None))
         change(table._home, *_numbers(args), **_numbers(kwargs))
+        if frame() is not None:  # before pandas 3, a column that was taken out is a view
+            changed(frame(), operator.setitem, (label, table), {})
     return decoded(result, ledger)
 
 
