@@ -136,8 +136,13 @@ def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     if (watcher := observer()) is not None:
         watcher.entered(function)
-    twin = followed(function, watcher is not None) or partial(without_source, function)
-    return partial(twin, *args, **kwargs) if kwargs else partial(twin, *args)
+    twin = followed(function, watcher is not None)
+    if twin is None:
+        return partial(without_source, function, *args, **kwargs)
+    if kwargs or len(args) != twin.__code__.co_argcount:
+        return partial(twin, *args, **kwargs)
+    twin.__defaults__ = args  # a call with no C code in between, which would limit recursion
+    return twin
 
 
 def _method(method: MethodType, args: Args, kwargs: Keywords) -> Thunk:

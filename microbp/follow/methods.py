@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from microbp.arrays.refusal import NoRule
+from microbp.arrays.tensor import Tensor
 from microbp.engine.op import Op, Operand
 from microbp.follow import numpy_calls, operators
 from microbp.follow.array import Array, dtype_of, is_complex, numbers_of
@@ -22,9 +23,9 @@ from microbp.follow.views import ViewMethods
 Function = Callable[..., Any]
 
 # Each of these is NumPy's function of the same name.
-_REDUCING = ("sum", "mean", "prod", "max", "min", "var", "std", "cumsum", "any", "all")
-_DELEGATED = ("argmax", "argmin", "argsort", "argpartition", "choose", "cumprod", "diagonal", "dot")
-_DELEGATED += ("nonzero", "put", "repeat", "round", "searchsorted", "swapaxes", "take", "trace")  # type: ignore[assignment]
+_REDUCING = ("sum", "mean", "prod", "max", "min", "var", "std", "cumsum")
+_DELEGATED = """all any argmax argmin argpartition argsort choose cumprod diagonal dot nonzero put
+    repeat round searchsorted swapaxes take trace"""
 
 
 class ArrayMethods:
@@ -190,12 +191,13 @@ def _refuse(name: str, *args: Any, **kwargs: Any) -> NoReturn:
 
 
 def _reducing(name: str) -> Function:
-    function = getattr(np, name)
+    function, simple = getattr(np, name), {"axis"} if name == "cumsum" else {"axis", "keepdims"}
 
     def method(self: Array, *args: Any, **kwargs: Any) -> Any:
-        if args or kwargs or name in ("any", "all"):
-            return call(function, self, *args, **kwargs)()
-        return thawed(getattr(self._read(), name)())
+        x = self._read()
+        if type(x) is Tensor and len(args) < 2 and kwargs.keys() <= simple:
+            return thawed(getattr(x, name)(*args, **kwargs))
+        return call(function, self, *args, **kwargs)()
 
     return method
 
@@ -217,6 +219,10 @@ def _filling(name: str) -> Function:
     return lambda self, x: operator.setitem(getattr(self, name), ..., x)
 
 
+def _of_cells(name: str) -> property:
+    return property(lambda self: getattr(self._own_cells(), name))
+
+
 def _of_node(name: str) -> property:
     return property(
         lambda self: getattr(self._read(), name), lambda self, x: setattr(self._read(), name, x)
@@ -227,13 +233,13 @@ def install() -> None:
     both = vars(ArrayMethods) | vars(ViewMethods)
     members = {name: member for name, member in both.items() if name not in _OF_THE_CLASS}
     members |= {name: _reducing(name) for name in _REDUCING}
-    members |= {name: _delegated(name) for name in _DELEGATED}
+    members |= {name: _delegated(name) for name in _DELEGATED.split()}
     members |= {name: _of_node(name) for name in ("grad", "label", "requires_grad")}
     members["data"] = members["data"].setter(_of_node("data").fset)
     for name in ("real", "imag", "flat"):
         members[name] = members[name].setter(_filling(name))
     for name in ("flags", "strides", "itemsize", "nbytes", "base", "device"):
-        members[name] = property(lambda self, name=name: getattr(self._own_cells(), name))
+        members[name] = _of_cells(name)
     for name in operators.OPERATORS:
         members[f"__{name}__"] = _binary(operators.operate, name)
     for name in operators.ARITHMETIC:

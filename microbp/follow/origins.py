@@ -11,6 +11,7 @@ from weakref import finalize
 import numpy as np
 
 from microbp.follow.rewriter import REWRITTEN
+from microbp.follow.source import rewritten
 
 FOLLOW = os.path.dirname(__file__) + os.sep
 _MICROBP = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -46,17 +47,12 @@ _codes: tuple[dict[int, CodeType | None], ...] = ({}, {})
 
 
 def followed(function: FunctionType, is_observed: bool) -> FunctionType | None:
-    """The same function with hooks, or None if it has no source."""
+    """A new copy of the function, with hooks, or None if it has no source."""
     code, codes = function.__code__, _codes[is_observed]
-    try:
+    if id(code) in codes:
         new = codes[id(code)]
-    except KeyError:
-        if id(code) in REWRITTEN:
-            return function
-        from microbp.follow.source import rewritten
-
-        new = codes[id(code)] = rewritten(code, function.__globals__, is_observed)
-        finalize(code, codes.pop, id(code), None).atexit = False
+    else:
+        new = code if id(code) in REWRITTEN else _rewritten(function, is_observed)
     if new is None:
         return None
     twin = FunctionType(
@@ -65,6 +61,13 @@ def followed(function: FunctionType, is_observed: bool) -> FunctionType | None:
     if function.__kwdefaults__:
         twin.__kwdefaults__ = function.__kwdefaults__
     return twin
+
+
+def _rewritten(function: FunctionType, is_observed: bool) -> CodeType | None:
+    code, codes = function.__code__, _codes[is_observed]
+    new = codes[id(code)] = rewritten(code, function.__globals__, is_observed)
+    finalize(code, codes.pop, id(code), None).atexit = False
+    return new
 
 
 def module_of(function: Any) -> str:

@@ -48,8 +48,9 @@ def stand_in(x: Any) -> Any:
         memory = session.shadows.get(id(_owner(x)))
         if memory is not None:
             return _new_stand_in(x, memory, session)
-    elif session.shadows and type(x).__module__.startswith("pandas") and hasattr(x, "_mgr"):
-        if any(id(_owner(block.values)) in session.shadows for block in x._mgr.blocks):
+    elif session.shadows and type(x).__module__.startswith("pandas"):
+        blocks = getattr(getattr(x, "_mgr", None), "blocks", ())
+        if any(id(_owner(block.values)) in session.shadows for block in blocks):
             raise refusal(
                 "pandas",
                 "this table shares its memory with an array that has received numbers with a "

@@ -5,6 +5,7 @@ import __future__
 import ast
 import dis
 import linecache
+import threading
 import warnings
 from collections.abc import Iterator
 from itertools import count
@@ -14,6 +15,7 @@ from typing import Any
 from microbp.follow.rewriter import Rewriter, codes_in, compile_followed
 from microbp.follow.shortcuts import Shortcuts
 
+_compiling = threading.RLock()  # two threads must not swap the filters of warnings at once
 _FUTURE = __future__.annotations.compiler_flag
 _NOT_A_START = (*" \t\r\n\f#)]}", "else", "elif", "except", "finally")
 
@@ -21,7 +23,7 @@ _NOT_A_START = (*" \t\r\n\f#)]}", "else", "elif", "except", "finally")
 def rewritten(code: CodeType, namespace: dict[str, Any], is_observed: bool) -> CodeType | None:
     """`code` with hooks, or None if there is no source that still compiles to it."""
     rewriter = Rewriter if is_observed else Shortcuts  # an observer must see every step
-    with warnings.catch_warnings():
+    with _compiling, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the compiler said all that at the import
         for lines in _versions(code, namespace):
             for tree in _candidates(code, lines):

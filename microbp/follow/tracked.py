@@ -89,8 +89,11 @@ def _parts(x: Any) -> Any:
         return x.values()
     if type(x) is FunctionType:
         parts = [*(x.__defaults__ or ()), *map(_contents, x.__closure__ or ())]
+        named = map(x.__globals__.get, x.__code__.co_names)
         if origin_of(x.__code__.co_filename) is Origin.USER:
-            parts += map(x.__globals__.get, x.__code__.co_names)
+            parts += named
+        elif current().shadows:
+            parts += [part for part in named if type(part) is np.ndarray]
         return parts
     if type(x) is MethodType:
         return x.__self__, x.__func__

@@ -559,7 +559,7 @@ one_liners(
     fromfunction=lambda p: np.fromfunction(lambda i, j: p[0] ** 2 * i + j, (2, 2)),
     piecewise=lambda p: np.piecewise(p, [p < 0], [lambda x: x**2, np.exp]),
     cache_and_decorator=lambda p: remembered(p[0]) * decorated(bump)(p[2]),
-    recursion_and_generator=lambda p: countdown(p[0], 50) * sum(itertools.islice(powers(p[1]), 3)),
+    recursion_and_generator=lambda p: countdown(p[0], 600) * sum(itertools.islice(powers(p[1]), 3)),
     # ---- math, and Python's own conversions
     math_functions=lambda p: np.array(
         [

@@ -80,7 +80,6 @@ def test_a_table_over_an_array_that_is_filled_later_is_refused():
         bp.grad(f)(X)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_chained_assignment_means_what_this_pandas_makes_of_it():
     pd = pytest.importorskip("pandas")
 
@@ -89,7 +88,8 @@ def test_chained_assignment_means_what_this_pandas_makes_of_it():
         table["a"][0] = x
         return x + table.to_numpy().sum()
 
-    assert bp.value_and_grad(f)(5.0) == (f(5.0), f(6.0) - f(5.0))
+    with warnings.catch_warnings(action="ignore"):
+        assert bp.value_and_grad(f)(5.0) == (f(5.0), f(6.0) - f(5.0))
 
 
 def test_a_frame_that_receives_a_column_holds_plain_numbers():

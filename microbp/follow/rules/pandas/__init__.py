@@ -6,7 +6,7 @@ A method moves entries (`labelled`), computes (`computing`), has no gradient, or
 import inspect
 import operator
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -49,17 +49,18 @@ def _no_rule(name: str) -> BaseException:
     )
 
 
+@cache
+def _keywords(function: Function) -> list[str]:
+    return list(inspect.signature(function).parameters)
+
+
 def method(table: Any, name: str, args: Args, kwargs: Keywords) -> Any:
     """`table.name(...)`, where the table or an argument is tracked."""
     table = stand_in(table)
     kwargs = {k: x for k, x in kwargs.items() if not (k in ("out", "dtype") and x is None)}
     if name in METHODS:
-        try:
-            inspect.signature(METHODS[name]).bind(table, *args, **kwargs) if kwargs else None
-            if kwargs.keys() & {"numeric_only", "min_count", "level"}:
-                raise TypeError
-        except TypeError:
-            raise _no_rule(f"{name} with {', '.join(kwargs)}") from None
+        if kwargs and (unknown := kwargs.keys() - _keywords(METHODS[name])):
+            raise _no_rule(f"{name} with {min(unknown)}=")
         return METHODS[name](table, *args, **kwargs)
 
     def own(table: Any, *args: Any, **kwargs: Any) -> Any:
@@ -206,7 +207,7 @@ def prepare(function: Any, args: Args, kwargs: Keywords) -> Thunk | None:
     )
     if name not in _BY_METHOD.split() or function.__module__ != "numpy" or not is_table(args[0]):
         return None
-    options = dict(zip(inspect.signature(function).parameters, args, strict=False)) | kwargs
+    options = dict(zip(_keywords(function), args, strict=False)) | kwargs
     del options["a"]
     if name == "clip":
         bounds = [options.get(f"a_{end}", options.get(end)) for end in ("min", "max")]

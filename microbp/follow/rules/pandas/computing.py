@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from microbp.arrays.shape import shape_of
+from microbp.follow.array import numbers_of
 from microbp.follow.calls import call
 from microbp.follow.operators import operate
 from microbp.follow.refusal import refusal
 from microbp.follow.rules.pandas.labelled import TABLES, Labelled, labelled, moved
 from microbp.follow.shadows import stand_in
-from microbp.follow.tracked import frozen, joined, thawed
+from microbp.follow.tracked import SCALARS, frozen, joined, thawed
 
 Function = Callable[..., Any]
 
@@ -26,7 +27,10 @@ def labels_of(table: Any) -> Any:
 
 
 def values_of(x: Any) -> Any:
-    return x.to_numpy() if isinstance(x, TABLES) else joined(x)
+    x = stand_in(x)
+    return (
+        x._read() if type(x) is Labelled else x.to_numpy() if isinstance(x, TABLES) else joined(x)
+    )
 
 
 def _axis(axis: Any) -> Any:
@@ -61,11 +65,20 @@ def _aligned(x: Any, y: Any, axis: int) -> Any:
     return moved(lambda x, y: x.align(y, axis=axis if is_mixed else None), (x, y), {})
 
 
+def _is_alike(x: Any, y: Any) -> bool:
+    """Whether two Series have the very same labels, as a frame's columns do."""
+    return type(x) is type(y) is pd.Series and x.index.is_(y.index) and x.name == y.name
+
+
 def operator_method(name: str, is_reflected: bool) -> Function:
     def method(table: Any, other: Any, axis: Any = 1, fill_value: Any = None) -> Any:
         if name in ("lt", "le", "gt", "ge", "eq", "ne") and is_table(other) and axis == 1:
             _ = labels_of(table).isna() == labels_of(other).isna()  # the labels must be the same
         sides = (other, table) if is_reflected else (table, other)
+        labels = labels_of(table)
+        is_aligned = type(other) in SCALARS or _is_alike(labels, labels_of(stand_in(other)))
+        if is_aligned and fill_value is None:
+            return labelled(labels, operate(name, *map(values_of, sides)))
         return elementwise(
             lambda x, y: operate(name, x, y), *sides, axis=axis, fill_value=fill_value
         )
@@ -142,12 +155,22 @@ def _missing(x: Any, known: Any, axis: Any) -> Any:
     return np.where(np.any(known & (x != x), axis), np.nan, 0.0)
 
 
+def _total(x: Any) -> float:
+    """NaN if x may have gaps."""
+    numbers = numbers_of(x)
+    return np.nan if numbers is None or numbers.dtype != float else float(np.abs(numbers).sum())
+
+
 def _reduction(name: str) -> Function:
-    def method(table: Any, axis: Any = 0, skipna: bool = True, **options: Any) -> Any:
+    def method(table: Any, axis: Any = 0, skipna: bool = True, ddof: Any = None) -> Any:
+        options = {} if ddof is None else {"ddof": ddof}
         x, labels, axis = values_of(table), labels_of(table), _axis(axis)
         if labels.ndim == 2:
             labels = getattr(_outline(table), name)(axis=axis)
             axis = (axis or 0) if isinstance(labels, TABLES) else None
+        if name in ("sum", "mean") and not np.isnan(_total(x)):
+            result = getattr(np, name)(x, axis)
+            return labelled(labels, result) if shape_of(result) else result
         known = x == x if skipna else np.ones(shape_of(x), bool)
         result = _REDUCTIONS[name](x, known, axis, **options)
         return labelled(labels, result) if shape_of(result) else result
