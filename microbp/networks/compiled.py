@@ -19,7 +19,7 @@ def by_compiled(problem: Problem) -> Run:
     model, thetas = Model.of(problem.network, problem.loss), problem.network.thetas
     of_costs, of_squares = model.factors(len(problem.X), problem.ridge)
 
-    costs, of_examples = summed_gradient(model)(thetas, problem.X, problem.Y)
+    costs, of_examples = _summed_gradient(model)(thetas, problem.X, problem.Y)
     z, a, delta = _each_example(model)(thetas, problem.X, problem.Y)
     squares, of_penalty = value_and_grad(squared_weights)(thetas)
 
@@ -31,7 +31,7 @@ def by_compiled(problem: Problem) -> Run:
 
 
 @lru_cache(maxsize=_MODELS_KEPT)
-def summed_gradient(model: Model) -> Any:
+def _summed_gradient(model: Model) -> Any:
     """The compiled function from (thetas, X, Y) to ΣC and its gradient."""
     return _over_rows(value_and_grad(model.total_cost), reduce="sum")
 

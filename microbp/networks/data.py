@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from microbp.arrays.lazy import is_lazy
 from microbp.engine.op import quietly
 from microbp.networks.model import Model
-from microbp.networks.sums import Route
+from microbp.networks.sums import sums_over
 from microbp.textbook.equations import Array
 from microbp.textbook.examples import as_inputs, as_targets, require_equal_rows
 from microbp.textbook.inputs import as_table
@@ -31,9 +31,9 @@ class InMemory:
         require_equal_rows(len(self._X), len(self._Y))
         self.examples = len(self._X)
 
-    def sums(self, route: Route, weights: Array, rows: Rows) -> tuple[float, Array]:
+    def sums(self, weights: Array, rows: Rows) -> tuple[float, Array]:
         X, Y = (self._X, self._Y) if rows is None else (self._X[rows], self._Y[rows])
-        return route(self._model, weights, X, Y)
+        return sums_over(self._model, weights, X, Y)
 
 
 class InChunks:
@@ -55,10 +55,10 @@ class InChunks:
             if stop > start
         ]
 
-    def sums(self, route: Route, weights: Array, rows: Rows) -> tuple[float, Array]:
+    def sums(self, weights: Array, rows: Rows) -> tuple[float, Array]:
         import dask
 
-        task = dask.delayed(partial(_sums_of_chunk, route, self._model, weights))
+        task = dask.delayed(partial(_sums_of_chunk, self._model, weights))
         tasks = []
         for start, stop, x, y in self._chunks:
             mine = None if rows is None else rows[(start <= rows) & (rows < stop)] - start
@@ -70,10 +70,13 @@ class InChunks:
 
 @quietly
 def _sums_of_chunk(
-    route: Route, model: Model, weights: Array, x: Any, y: Any, first_row: int, rows: Rows
+    model: Model, weights: Array, x: Any, y: Any, first_row: int, rows: Rows
 ) -> tuple[float, Array]:
     X, Y = _checked(model, x, y, first_row)
-    return route(model, weights, X, Y) if rows is None else route(model, weights, X[rows], Y[rows])
+    if rows is None:
+        return sums_over(model, weights, X, Y)
+    # A chunk's part of a minibatch has another length at each step.
+    return sums_over(model, weights, X[rows], Y[rows], compiled=False)
 
 
 def _checked(model: Model, X: ArrayLike, Y: ArrayLike, first_row: int = 0) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from microbp.arrays.tensor import Tensor
 from microbp.engine.op import quietly
 from microbp.networks.data import Rows, training_data
 from microbp.networks.model import Model
-from microbp.networks.sums import fastest_route, flatten, unflatten
+from microbp.networks.sums import flatten, unflatten
 from microbp.optim import SGD, Adam
 from microbp.textbook import Network
 from microbp.textbook.equations import Array, ridge_gradient
@@ -97,7 +97,6 @@ def fit(
     data = training_data(model, X, Y)
     m = data.examples
     batch = m if batch_size is None else min(as_count("batch_size", batch_size, least=1), m)
-    route = fastest_route(model, batch, steps)
 
     # ∂S/∂θ = slopes · θ. The penalty is that of all m examples, however few a batch holds.
     slopes = flatten([ridge_gradient(np.ones_like(theta)) for theta in net.thetas])
@@ -109,7 +108,7 @@ def fit(
     try:
         for step, rows in zip(range(1, steps + 1), _batches(m, batch, seed), strict=False):
             of_costs, _ = model.factors(m if rows is None else len(rows), ridge)
-            total, gradient = data.sums(route, theta, rows)
+            total, gradient = data.sums(theta, rows)
             pull = penalty * theta
             costs.append(float(of_costs * total + pull @ theta / 2))
             weights.grad = of_costs * gradient + pull

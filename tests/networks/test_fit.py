@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 import microbp as bp
-from microbp.networks import sums, training
-from microbp.networks.model import Model
+from microbp.networks import training
 from tests.equations.network import Case, equal
 from tests.equations.test_worked_examples import assert_prints_as
 
@@ -26,13 +25,8 @@ def same(one, other):
     return all(map(np.array_equal, one.thetas, other.thetas))
 
 
-@pytest.fixture(params=[sums.in_closed_form, sums.in_native_code], ids=["closed_form", "compiled"])
-def each_route(request, monkeypatch):
-    monkeypatch.setattr(training, "fastest_route", lambda *_: request.param)
-
-
 @pytest.mark.parametrize("loss", ["cross_entropy", "deviance", "squared"])
-def test_sgd_follows_the_gradient_of_backprop(each_route, loss):
+def test_sgd_follows_the_gradient_of_backprop(loss):
     result = fit(ridge=0.7, loss=loss, optimizer="sgd", learning_rate=0.3, momentum=0.5, steps=3)
     net, velocities = bp.Network(CASE.thetas), [0, 0, 0]
     for cost in result.costs:
@@ -43,23 +37,6 @@ def test_sgd_follows_the_gradient_of_backprop(each_route, loss):
     assert all(map(equal, result.network.thetas, net.thetas))
     assert (len(result.costs), result.interrupted) == (3, False)
     assert same(NET, CASE)
-
-
-@pytest.mark.parametrize(
-    ("sizes", "batch", "steps", "backend", "route"),
-    [
-        ((7, 5, 1), 200, 10, "native", sums.in_closed_form),
-        ((7, 5, 1), 200, 100_000, "native", sums.in_native_code),
-        ((7, 5, 1), 1_000_000, 10, "native", sums.in_native_code),
-        ((7, 5, 1), 200, 100_000, "python", sums.in_closed_form),
-        ((400, 25, 10), 5_000, 100_000, "native", sums.in_closed_form),
-    ],
-)
-def test_native_code_is_for_long_runs_of_small_networks(
-    monkeypatch, sizes, batch, steps, backend, route
-):
-    monkeypatch.setattr(sums, "backend_name", lambda: backend)
-    assert sums.fastest_route(Model(sizes, "tanh", "linear", "squared"), batch, steps) is route
 
 
 def test_adams_first_step_is_the_learning_rate():
@@ -74,7 +51,7 @@ def test_no_steps_give_a_copy():
     assert repr(result) == "<FitResult: 0 steps>"
 
 
-def test_the_published_pima_fit(shared_data, each_route):
+def test_the_published_pima_fit(shared_data):
     """Logistic regression in Felipe González's course at ITAM.
 
     It takes steps of 0.001 on the deviance summed over 200 examples, which is 0.2 on the mean.

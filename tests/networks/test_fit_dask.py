@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from microbp.networks import sums, training
+from microbp.networks import data, sums
 from tests.equations.network import equal
 
 dask = pytest.importorskip("dask", reason="Dask is not installed")
@@ -58,9 +58,9 @@ def test_the_rows_are_never_gathered(monkeypatch):
 
     def route(model, weights, x, y):
         lengths.add(len(x))
-        return sums.in_closed_form(model, weights, x, y)
+        return sums.sums_over(model, weights, x, y)
 
-    monkeypatch.setattr(training, "fastest_route", lambda *_: route)
+    monkeypatch.setattr(data, "sums_over", route)
     monkeypatch.setattr(da.Array, "compute", None)
     bp.fit(NET, da.from_array(X, chunks=(UNEVEN, 2)), da.from_array(Y), steps=2)
     assert lengths == {7, 30, 13}
@@ -77,9 +77,8 @@ def test_a_bad_cell_is_named_by_its_row_in_the_whole_array():
         bp.fit(NET, da.from_array(X), Y[1:])
 
 
-def test_on_a_cluster_of_two_processes(monkeypatch):
+def test_on_a_cluster_of_two_processes():
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(training, "fastest_route", lambda *_: sums.in_native_code)
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client():
         assert_fits_as_in_memory(da.from_array(X, chunks=(UNEVEN, 2)).persist(), Y)
