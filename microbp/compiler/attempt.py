@@ -125,9 +125,13 @@ class _Attempt:
         for k, leaf in enumerate(self._call.leaves):
             if leaf.is_whole:
                 values[k] = integers.whole(values[k], frozenset([k]), self._used_as_index)
+        arguments = follow.thawed(self._call.with_values(values))
         with follow.observed(self):
-            result = follow.run(self._function, *self._call.with_values(values))
+            result = follow.run(self._function, *arguments)
         self._judge()
+        afterwards = self._call.values_in(*follow.frozen(arguments))
+        if any(x is not y for x, y in zip(values, afterwards, strict=True)):
+            raise Uncompilable("it writes into one of its arguments")
         leaves, structure = trees.flatten(result)
         return trees.build(structure, [self._handed_on(*pair) for pair in enumerate(leaves)])
 

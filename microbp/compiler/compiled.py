@@ -55,7 +55,7 @@ def compile(
         reduce: None to stack the examples' results, or "sum" or "mean".
         threads: How many threads share the rows; by default one for each core. The result has
             the same bits for any number.
-        frozen: Skip the check, at each call, of the globals, closures and attributes that `f` reads.
+        frozen: Skip the check, at each call, of what `f` reads from outside.
 
     >>> def loss(w, x, y):
     ...     return (w @ x - y) ** 2
@@ -153,9 +153,8 @@ class Compiled(Wrapper):
         if nodes := [leaf.value for leaf in call.leaves if isinstance(leaf.value, Node)]:
             if any(node.requires_grad for node in nodes):
                 return self._in_a_graph(args, kwargs)
-            call = read_call(
-                *call.with_values([eager.unwrapped(x.value) for x in call.leaves]), self._rows
-            )
+            args, kwargs = call.with_values([eager.unwrapped(x.value) for x in call.leaves])
+            call = read_call(args, kwargs, self._rows)._replace(is_converted=True)
         if call.has_rows and any(is_lazy(leaf.value) for leaf in call.leaves):
             return self._on_cluster(call)
         if self._options.reduce == "mean" and not call.count_rows():

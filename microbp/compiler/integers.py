@@ -23,9 +23,9 @@ ASKING_TYPES = frozenset(["isinstance", "type", "isscalar", "dtype", "issubdtype
                           "empty_like", "full_like"])  # fmt: skip
 
 _ON_BITS = (table.logical_and, table.logical_or, table.logical_xor, table.logical_not)
-_KEEPING_WHOLE = (table.add, table.subtract, table.multiply, table.negative, table.copy, table.power,
-                  table.square, table.absolute, table.sign, table.maximum, table.minimum,
-                  table.where)  # fmt: skip
+_KEEPING_WHOLE = (table.add, table.subtract, table.multiply, table.negative, table.copy,
+                  table.power, table.square, table.absolute, table.sign, table.maximum,
+                  table.minimum, table.where)  # fmt: skip
 _NEVER_WHOLE = {x for x in vars(table).values() if isinstance(x, Op)} - set(_KEEPING_WHOLE)
 _NEVER_WHOLE |= {reductions.norm, reductions.logsumexp, reductions.softmax, linalg.solve}
 
@@ -72,11 +72,11 @@ class Whole:
         return self._node._value.seen_as(WHOLE)
 
 
-class WholeValue(Whole, Value):  # type: ignore[misc]
+class WholeValue(Whole, Value):
     pass
 
 
-class WholeTensor(Whole, Tensor):  # type: ignore[misc]
+class WholeTensor(Whole, Tensor):
     def __getitem__(self, index: Any) -> Any:
         return whole(self._node[index], self._sources, self._on_index)
 

@@ -20,7 +20,7 @@ def same(x: Any, fixed: Any) -> bool:
     if isinstance(fixed, np.ndarray):
         return x.dtype == fixed.dtype and np.array_equal(x, fixed)
     if isinstance(fixed, float):
-        return x.hex() == fixed.hex()  # which tells −0 from 0, and not NaN from NaN
+        return float.hex(x) == fixed.hex()  # which tells −0 from 0, and not NaN from NaN
     if isinstance(fixed, tuple):
         return len(x) == len(fixed) and all(map(same, x, fixed))
     return bool(x == fixed)

@@ -15,6 +15,7 @@ import numpy as np
 from microbp.arrays.array_like import Indexable
 from microbp.arrays.ops import linalg, moves, products
 from microbp.arrays.ops.moves import Index, reshaped
+from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Op, Rule
 
@@ -43,11 +44,19 @@ class Batch(StandIn):
         if op.elementwise:
             return Batch(op(*_aligned(args), **params))
         count = self.stacked.shape[0]
-        stacked = FORMS[op](count, *args, **params) if op in FORMS else None
+        form = form_of(op, FORMS)
+        stacked = form(count, *args, **params) if form else None
         if stacked is None:
             each = ([x.stacked[k] if type(x) is Batch else x for x in args] for k in range(count))
             stacked = moves.stack(*(op(*one, **params) for one in each), axis=0)
         return Batch(stacked)
+
+
+def form_of(op: Op, forms: dict[Op | str, Rule]) -> Rule | None:
+    """The operations of SciPy's rules go by name, so that SciPy need not be imported."""
+    if op not in forms and op.name in forms and type(op) is ArrayOp:
+        return partial(forms[op.name], op)
+    return forms.get(op)
 
 
 def stacked_of(x: Number, count: int) -> Number:
@@ -126,7 +135,7 @@ def _as_rows(x: Number) -> Number:
     return reshaped(x, (math.prod(x.shape[:-1]), x.shape[-1]))
 
 
-def as_more_columns(op: Op, count: int, a: Number, b: Number, **params: Any) -> Number:
+def _as_more_columns(op: Op, count: int, a: Number, b: Number, **params: Any) -> Number:
     """For an `op(a, b)` that treats each column of b alone, so that a is factorised once."""
     if type(a) is Batch or len(b.shape) < 2:
         return None
@@ -136,9 +145,15 @@ def as_more_columns(op: Op, count: int, a: Number, b: Number, **params: Any) -> 
     return moved(result, len(result.shape) - 1, 0)
 
 
+def _by_sparse_matrix(op: Op, count: int, x: Batch, matrix: Any) -> Number:
+    columns = reshaped(moved(x.stacked, 0, 1), (x.shape[0], count * math.prod(x.shape[1:])))
+    return moved(reshaped(op(columns, matrix=matrix), (matrix.shape[0], count, *x.shape[1:])), 1, 0)
+
+
 # From the count of seeds and an operation's arguments to its stacked result. An operation that is
 # not here, or whose form gives None, runs once for each seed.
-FORMS: dict[Op, Rule] = {
+FORMS: dict[Op | str, Rule] = {
+    "sparse_matmul": _by_sparse_matrix,
     moves.reshape: lambda count, x, shape: reshaped(x.stacked, (count, *shape)),
     moves.transpose: lambda _, x, axes: moves.transpose(x.stacked, axes=(0, *_after_first(axes))),
     moves.broadcast: lambda count, x, shape: moves.broadcast(
@@ -154,5 +169,5 @@ FORMS: dict[Op, Rule] = {
     moves.concatenate: partial(_joined, moves.concatenate),
     products.matmul: partial(_product, products.matmul),
     products.chain_matmul: partial(_product, products.chain_matmul),
-    linalg.solve: partial(as_more_columns, linalg.solve),
+    linalg.solve: partial(_as_more_columns, linalg.solve),
 }

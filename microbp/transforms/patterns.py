@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.ops import linalg, moves, products
+from microbp.arrays.ops import linalg, moves, products, signals
 from microbp.arrays.ops.moves import Index, along
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Op, Rule
-from microbp.transforms.batches import StandIn
+from microbp.transforms.batches import StandIn, form_of
 from microbp.transforms.passes import Integers
 
 _NO_KEYS = np.zeros(0, np.int64)
@@ -52,7 +52,9 @@ class Pattern(StandIn):
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
         if not op.elementwise:
-            return FORMS[op](self.search, *args, **params)
+            if (form := form_of(op, FORMS)) is None:
+                raise TypeError(f"{op.name} has no pattern")
+            return form(self.search, *args, **params)
         shape = np.broadcast_shapes(*map(shape_of, args))
         return self.search.union(shape, [x.widened(shape).keys for x in args if type(x) is Pattern])
 
@@ -146,18 +148,34 @@ def _product(search: Search, x: Number, y: Number) -> Pattern:
         # The terms are listed one by one, unless they are many more than a full result's keys.
         terms = y.sum(axis=1)[x.keys // search.rows % len(y)].sum()
         if terms <= min(search.most, 4 * math.prod(shape) * search.rows):
-            inner, columns = np.nonzero(y)
-            return _scatter(search, x[..., inner], indices=[(..., columns)], shape=shape)
+            inner, outer = np.nonzero(y)
+            return _scatter(search, x[..., inner], indices=[(..., outer)], shape=shape)
     return x.mixed(-1, shape)
 
 
-def as_solved(search: Search, a: Number, b: Pattern, **params: Any) -> Pattern:
+def _solved(search: Search, a: Number, b: Pattern, **params: Any) -> Pattern:
     """For an `op(a, b)` that treats each column of b alone."""
     return b.mixed(-2, (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
 
 
+def _by_sparse_matrix(op: Op, search: Search, x: Pattern, matrix: Any) -> Pattern:
+    entries, shape = matrix.tocoo(), (matrix.shape[0], *x.shape[1:])
+    return _scatter(search, x[entries.col], indices=[(entries.row,)], shape=shape)
+
+
+def _convolved(search: Search, x: Pattern, y: Number, full: bool, chained: bool) -> Pattern:
+    n, m = x.shape[0], y.shape[0]
+    if n * m > search.most:
+        raise TooDense
+    places = np.add.outer(np.arange(m), np.arange(n))
+    every = _scatter(search, x, indices=[(places,)], shape=(n + m - 1,))
+    return every if full else every.picked(np.arange(min(n, m) - 1, max(n, m)))
+
+
 # A rule that uses an operation which is not here is taken to link every entry with every other.
-FORMS: dict[Op, Rule] = {
+FORMS: dict[Op | str, Rule] = {
+    "sparse_matmul": _by_sparse_matrix,
+    signals.convolve: _convolved,
     moves.reshape: _reshape,
     moves.transpose: partial(_rearranged, moves.transpose),
     moves.take: partial(_rearranged, moves.take),
@@ -169,5 +187,5 @@ FORMS: dict[Op, Rule] = {
     moves.concatenate: _concatenate,
     products.matmul: _product,
     products.chain_matmul: _product,
-    linalg.solve: as_solved,
+    linalg.solve: _solved,
 }

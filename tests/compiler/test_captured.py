@@ -211,3 +211,13 @@ def test_an_error_inside_a_program_can_be_caught_by_the_function():
             return np.inf
 
     assert list(map(compiled(f), [np.eye(30), -np.eye(30)])) == [30, np.inf]
+
+
+def test_a_write_into_an_argument_reaches_the_caller():
+    def double(u):
+        u[1:] *= 2
+
+    u = np.ones(2)
+    with pytest.warns(RuntimeWarning, match="writes into"):
+        compiled(double)(u)
+    assert_equal(u, [1, 2])

@@ -11,6 +11,7 @@ from microbp.arrays.ops.op import ArrayOp
 from microbp.transforms import passes
 from tests.transforms.test_jacobians import FUNCTIONS, differences, on_one_vector
 
+pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 sparse = pytest.importorskip("scipy.sparse")
 optimize = pytest.importorskip("scipy.optimize")
 
@@ -62,6 +63,7 @@ BAND = np.eye(6) - 2 * np.eye(6, k=1)
         (lambda x: [x[i] * x[i + 1] for i in range(5)], BAND[:5]),
         (lambda x: bp.softmax(x.reshape(3, 2), 1), np.kron(np.eye(3), np.ones((2, 2)))),
         (lambda x: x.reshape(3, 1, 2) @ x.reshape(3, 2, 1), np.kron(np.eye(3), [1, 1])),
+        (lambda x: np.convolve(x * x, [1.0, 2.0], "valid"), BAND[:5]),
         (lambda x: np.ones(2), np.zeros((2, 6))),
     ],
 )
@@ -100,6 +102,13 @@ def test_a_full_row_and_a_full_column_take_few_seeds(seeds):
     arrow = sparse.block_array([[None, edge], [edge.T, 2 * sparse.eye_array(len(x) - 1)]])
     assert_same(found, arrow)
     assert sum(seeds) <= 4
+
+
+def test_a_sparse_matrix_lends_its_pattern(seeds):
+    x = np.linspace(-1, 0, 100_000)
+    A = broyden_slopes(x).tocsr()
+    assert_same(bp.jacobian(lambda x: A @ x**2, sparse=True)(x), A @ sparse.diags_array(2 * x))
+    assert sum(seeds) == 3
 
 
 def test_a_large_dense_result_is_coloured_too(seeds):

@@ -72,7 +72,7 @@ class Reach:
             if type(x) is not tuple:
                 self.holders[id(x)] = x, None
             if type(x) in (list, dict, tuple):
-                for part in x.values() if type(x) is dict else x:  # type: ignore[union-attr]
+                for part in x.values() if type(x) is dict else x:
                     if type(part) in (list, dict, set):
                         self.hold(part)
 
