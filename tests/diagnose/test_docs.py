@@ -36,4 +36,6 @@ def test_the_manual_shows_the_report_that_is_printed(manual):
 
 
 def test_the_manual_s_transcript_is_a_real_run():
-    assert bp.diagnose(DOCS.parent / "examples" / "homework.py").to_dict()["text"] in MANUAL
+    report = bp.diagnose(DOCS.parent / "examples" / "homework.py")
+    assert (report.error, report.parameters, bool(report.mended)) == (None, ["theta1"], True)
+    assert report.to_dict()["text"] in MANUAL
