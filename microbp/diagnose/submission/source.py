@@ -46,12 +46,12 @@ def read_source(path: Path) -> Source:
     try:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell saves it
             text = data.decode("utf-16").replace("\r\n", "\n")
+        elif b"\0" in data:
+            raise ValueError("It is not a text file. Give a script (.py) or a notebook (.ipynb).")
         else:
             text = decode_source(re.sub(b"\r\n?", b"\n", data))
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise ValueError(f"Its encoding cannot be read ({error}). Save it as UTF-8.") from None
-    if "\0" in text:
-        raise ValueError("It is not a text file. Give a script (.py) or a notebook (.ipynb).")
     return _notebook(text) if path.suffix.lower() == ".ipynb" else Source(text)
 
 
