@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.functions import elementwise
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.functions.convert import numeric
 from microbp.arrays.methods import Methods
 from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
@@ -114,7 +114,7 @@ def _function(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 
 def unary(op: Op) -> Function:
     """An elementwise operation, with a short way for a node."""
-    return lambda x: x._apply(op, (x,)) if type(x) is Value or type(x) is Tensor else op(operand(x))
+    return lambda x: x._apply(op, (x,)) if type(x) is Value or type(x) is Tensor else op(numeric(x))
 
 
 _UNARY = {

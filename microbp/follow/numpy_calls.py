@@ -1,6 +1,5 @@
 """Calls of NumPy's ufuncs and functions, with their `out=` and `where=`."""
 
-import inspect
 from collections import deque
 from functools import cache, partial
 from types import FunctionType
@@ -140,7 +139,7 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         args = tuple(map(calls.unwrapped, args))
     position = _position_of_out(function)
     if position is not None and len(args) > position:
-        names = list(inspect.signature(function).parameters)[position:]
+        names = _names_of(function)[position:]
         args, kwargs = (
             args[:position],
             {**dict(zip(names, args[position:], strict=False)), **kwargs},
@@ -162,12 +161,17 @@ def _by_position(function: Any, *args: Any) -> Any:
     return dispatch.call_function(function, args, {})  # which refuses an `out`
 
 
-@cache
-def _position_of_out(function: Any) -> int | None:
+def _names_of(function: Any) -> tuple[str, ...]:
+    """The positional parameters. Of a compiled function, only the place of `out` matters."""
     source = function._implementation
     if type(source) is not FunctionType:
-        return 2 if function in (np.dot, np.concatenate) else None
-    names = source.__code__.co_varnames[: source.__code__.co_argcount]
+        return ("", "", "out") if function in (np.dot, np.concatenate) else ()
+    return source.__code__.co_varnames[: source.__code__.co_argcount]
+
+
+@cache
+def _position_of_out(function: Any) -> int | None:
+    names = _names_of(function)
     return names.index("out") if "out" in names else None
 
 

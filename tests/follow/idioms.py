@@ -152,7 +152,7 @@ def out_arguments(p):
     np.multiply(p, p, out=a)
     np.exp(a / 4, a)
     np.divide(a, p, out=b, where=p > 0)
-    same = np.dot(K, p[:3], out=c)
+    same = np.dot(K, p[:3], c)
     np.cumsum(b, out=b)
     np.clip(a, 1.1, 2.5, out=a)
     return np.concatenate([a, b, c * (same is c)])

@@ -6,6 +6,7 @@ import pytest
 import microbp as bp
 from tests.follow.tools import differences
 
+pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 rng = np.random.default_rng(0)
 X = np.column_stack([np.ones(30), 0.3 * rng.normal(size=(30, 3))])
 Y, COUNTS = rng.normal(size=30), rng.poisson(2, 30)

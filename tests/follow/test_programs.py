@@ -1,5 +1,7 @@
 """Programs as people write them, against their own plain values and central differences."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -39,9 +41,12 @@ def test_second_derivatives(name):
     close(bp.hvp(lambda x: np.sum(f(x) ** 2))(x, direction), expected, 1e-5)
 
 
-@pytest.mark.filterwarnings("ignore:.*runs uncompiled")
+UNCOMPILED = {"memory_order_decides_views", "syntax", "pandas_sorts_and_joins"}
+
+
 def test_compiled(name):
     f, x = PROGRAMS[name]
+    warnings.filterwarnings("ignore" if name in UNCOMPILED else "error", ".*runs uncompiled")
     fast = bp.compile(bp.value_and_grad(lambda x: np.sum(f(x) ** 2)), backend="python")
     for point in (x, 1.001 * x):
         value, gradient = fast(point)

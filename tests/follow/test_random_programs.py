@@ -57,6 +57,7 @@ def test_a_random_program(seed, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*memory order")
+@pytest.mark.filterwarnings("error:(?!.*memory order).*runs uncompiled")
 @pytest.mark.parametrize("seed", range(120, 150))
 def test_a_random_program_compiled_and_at_second_order(seed, tmp_path):
     f = imported(tmp_path, write_program(seed)).f
