@@ -129,3 +129,12 @@ def test_without_scripts_every_step_is_there(visit, mazur):
     lesson = bp.explain(mazur)
     page = visit(lesson.html, java_script_enabled=False)
     assert page.locator(".step:visible").count() == len(steps_of(lesson))
+
+
+def test_without_scripts_the_picture_is_finished_and_a_worksheet_keeps_its_secrets(visit, dot):
+    L = shared_node()[-1]
+    page = visit(bp.explain(L).html, java_script_enabled=False)
+    assert "?" not in page.text_content("#picture")
+    page = visit(bp.explain(L, worksheet=True).html, java_script_enabled=False)
+    tasks, answers = page.inner_text("body").split("Answers")
+    assert "0.1411" in answers and "0.1411" not in tasks  # sin(3)

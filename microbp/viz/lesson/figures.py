@@ -49,27 +49,27 @@ def of_network(example: Example) -> Figure:
     return Figure(views, "δ", f'<span id="{COST}">{cost_reading(example)}</span>')
 
 
-def of_graph(drawing: Drawing, formulas: dict[str, str]) -> Figure:
-    """`formulas` says how each box was computed, which a table cannot show with arrows."""
+def of_graph(drawing: Drawing, texts: dict[str, str]) -> Figure:
+    """`texts` has what each part reads in the end, and for each box how it was computed."""
     views, caption = [], ""
     if len(drawing.boxes) > _MOST_DRAWN:
         caption = "The graph is too large to draw, so its nodes are listed."
     elif not can_render():
         caption = f"To see this as a graph needs Graphviz: {HOW_TO_INSTALL}."
     else:
-        views = [View("Graph", svg) for svg in _layouts(drawing)]
+        views = [View("Graph", svg) for svg in _layouts(drawing, texts)]
     edges = '<span class="of-edges">on an edge: local derivative</span>'
-    return Figure([*views, View("Table", _table(drawing, formulas, caption))], "grad", edges)
+    return Figure([*views, View("Table", _table(drawing, texts, caption))], "grad", edges)
 
 
-def _layouts(drawing: Drawing) -> Iterator[str]:
+def _layouts(drawing: Drawing, texts: dict[str, str]) -> Iterator[str]:
     narrowest = float("inf")
     for abreast in (None, *_ABREAST):
         laid_out = _narrowed(drawing, abreast) if abreast else drawing
         root = ElementTree.fromstring(render(dot.source(laid_out, "TB", bare=True), "svg"))
         width = float(root.attrib["viewBox"].split()[2])
         if width < _WORTH_KEEPING * narrowest or width <= _NARROW_ENOUGH:
-            yield _marked(root, drawing)
+            yield _marked(root, drawing, texts)
             narrowest = width
         if narrowest <= _NARROW_ENOUGH:
             return
@@ -101,7 +101,7 @@ def _narrowed(drawing: Drawing, abreast: float) -> Drawing:
     return replace(drawing, arrows=arrows)
 
 
-def _marked(root: ElementTree.Element, drawing: Drawing) -> str:
+def _marked(root: ElementTree.Element, drawing: Drawing, finished: dict[str, str]) -> str:
     """Give the numbers their ids."""
     boxes = {box.id: box for box in drawing.boxes}
     for group in root.iter(f"{_SVG}g"):
@@ -117,6 +117,7 @@ def _marked(root: ElementTree.Element, drawing: Drawing) -> str:
                 if box.label:  # its lines will change in length, so they are centred
                     middle = f"{(min(xs) + max(xs)) / 2:.1f}"
                     text.attrib |= {"id": _part(name, line), "text-anchor": "middle", "x": middle}
+                    text.text = finished.get(_part(name, line), line)
     for element in root.iter():  # inside HTML, SVG needs no namespace
         element.tag = element.tag.removeprefix(_SVG)
     root.attrib |= {"role": "img", "aria-label": "The graph, with its values and adjoints"}
@@ -127,15 +128,17 @@ def _part(box: str, line: str) -> str:
     return f"{box}-{line.partition(' ')[0]}"
 
 
-def _table(drawing: Drawing, formulas: dict[str, str], caption: str) -> str:
+def _table(drawing: Drawing, texts: dict[str, str], caption: str) -> str:
     """Each input stands just before the operation that is first to use it."""
     boxes = {box.id: box for box in drawing.boxes if box.label}
     order = [box for head, tails in _tails(drawing).items() for box in (*tails, head)]
     rows = []
     for box in (boxes[name] for name in dict.fromkeys([*order, *boxes]) if name in boxes):
-        made = f" = {formulas[box.id]}" if box.id in formulas else ""
+        made = f" = {texts[box.id]}" if box.id in texts else ""
+        parts = {_part(box.id, line): line for line in box.lines}
         cells = "".join(
-            f'<td><span id="{_part(box.id, line)}">{escape(line)}</span></td>' for line in box.lines
+            f'<td><span id="{part}">{escape(texts.get(part, line))}</span></td>'
+            for part, line in parts.items()
         )
         head = f"<th><strong>{escape(box.label)}</strong>{escape(made)}</th>"
         rows.append(f'<tr id="{box.id}">{head}{cells}{"<td></td>" * (2 - len(box.lines))}</tr>')

@@ -85,22 +85,25 @@ class GraphParts:
         )
 
     def picture(self, lesson: list[steps.Step]) -> tuple[Drawing, dict[str, str]]:
-        """The drawing, with room for each text that the steps write, and each box's formula."""
+        """The drawing, with room for each text that the steps write, and the finished texts.
+
+        Among those, a box's own id stands for the formula that computed it.
+        """
         longest: dict[str, str] = {}
+        finished = {self.ids[node]: formula.text for node, formula in self.made.items()}
         for step in lesson:
+            finished |= step.writes
             for part, text in step.writes.items():
                 longest[part] = max(longest.get(part, ""), text, key=len)
         nodes = {box: node for node, box in self.ids.items()}
         for box in self._drawing.boxes:
             if (node := nodes.get(box.id)) is not None:
-                lines = self.text(node, "value", self._values[node])
-                if node in self.adjoints:
-                    lines[f"{box.id}-grad"] = longest[f"{box.id}-grad"]
-                box.lines = list(lines.values())
+                box.lines = list(self.text(node, "value", self._values[node]).values())
+                box.lines += [longest[f"{box.id}-grad"]] if node in self.adjoints else []
         for arrow in self._drawing.arrows:
             arrow.lines = [self.captions[arrow.id]] if arrow.lines else []
             arrow.alarming = False  # until its step
-        return self._drawing, {box: self.made[x].text for box, x in nodes.items() if x in self.made}
+        return self._drawing, finished
 
 
 def _on_one_line(caption: list[str]) -> str:
