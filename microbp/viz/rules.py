@@ -109,6 +109,8 @@ class Rules:
 
     def _condition(self, x: Symbol) -> Formula:
         left, right = map(self._written, x.args)
+        if x.operation == "not_equal" and x.args[0].operation in _RELATIONS and right.text == "0":
+            return self._condition(x.args[0])
         sign, latex = _RELATIONS[x.operation]
         return Formula(
             f"{left.text} {sign} {right.text}",

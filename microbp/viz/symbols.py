@@ -44,7 +44,7 @@ class Symbol(Arithmetic):
         if method != "__call__" or params:
             return NotImplemented
         name = _ROWS[ufunc].name if ufunc in _ROWS else ufunc.__name__
-        return _call(_USUAL_NAMES.get(name, name), ufunc, args, params)
+        return _call(name, ufunc, args, params)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, params: dict[str, Any]
@@ -76,7 +76,7 @@ def _call(
     name: str, function: Callable[..., Number], args: Sequence[Number], params: dict[str, Any]
 ) -> Symbol:
     value = function(*(x.value if isinstance(x, Symbol) else x for x in args), **params)
-    symbol = applied(name, args, params, value)
+    symbol = applied(_USUAL_NAMES.get(name, name), args, params, value)
     if symbol.operations > _MOST_OPERATIONS:
         raise TypeError("the formula is too long to show")
     return symbol

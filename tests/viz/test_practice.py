@@ -164,7 +164,7 @@ def test_a_worksheet_has_its_results_only_at_the_end(mazur, visit):
 
 def test_a_worksheet_gives_what_cannot_be_found_by_hand():
     x = Value(2.0, label="x")
-    odd = bp.primitive("odd", math.sin, lambda h, x: math.cos(x))
+    odd = bp.primitive("odd", math.sin, lambda h, x: math.cos(float.fromhex(float.hex(x))))
     steps = dict(steps_of(bp.explain(named(named(odd(x), "h") * np.ones(9), "p"), worksheet=True)))
     assert "odd′(x) = −0.4161" in steps["From h back to x"]
     assert numbers(steps["Compute p"])[-1] == 0.9093 and "0.9093" not in steps["Compute h"]
