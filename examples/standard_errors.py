@@ -16,7 +16,7 @@ is_seen = times < END
 
 
 def cost(params):
-    """The negative log-likelihood. Its censored terms need the incomplete gamma's slope in shape."""
+    """The negative log-likelihood. A censored time counts by its chance of being later."""
     shape, intercept, effect = params
     scale = np.exp(intercept + effect * dose)
     terms = stats.gamma.logpdf(times, shape, scale=scale)

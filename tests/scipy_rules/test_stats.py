@@ -59,6 +59,17 @@ def test_the_other_methods(method):
     check_method(stats.gamma, [2.5], method)
 
 
+@pytest.mark.parametrize("method", ["pdf", "logpdf", "cdf", "logsf", "ppf", "isf"])
+@pytest.mark.parametrize("name", ["skewnorm", "genextreme", "genpareto"])
+def test_a_shape_of_zero_has_its_slope(name, method):
+    check_method(getattr(stats, name), [0.0], method)
+
+
+def test_or_else_it_is_refused():
+    with pytest.raises(TypeError, match="shape is 0"):
+        bp.grad(lambda skew: stats.pearson3.pdf(0.5, skew))(0.0)
+
+
 COUNTS = np.array([-1, 0, 1, 2.5, 4, 7, 9])
 X = np.array([[0.3, -1.0], [0.5, 0.1], [2.0, -0.4]])
 DISCRETE = {

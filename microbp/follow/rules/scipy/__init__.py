@@ -6,7 +6,7 @@ from types import ModuleType
 _PARTS = {
     **{vendored: ["namespace"] for vendored in ("_lib", "_external")},
     "special": ["special"],
-    "stats": ["special", "stats"],
+    "stats": ["special", "stats", "limit_cases"],
     "linalg": ["linalg"],
     "spatial": ["distance"],
     "interpolate": ["interpolate"],

@@ -40,7 +40,8 @@ def _cosine(u: Number, v: Number, w: Number = None) -> Number:
 
 def _correlation(u: Number, v: Number, w: Number = None) -> Number:
     count = u.shape[-1] if w is None else np.sum(w)
-    return _cosine(*(x - _sum(x, w)[..., None] / count for x in (u, v)), w)
+    u, v = (x - _sum(x, w)[..., None] / count for x in (u, v))
+    return _cosine(u, v, w)
 
 
 _METRICS: dict[str, Rule] = {

@@ -53,7 +53,7 @@ class Linearised:
 
     def jacobians(self) -> list[Number]:
         """For a vector of results, one matrix for each chosen input, with a row for each result."""
-        rows = [self.pull(unit) for unit in np.eye(*shape_of(self.value))]
+        rows = [self.pull(unit) for unit in np.eye(self.value.shape[0])]
         return [moves.stack(*parts, axis=0) for parts in zip(*rows, strict=True)]
 
     def pusher(self) -> Callable[..., Number]:

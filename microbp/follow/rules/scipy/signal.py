@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from microbp.arrays.functions.convert import is_complex, numeric, operand, paired
+from microbp.arrays.functions.convert import is_complex, numeric, operand
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
+from microbp.arrays.pairs import paired
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, chain
 from microbp.follow.rules.scipy.convolution import convolve, flipped, padded

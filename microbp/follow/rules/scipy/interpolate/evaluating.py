@@ -73,7 +73,9 @@ def _continuous(c: Number, knots: Number, order: int) -> Number:
     degree = len(parts) - 1
     for nu in range(order, -1, -1):
         powers = range(nu + 1, degree + 1)
-        rises = sum(math.comb(p, nu) * parts[degree - p] * widths ** (p - nu) for p in powers)
+        rises: Number = sum(
+            math.comb(p, nu) * parts[degree - p] * widths ** (p - nu) for p in powers
+        )
         parts[degree - nu] = np.cumsum(np.concatenate([parts[degree - nu][:1], rises[:-1]]), 0)
     return np.stack(parts)
 

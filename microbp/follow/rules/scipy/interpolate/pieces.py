@@ -30,7 +30,7 @@ rows: ArrayOp = ArrayOp(
     lambda table, places: table[places.astype(int)],
     lambda adjoint, h, table, places: _added(adjoint, places, count=table.shape[0]),
 )
-_added = ArrayOp(
+_added: ArrayOp = ArrayOp(
     "add_rows", _spread, lambda adjoint, h, values, places, count: rows(adjoint, places)
 )
 

@@ -8,7 +8,7 @@ from scipy import linalg
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
-from microbp.engine.op import Number, chain
+from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import where
 from microbp.follow.rules.scipy.linalg.solving import checked, on_columns
 
@@ -85,7 +85,7 @@ def _cholesky_banded(ab: Any, lower: bool = False, **options: Any) -> Number:
     return where(_rows(bands, 0 if lower else len(bands) - 1)[1], factor, bands)
 
 
-RULES = {
+RULES: dict[Any, Rule] = {
     linalg.solve_banded: _solve_banded,
     linalg.solveh_banded: _solveh_banded,
     linalg.cho_solve_banded: _cho_solve_banded,

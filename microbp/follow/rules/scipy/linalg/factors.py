@@ -84,7 +84,7 @@ def _eig(a: Any, b: Any = None, left: bool = False, right: bool = True, **option
     return values + 0j, vectors
 
 
-def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, **options: Any) -> Any:
+def _svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, **options: Any) -> Any:
     found = np.linalg.svd(checked(a, options), full_matrices, compute_uv)
     if not compute_uv:
         return found
@@ -121,7 +121,7 @@ def _norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, **o
     return np.linalg.norm(checked(a, options), ord, axis, keepdims)
 
 
-RULES = {
+RULES: dict[Any, Rule] = {
     linalg.eigh: _eigh,
     linalg.eigvalsh: lambda **given: _eigh(eigvals_only=True, **given),
     linalg.eigh_tridiagonal: _eigh_tridiagonal,

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from microbp.arrays.functions.convert import is_complex, numeric, operand, paired, parts_of
+from microbp.arrays.functions.convert import is_complex, numeric, operand, parts_of
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.ops.products import chain_matmul, transposed
+from microbp.arrays.pairs import paired
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand, Rule
 from microbp.follow.rules.scipy.pullback import flat

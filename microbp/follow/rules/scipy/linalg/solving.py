@@ -30,7 +30,7 @@ def checked(x: Any, options: dict[str, Any]) -> Number:
 
 
 def triangle(a: Number, lower: bool, strictly: bool = False) -> Number:
-    mask = np.tri(*shape_of(a)[-2:], k=-1 if lower == strictly else 0, dtype=bool)
+    mask = np.tri(a.shape[-2], a.shape[-1], k=-1 if lower == strictly else 0, dtype=bool)
     return where(mask if lower else ~mask, a, 0.0)
 
 
@@ -181,7 +181,7 @@ def _solve_toeplitz(c_or_cr: Any, b: Any, **options: Any) -> Number:
     return np.linalg.solve(where(lags >= 0, column[abs(lags)], row[abs(lags)]), operand(b))
 
 
-RULES = {
+RULES: dict[Any, Rule] = {
     linalg.solve: _solve,
     linalg.inv: _inv,
     linalg.solve_triangular: _solve_triangular,

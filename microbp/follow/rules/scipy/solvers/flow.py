@@ -7,7 +7,6 @@ compiled and notices stiffness; the value comes from the user's own solver.
 
 import threading
 import warnings
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -80,7 +79,7 @@ class Flow(Problem):
     ) -> None:
         super().__init__(name)
         self._system, self._solver, self._parent = system, solver, parent
-        self._layers: tuple[Rule, ...] = ()
+        self._layers: tuple[Any, ...] = ()
         if parent:
             self._layers = (*parent._layers, Sensitivities(system.by_start))
 
@@ -230,7 +229,7 @@ class Flow(Problem):
         return states[1:][np.searchsorted(outputs, grid)][back]
 
 
-def _banded(f: Rule, t: float, state: Number, least: Sequence[float]) -> Number:
+def _banded(f: Rule, t: float, state: Number, least: Number) -> Number:
     """∂f/∂y once for each block of the state: near enough the Jacobian for LSODA's iterations."""
     n = len(least)
     y = state[:n]

@@ -74,7 +74,7 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = routine(plain, **options)
     except NotPlain:
         raise Uncompilable(f"it calls {name}") from None
-    x = result.x if isinstance(result, dict) else result[0] if type(result) is tuple else result
+    x = result["x"] if isinstance(result, dict) else result[0] if type(result) is tuple else result
     ends = _ends(routine, given, np.size(x))
     if not any(f.was_tracked for f in watched) and not has_operands(
         [ends, given.get("constraints")]

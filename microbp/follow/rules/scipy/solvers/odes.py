@@ -118,9 +118,9 @@ def _odeint(*args: Any, **kwargs: Any) -> Any:
     if len(shape_of(y0)) > 1 or len(shape_of(times)) != 1:
         raise ValueError(f"{_ODEINT} needs y0 and t to be one-dimensional")
     y0, t0 = flat(y0), moves.take(times, index=(0,))
-    tolerances = (1.49012e-8 if options.get(x) is None else options[x] for x in ("rtol", "atol"))
+    rtol, atol = (1.49012e-8 if options.get(x) is None else options[x] for x in ("rtol", "atol"))
     stops = () if options.get("tcrit") is None else options["tcrit"]
-    accuracy = Accuracy(*map(np.asarray, tolerances), options.get("hmax", 0.0), stops)
+    accuracy = Accuracy(np.asarray(rtol), np.asarray(atol), options.get("hmax", 0.0), stops)
     equation = _Equation(_ODEINT, rhs, y0, t0, [times], accuracy)
     if equation.is_traced:
         if options.get("full_output"):
@@ -144,7 +144,7 @@ def _solve_ivp(*args: Any, **kwargs: Any) -> Any:
     if callable(options.get("jac")):
         options["jac"] = OnNumbers(options["jac"], extra)
 
-    def with_events(stop: bool) -> dict[str, Any]:
+    def with_events(stop: bool) -> Any:
         return options | {"events": events and [OnNumbers(g, extra, stop) for g in events]}
 
     if not reaches([function, events, span, y0, times, extra]):

@@ -156,7 +156,7 @@ def _integral(routine: Any, args: Any, kwargs: Any) -> Any:
         refuse(name, "has no derivative rule for a compiled integrand")
     if options.get("weight") and (moving or has_operands(options.get("wvar"))):
         refuse(name, "has no derivative rule for a weight whose limits or `wvar` are tracked")
-    shapes = []
+    shapes: list[Any] = []
 
     def values(x: Number) -> Number:
         result = operand(follow.run(function, (x, *extra), {}))

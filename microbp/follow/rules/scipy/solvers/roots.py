@@ -133,7 +133,7 @@ class _Search:
                     return lambda x: f(float(x))
                 return lambda x: f(np.ravel(x)).reshape(shape if len(shape) > 1 else -1)
 
-            more = {"full_output": True} if is_full else {}
+            more: dict[str, Any] = {"full_output": True} if is_full else {}
             if routine in (optimize.newton, optimize.root_scalar):
                 more = {name: plain(1 + (name == "fprime2")) for name in wanted}
             result = routine(plain(0), **trees.build(structure, starts), **options, **more)

@@ -133,7 +133,7 @@ class _Itself:
 def as_key(thing: Any) -> Hashable:
     """Something hashable that is equal for equal options, or equal constants."""
     if thing is None or isinstance(thing, int | str):
-        return type(thing), thing
+        return type(thing).__name__, thing
     if isinstance(thing, float):
         return thing.hex()
     if isinstance(thing, tuple | list):

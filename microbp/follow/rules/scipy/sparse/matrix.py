@@ -35,7 +35,7 @@ def _back(adjoint: Number, h: Number, values: Number, b: Number, rows: Any, colu
 
 
 def _values_share(adjoint: Number, h: Number, *inputs: Number, rows: Any, columns: Any) -> Number:
-    back = moves.take(_back(adjoint, h, *inputs, rows=rows, columns=columns), index=(rows,))
+    back = moves.take(_solved(inputs[0], adjoint, rows=columns, columns=rows), index=(rows,))
     return -moves.total(chain(back, moves.take(h, index=(columns,))), axes=(1,), keepdims=False)
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import scipy.special
 
 from microbp.arrays.functions import reductions
-from microbp.arrays.functions.convert import axes_of, is_complex, numeric, operand, paired, parts_of
+from microbp.arrays.functions.convert import axes_of, is_complex, numeric, operand, parts_of
 from microbp.arrays.ops import moves
+from microbp.arrays.pairs import paired
 from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine import table
