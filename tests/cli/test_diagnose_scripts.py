@@ -34,14 +34,14 @@ def test_no_submission_spoils_another(diagnose, tmp_path):
         "ada/work.ipynb": notebook(RIGHT),
         "binary.py": b"\0\1",
         "exits.py": "import sys\nsys.exit(0)",
-        "hangs.py": "import time\ntime.sleep(1000)",
+        "hangs.py": "while True:\n    pass",
         "killed.py": "import os\nos.kill(os.getpid(), 9)",
         "removes.py": "import glob, os\nfor name in glob.glob('*.py'): os.remove(name)\n1 / 0",
         "zoë.py": WRONG,
     }
     for name, content in {**files, ".ipynb_checkpoints/old.ipynb": "", "notes.txt": ""}.items():
         save(tmp_path / "all" / name, content)
-    options = "--csv marks.csv -o all.html --timeout 12 --workers 3 --no-mend"
+    options = "--csv marks.csv -o all.html --timeout 10 --workers 3 --no-mend"
     status, out, err = diagnose("all/", *options.split())
     assert status == 1
     assert "8 submissions: 1 right, 2 wrong, 5 not checked." in out
