@@ -137,15 +137,26 @@ def blame(
     def lines(records: Iterable[Record]) -> list[int]:
         return list(dict.fromkeys(line_of(x, protected) for x in records if x.kind not in MOVES))
 
-    alone = in_order((of_wrong & carrying) - of_right - forward)
+    alone = sorted(
+        in_order((of_wrong & step.live) - of_right - forward), key=lambda x: x not in carrying
+    )
+    if o.move.adaptive:  # the optimiser's own numbers are no adjoints, for right parameters either
+        shared = set(lines([*of_right - of_wrong, *bad]))
+        origins = [x for x in origins if line_of(x, protected) not in shared]
     if all(p in o.scales for p in o.wrong) or not origins:
         # Only a size or a sign is off, which no comparison of directions can place.
         ratios = {o.scales[p] / o.scale for p in o.wrong if p in o.scales and o.scale}
         marked = [x for x in alone if _scales_by(x, ratios)]
         if all(p.size > 1 for p in o.wrong) or not origins or marked:
-            origins = marked or ([] if o.right else bad[:1])
-            ranked = lines(origins) + lines(alone if o.right else [*errors & of_wrong, *alone])
-            ranked = ranked[:4] + lines(bad) + ranked
+            origins = marked[:1] or ([] if o.right else bad[:1])
+            ranked = lines(origins + marked) + lines(
+                alone if o.right else [*errors & of_wrong, *alone]
+            )
+            ranked = list(dict.fromkeys(ranked))
+            others = in_order(
+                (of_right & carrying) - of_wrong
+            )  # which may be the ones that are off
+            ranked = ranked[:3] + lines(bad)[:2] + ranked + lines(others)
             return Blame(ranked, ranked[:1], set(ranked), [], set(alone))
     # The first wrong number may be wrong through a slope, or through the choice of what is fed in.
     statement = {x for x in culprits if x.site.lines == origins[0].site.lines}
@@ -165,7 +176,7 @@ def blame(
     ranked = (
         lines(origins)[:2] + lines(early)[:1] + lines(helpers[::-1])[:2] + lines(feeders[::-1])[:1]
     )
-    ranked += lines(origins) + lines(culprits) + lines(helpers) + lines(bad)
+    ranked += lines(origins) + lines(culprits) + lines(helpers) + lines(bad) + lines(alone[::-1])
     return Blame(ranked, lines(origins), set(lines([*culprits, *bad])), lines(early), set(culprits))
 
 

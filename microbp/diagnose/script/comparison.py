@@ -75,6 +75,17 @@ class Comparison:
         for loss in computed:
             if any(o.cause == "penalty" for (key, _), o in self._outcomes.items() if key is loss):
                 return self.fit(loss)
+        for loss in implied[:3] if passed else ():  # a log-likelihood that is taken for a loss
+            o = self.outcome(loss, self.training.steps[0])
+            if (
+                len(o.wrong) == len(o.scales)
+                and sum(p.size for p in o.scales) > 1
+                and not self._narrow
+            ):
+                if max(o.scales.values()) < 0 and all(
+                    self.close(c, -o.scale) for c in o.scales.values()
+                ):
+                    return self.fit(loss)
         for loss in passed:
             if len(loss.seeds) == len(self.training.steps):
                 return self.fit(loss)

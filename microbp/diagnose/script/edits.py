@@ -130,6 +130,8 @@ class Editor:
                     yield Swap(node, text(right))
                 if type(op) in _OPPOSITES:
                     yield Swap(node, f"{a} {_OPPOSITES[type(op)]} {b}")
+                if isinstance(op, ast.Add | ast.Mult):
+                    yield Swap(node, f"{a} {'*' if isinstance(op, ast.Add) else '+'} {b}")
                 if isinstance(op, ast.Sub | ast.MatMult):
                     yield Swap(node, f"{b} {'-' if isinstance(op, ast.Sub) else '@'} {a}")
                 if isinstance(op, ast.Mult) and isinstance(left, ast.BinOp) and "1" in b:
@@ -229,6 +231,7 @@ class Editor:
             yield Swap(node, f"({text}) * {factor}")
         for name in self.like(x):
             yield Swap(node, f"({text}) * {name}")
+            yield Swap(node, f"({text}) * (1 - {name})")
             yield Swap(node, f"({text}) + {name}")
             for rate in self.rates if x.ndim else ():
                 for factor in (rate, f"2 * {rate}", *(f"{rate} / {n}" for n in self.counts[:2])):

@@ -68,13 +68,17 @@ def meetings(training: Training) -> Meetings:
             if np.size(target) >= output.size or (x.kind != "multiply" and not side):
                 found[x.site][step].append(Meeting(x, output, target))
     # A velocity that starts as zeros meets the gradient at first, but is never an output's target.
-    return {
+    found = {
         site: by_step
         for site, by_step in found.items()
         if len(by_step) == len(training.steps)
         and (site not in from_earlier or _is_bounded(by_step))
         and (not _is_constant(by_step) or _is_bounded(by_step))
     }
+    # What is subtracted on the way to an output, as in centring, is no target either.
+    outputs = [m.output for m in _errors(found)]
+    inner = {x.site for x in cone(outputs, training.state.__contains__)}
+    return {site: by_step for site, by_step in found.items() if site not in inner} or found
 
 
 def _all(by_step: dict[Step, list[Meeting]]) -> Iterator[Meeting]:
@@ -111,16 +115,8 @@ def error_records(found: Meetings) -> set[Record]:
 
 
 def forward_pass(training: Training, found: Meetings) -> set[Record]:
-    """All that lies behind the first outputs that meet a target."""
-    errors = _errors(found)
-    after = {m.record for m in errors}
-    for step in training.steps:
-        mine = after & step.live
-        for x in step.used:
-            if not mine.isdisjoint(x.operands):
-                mine.add(x)
-        after |= mine
-    outputs = [m.output for m in errors if m.output not in after]
+    """All that lies behind the outputs that meet a target."""
+    outputs = [m.output for m in _errors(found)]
     return cone(outputs, training.state.__contains__) & training.state
 
 
@@ -198,7 +194,7 @@ def implied_losses(found: Meetings, forward: set[Record]) -> list[Loss]:
         first = next(_all(by_step))
         usual = {"divide": OF_QUOTIENTS, "multiply": OF_MARGINS}.get(first.record.kind, OF_ERRORS)
         if _is_constant(by_step) and not _is_error(by_step):
-            usual = {} if usual is OF_MARGINS else usual
+            usual = {k: rule for k, rule in usual.items() if "entropy" in k or "squared" in k}
             usual = usual if not errors else {k: usual[k] for k in usual if k.startswith("soft")}
         for kind, rule in usual.items():
             key = (kind, *((m.output, np.asarray(m.target).tobytes()) for m in _all(by_step)))

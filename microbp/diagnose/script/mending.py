@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from microbp.diagnose.script.examination import Clues, Examination
+from microbp.diagnose.script.examination import Examination
+from microbp.diagnose.script.fault import Clues
 from microbp.diagnose.script.processes import Died, forked
 from microbp.diagnose.script.screening import screened
 from microbp.diagnose.script.text import Edit, Text
@@ -89,7 +90,7 @@ def _candidates(text: Text, filename: str, found: Examination, seconds: float) -
     yield from _reorderings(text, clues)
     if found.verdict.slip == "gradient_not_reset":
         yield from _resets(text, clues)
-    good, others = screened(text, filename, clues, seconds)
+    good, others = screened(text, filename, clues, seconds) if clues.truth else ((), ())
     signs = list(_other_assignments(text, clues))
     yield from signs if found.verdict.slip == "uphill" else ()
     yield from itertools.chain(good, signs, others)
@@ -172,14 +173,11 @@ def _other_assignments(text: Text, clues: Clues) -> Iterator[Edit]:
             source = source[:start] + (_reversed(text, x) or source[start:end]) + source[end:]
         yield Edit(source, [x.lineno for x in group])
     for x in _statements(text, clues.suspects, clues):
-        if isinstance(x, ast.Assign) and isinstance(
-            x.targets[0], ast.Name | ast.Attribute | ast.Subscript
-        ):
-            yield Edit(
-                text.replaced(x, f"{text.of(x.targets[0])} += {text.of(x.value)}"),
-                [x.lineno],
-                "last_example_only",
-            )
+        if isinstance(x, ast.Assign) and not isinstance(x.targets[0], ast.Tuple | ast.List):
+            slip = "last_example_only" if clues.truth else None
+            for sign in ("+=", "-="):
+                new = f"{text.of(x.targets[0])} {sign} {text.of(x.value)}"
+                yield Edit(text.replaced(x, new), [x.lineno], slip)
         elif isinstance(x, ast.AugAssign) and x not in updates:
             yield Edit(text.replaced(x, f"{text.of(x.target)} = {text.of(x.value)}"), [x.lineno])
 

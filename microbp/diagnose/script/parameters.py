@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script.tape import MOVES, Record, cone, nearby, sources
+from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, in_order, nearby, sources
 from microbp.diagnose.script.training import Training
 
 _WEIGHT_WORDS = re.compile(r"(^|[._\"])(w|weight|theta|syn|kernel|filter)[^.]*$", re.IGNORECASE)
@@ -111,7 +111,8 @@ def forgotten(
         if any(x.kind != "add" and not training.aliases.isdisjoint(x.operands) for x in used_by):
             continue  # an input
         is_bias = all(x.kind == "add" for x in used_by) and ("random" in made or made == {"zeros"})
-        is_weight = "random" in made and _WEIGHT_WORDS.search(names.get(root) or paths[root])
+        is_named = _WEIGHT_WORDS.search(names.get(root) or paths[root])
+        is_weight = "random" in made and (is_named or all(x.kind == "matmul" for x in used_by))
         if is_bias or is_weight:
             found.append(root)
     lists = {_group(paths[x]) for x in training.positions if x in paths and not x.shape}
@@ -121,6 +122,26 @@ def forgotten(
             if _group(path) != path and _group(path) in lists and len(training.steps) > 1:
                 found.append(x)
     return found
+
+
+def overwritten(training: Training, errors: set[Record]) -> list[Record]:
+    """The results of the first backward pass that the second forward pass uses as they are."""
+    if len(training.steps) < 2:
+        return []
+    first, second = training.steps[:2]
+    backward = errors & first.live
+    for x in in_order(first.live):
+        if not backward.isdisjoint(x.operands):
+            backward.add(x)
+    sites = {x.site for x in cone(errors & first.live, lambda x: x not in training.aliases)}
+
+    def is_forward(x: Record) -> bool:
+        return x not in training.aliases and (x.site in sites or x.kind in MOVES)
+
+    used = [x for x in cone(errors & second.live, is_forward) & backward if not is_forward(x)]
+    return in_order(
+        x for x in used if not any(y.kind in SUMS or y.kind == "exp" for y in nearby(x, 1))
+    )
 
 
 def _group(path: str) -> str:

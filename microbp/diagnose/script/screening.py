@@ -16,7 +16,7 @@ import numpy as np
 
 from microbp.diagnose.script.blame import largest
 from microbp.diagnose.script.edits import Editor, Swap
-from microbp.diagnose.script.examination import Clues
+from microbp.diagnose.script.fault import Clues
 from microbp.diagnose.script.processes import Died, Stop, forked, run_as_main
 from microbp.diagnose.script.text import Edit, Text
 
@@ -128,6 +128,8 @@ class _Screen:
         roots = whole.elts if isinstance(whole, ast.Tuple) else [whole]
         if isinstance(statement, ast.Expr) and isinstance(whole, ast.Call):
             roots = whole.args[-1:]  # as in `deltas.append(...)`
+        elif line in self.clues.updates and isinstance(statement, ast.Assign):
+            roots = [x.right if isinstance(x, ast.BinOp) else x for x in roots]  # the step
         before = {root: self.value(self.text.of(root)) for root in roots}
         tops = [float(largest(x, 1).sum()) for x in before.values() if x is not None]
         known = [top for top in seen if np.isclose(top, tops, 1e-9, 0).any()]

@@ -35,15 +35,10 @@ MOST_RECORDS, MOST_BYTES = 400_000, 1_200_000_000
 class _Rewriter(Rewriter):
     """Adds one hook, which sees what each assignment stores and under what name."""
 
-    def __init__(self, source: str) -> None:
-        self.lines = [line.encode() for line in source.split("\n")]
-
     def _name(self, target: ast.expr) -> Any:
         if isinstance(target, ast.Tuple | ast.List):
             return tuple(map(self._name, target.elts))
-        return self.lines[target.lineno - 1][target.col_offset : target.end_col_offset].decode(
-            errors="ignore"
-        )
+        return ast.unparse(target).replace("'", '"')
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt:
         kinds = [
@@ -79,7 +74,7 @@ class Watch:
     def run(self, seconds: float) -> BaseException | None:
         """Run the script, and return what ended it early."""
         tree = ast.parse(self.source, self.filename)
-        code = compile_followed(tree, self.filename, self, partial(_Rewriter, self.source))  # type: ignore[arg-type]
+        code = compile_followed(tree, self.filename, self, _Rewriter)
         with follow.session():
             scope, ending = run_as_main(code, seconds)
             scopes = [scope, *(frame.f_locals for frame in self._frames)]

@@ -1,0 +1,68 @@
+"""A script's run, read as a network: its forward pass, its parameters and its possible losses."""
+
+import ast
+from collections.abc import Iterable
+
+from microbp.diagnose.script import losses
+from microbp.diagnose.script.blame import line_of
+from microbp.diagnose.script.comparison import tolerance_for
+from microbp.diagnose.script.losses import Loss
+from microbp.diagnose.script.parameters import best_paths, forgotten, parameters_of
+from microbp.diagnose.script.tape import MOVES, Record, cone
+from microbp.diagnose.script.training import Training
+from microbp.diagnose.script.watching import Watch
+
+
+class Reading:
+    def __init__(self, watch: Watch, training: Training) -> None:
+        self.watch, self.training, self.text = watch, training, watch.source.split("\n")
+        self.starts = _statement_starts(watch.source)
+        self.paths = best_paths(training, watch.paths)
+        meetings = losses.meetings(training)
+        self.forward = losses.forward_pass(training, meetings)
+        if left_out := forgotten(training, self.forward, watch.names, self.paths):
+            for root in left_out:
+                training.adopt(root)
+            training.sweep()
+            meetings = losses.meetings(training)
+            self.forward = losses.forward_pass(training, meetings)
+        self.errors = losses.error_records(meetings)
+        self.implied = losses.implied_losses(meetings, self.forward)
+        self.computed = losses.computed_losses(training, self.text)
+        self._of_losses = self._behind(loss for loss in self.computed if loss.likely)
+        self.forward = self.forward or self._of_losses
+        self.parameters = parameters_of(training, self.forward, watch.names, self.paths)
+        self.tolerance = tolerance_for(training, watch.source)
+        self.protected: set[int] = set()  # the lines of the forward pass and of the loss
+        self.counts: set[int] = set()  # the numbers that a mean might divide by
+
+    def settle_on(self, loss: Loss) -> None:
+        """Take this loss to be the one that is meant."""
+        self.forward = self.forward | self._behind([loss])
+        made = [x for x in self.forward | self._of_losses if x.kind not in MOVES]
+        protected = {self.starts[x.line] for x in made}
+        self.protected = {line for line, start in enumerate(self.starts) if start in protected}
+        for seeds in [
+            *loss.seeds.values(),
+            *(s for x in self.implied[:1] for s in x.seeds.values()),
+        ]:
+            x = next(iter(seeds))
+            self.counts |= {len(seeds), x.size, x.size * len(seeds), *x.shape} - {1}
+
+    def lines(self, records: Iterable[Record]) -> list[int]:
+        return list(dict.fromkeys(self.starts[line_of(x, self.protected)] for x in records))
+
+    def _behind(self, found: Iterable[Loss]) -> set[Record]:
+        ends = [x for loss in found for seeds in loss.seeds.values() for x in seeds]
+        return cone(ends, self.training.state.__contains__) & self.training.state
+
+
+def _statement_starts(source: str) -> list[int]:
+    """For each line, the first line of the simple statement that it is part of."""
+    starts = list(range(source.count("\n") + 3))
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.stmt) and not hasattr(node, "body") and node.end_lineno:
+            starts[node.lineno : node.end_lineno + 1] = [node.lineno] * (
+                node.end_lineno + 1 - node.lineno
+            )
+    return starts
