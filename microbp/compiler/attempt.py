@@ -125,6 +125,8 @@ class _Attempt:
         for k, leaf in enumerate(self._call.leaves):
             if leaf.is_whole:
                 values[k] = integers.whole(values[k], frozenset([k]), self._used_as_index)
+            elif leaf.kind is Kind.NUMBER and "get" in self._walk.attributes:
+                values[k] = integers.possible_key(values[k])
         arguments = follow.thawed(self._call.with_values(values))
         with follow.observed(self):
             result = follow.run(self._function, *arguments)

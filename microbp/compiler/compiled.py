@@ -125,6 +125,8 @@ class Compiled(Wrapper):
         for matches in self._hopeless:
             if matches(args, kwargs) is not MISS:
                 return self._uncompiled(args, kwargs)
+        if not self._rows and self._budget.rests():
+            return self._uncompiled(args, kwargs)
         return self._unfamiliar(args, kwargs)
 
     def _by_programs(self, args: Any, kwargs: Any) -> Any:
@@ -162,7 +164,8 @@ class Compiled(Wrapper):
         tried = self._programs
         if call.is_converted and (result := self._by_programs(*call.arguments())) is not MISS:
             return result
-        if self._budget.rests() or any(m(*call.arguments()) is not MISS for m in self._hopeless):
+        is_hopeless = any(matches(*call.arguments()) is not MISS for matches in self._hopeless)
+        if is_hopeless or (self._rows and self._budget.rests()):
             return self._uncompiled(args, kwargs)
         with self._lock:
             fresh = self._programs is not tried  # another thread has built one

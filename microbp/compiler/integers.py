@@ -3,6 +3,7 @@
 Where the function does what only an integer can, the trace stops, and the argument is fixed.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -47,9 +48,12 @@ class Whole:
     def needs_integers(self, *_: Any, **__: Any) -> NoReturn:
         raise NeedsIntegers(self._sources)
 
-    __index__ = __int__ = __hash__ = __round__ = __format__ = __str__ = __repr__ = needs_integers
+    __index__ = __int__ = __round__ = __format__ = __str__ = __repr__ = needs_integers
     __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = item = tolist = needs_integers
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = needs_integers
+
+    def __hash__(self) -> int:
+        return object.__hash__(self) if _is_hashed_by_a_pass() else self.needs_integers()
 
     def _coerce(self, other: Any, op: Op) -> Number:
         if op is table.multiply and isinstance(other, Sequence):
@@ -79,6 +83,25 @@ class WholeValue(Whole, Value):
 class WholeTensor(Whole, Tensor):
     def __getitem__(self, index: Any) -> Any:
         return whole(self._node[index], self._sources, self._on_index)
+
+
+class PossibleKey(Value):
+    """A float argument. A node hashes by identity, so `table.get(x)` would miss in silence."""
+
+    def __hash__(self) -> int:
+        if not _is_hashed_by_a_pass():
+            raise Uncompilable("it uses a float argument as a key")
+        return object.__hash__(self)
+
+
+def _is_hashed_by_a_pass() -> bool:
+    """Whether it is a walk over the graph that wants a hash, and not the user's code."""
+    module: str = sys._getframe(2).f_globals.get("__name__", "")
+    return module.startswith("microbp.") and not module.startswith("microbp.follow")
+
+
+def possible_key(node: Any) -> Any:
+    return new_leaf(node._value, False, object.__new__(PossibleKey))
 
 
 def whole(node: Any, sources: frozenset[int], on_index: Callable[[frozenset[int]], None]) -> Any:

@@ -17,7 +17,7 @@ from microbp.arrays.ops import linalg, moves, products
 from microbp.arrays.ops.moves import Index, reshaped
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import Shape, shape_of
-from microbp.engine.op import Number, Op, Rule
+from microbp.engine.op import Number, Op, Operand, Rule
 
 
 class StandIn(Indexable):
@@ -90,12 +90,12 @@ def _after_first(axes: Shape) -> Shape:
 
 def _place_of_batch(index: Index) -> int:
     """Where the first axis ends up in `x[:, *index]`. Arrays that stand apart go before it."""
-    if not any(isinstance(part, np.ndarray) for part in index):
+    if not any(isinstance(part, np.ndarray | Operand) for part in index):
         return 0
-    places = [k for k, part in enumerate(index) if isinstance(part, np.ndarray | int)]
+    places = [k for k, part in enumerate(index) if isinstance(part, np.ndarray | Operand | int)]
     if places[-1] - places[0] < len(places):
         return 0
-    arrays = (part for part in index if isinstance(part, np.ndarray))
+    arrays: list[Any] = [part for part in index if isinstance(part, np.ndarray | Operand)]
     return max(1 if part.dtype == bool else part.ndim for part in arrays)
 
 

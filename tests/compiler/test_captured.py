@@ -221,3 +221,20 @@ def test_a_write_into_an_argument_reaches_the_caller():
     with pytest.warns(RuntimeWarning, match="writes into"):
         compiled(double)(u)
     assert_equal(u, [1, 2])
+
+
+def test_an_examples_class_picks_its_score(backend):
+    step = bp.compile(bp.grad(lambda w, k: w[k]), backend=backend, rows=1, reduce="sum")
+    assert_equal(step(X, np.array([0, 2, 2])), [1, 0, 2])
+
+
+def test_an_integer_index_goes_through_a_batch_of_seeds():
+    fast = compiled(bp.jacobian(lambda x, i: x[i, :, i] ** 2))
+    x = np.arange(12.0).reshape(2, 3, 2)
+    for i in np.array([[0, 1], [1, 1]]):
+        assert_equal(fast(x, i), fast.__wrapped__(x, i))
+
+
+def test_a_float_finds_its_entry():
+    with pytest.warns(RuntimeWarning, match="as a key"):
+        assert compiled(lambda x: {0.5: 7.0}.get(x, 1.0))(0.5) == 7

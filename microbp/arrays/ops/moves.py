@@ -8,7 +8,7 @@ import numpy as np
 
 from microbp.arrays.ops.op import ArrayOp, Variadic
 from microbp.arrays.shape import Shape, shape_of
-from microbp.engine.op import Number
+from microbp.engine.op import Number, Operand
 
 Index = tuple[Any, ...]
 
@@ -100,7 +100,12 @@ class Scattered:
 
     def whole(self) -> Number:
         if self._pieces:
-            pieces = scatter(*self._pieces, indices=self._indices, shape=self.shape)
+            # A traced index takes the operation, even where the pieces are plain.
+            first, *rest = self._pieces
+            traced = [x for index in self._indices for x in index if isinstance(x, Operand)]
+            if traced and not isinstance(first, Operand):
+                first = traced[0]._apply(frozen, (first,))
+            pieces = scatter(first, *rest, indices=self._indices, shape=self.shape)
             self._dense = pieces if self._dense is None else self._dense + pieces
             self._indices, self._pieces = [], []
         return self._dense
