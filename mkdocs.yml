@@ -38,6 +38,7 @@ nav:
       - slips.md
       - pictures.md
       - compiling.md
+      - compiler-design.md
       - coming-from.md
   - Looking things up:
       - performance.md

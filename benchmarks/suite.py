@@ -1,4 +1,4 @@
-"""Plain `bp.compile` beside JAX's best form, on one core: `python -m benchmarks.suite [NAME ...]`."""
+"""Plain `bp.compile` beside JAX's best form: `python -m benchmarks.suite [NAME ...]`."""
 
 import sys
 import time
@@ -112,7 +112,8 @@ def main(names: list[str]) -> None:
         ratios.append(x["JAX"] / x["native"])
         print(
             f"{name:10} {1e6 * x['native']:10.1f} {ratios[-1]:9.2f} "
-            f"{x['uncompiled'] / x['native']:16.1f} {x['native build']:8.2f} ({x['JAX build']:.2f}) "
+            f"{x['uncompiled'] / x['native']:16.1f} "
+            f"{x['native build']:8.2f} ({x['JAX build']:.2f}) "
             f"{x['native memory'] / 1e3:9.0f} ({x['JAX memory'] / 1e3:.0f})",
             flush=True,
         )

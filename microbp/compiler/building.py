@@ -1,5 +1,6 @@
 """From a function and a call to the entry of a program: trace, choose a route, and build."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,7 @@ from microbp.engine.op import quietly
 
 # Operations on single numbers: in one example under `rows`, and in a whole program.
 _MOST_BY_ROW, _MOST_SINGLE = 300_000, 300_000
-_MOST_NATIVE = 6000  # instructions on arrays, once loops are rolled
+_MOST_NATIVE = 25_000  # instructions once loops are rolled; one on an array counts up to 8 times
 _PER_NUMPY_CALL = 25  # operations of Python that take as long
 
 
@@ -45,7 +46,7 @@ def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:
         from microbp.compiler.native.arrays import driver
 
         looped = shortened(rolled(program))
-        if sum(1 for _ in looped.forms()) <= _MOST_NATIVE:
+        if sum(min(math.prod(form.shape), 8) for form in looped.forms()) <= _MOST_NATIVE:
             return Kernel(partial(driver.build, looped, threads=threads or count_cores()))
     most = min(_MOST_SINGLE, _PER_NUMPY_CALL * len(program.instructions))
     if lowering.count(program, most) <= most:

@@ -4,8 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from microbp.arrays import trees
 from microbp.arrays.functions import reductions, shapes
 from microbp.arrays.ops import linalg, moves
+from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import Shape
 from microbp.compiler.graph import Graph
 from microbp.compiler.recorder import Recorder
@@ -59,19 +61,19 @@ def det(a: Number) -> Number:
     return reductions.prod(_factors(a), -1)
 
 
-def det_sign(a: Number) -> Number:
-    return reductions.prod(table.sign(_factors(a)), -1)
+def _signed_log_det(a: Number) -> tuple[Number, Number]:
+    factors = _factors(a)
+    return reductions.prod(table.sign(factors), -1), reductions.sum(table.log(abs(factors)), -1)
 
 
-def log_det(a: Number) -> Number:
-    return reductions.sum(table.log(abs(_factors(a))), -1)
+# The sign and the logarithm come from one factorisation.
+signed_log_det = ArrayOp("slogdet", np.linalg.slogdet)
 
 
 WRITTEN_OUT: dict[Op, Rule] = {
     linalg.solve: solve,
     linalg.det: det,
-    linalg.det_sign: det_sign,
-    linalg.log_det: log_det,
+    signed_log_det: _signed_log_det,
 }
 
 
@@ -80,4 +82,5 @@ def expanded(op: Op, *sizes: Shape) -> Graph:
     """One of WRITTEN_OUT, on inputs of these shapes."""
     recorder = Recorder()
     inputs = [Traced(recorder, recorder.input(np.broadcast_to(0.0, n)), n) for n in sizes]
-    return recorder.graph(len(inputs), [traced(WRITTEN_OUT[op](*inputs), recorder).place])
+    results = trees.flatten(WRITTEN_OUT[op](*inputs))[0]
+    return recorder.graph(len(inputs), [traced(y, recorder).place for y in results])

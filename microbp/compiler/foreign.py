@@ -41,7 +41,7 @@ def key_of(options: Any) -> Hashable:
     if isinstance(options, Slot):
         return Slot, options.position, options.dtype
     if isinstance(options, int | float | str | slice | np.generic):
-        return type(options), repr(options)
+        return type(options).__name__, repr(options)
     return id(options)  # the call keeps the object alive
 
 

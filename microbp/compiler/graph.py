@@ -82,7 +82,7 @@ class Graph:
                 yield from form.detail.body.forms()
 
     def run(self, inputs: Sequence[Any], constant: Callable[[Any], Any], step: Any) -> list[Any]:
-        """The outputs, for any kind of value. `step(form, *operands)` carries out an instruction."""
+        """The outputs, for any kind of value. `step(form, *operands)` runs an instruction."""
         values = list(inputs)
         for form, operands in self.instructions[self.inputs :]:
             found = [values[x] if x >= 0 else constant(self.constants[~x]) for x in operands]

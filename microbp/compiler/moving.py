@@ -17,6 +17,7 @@ from microbp.engine import table
 from microbp.engine.op import Number
 
 _FEW = 6  # parts; more of one shape are stacked first, so that a loop can write them
+_SHORT = 16  # entries
 
 
 def window(x: Traced, picked: Window) -> Traced:
@@ -26,7 +27,10 @@ def window(x: Traced, picked: Window) -> Traced:
     if place < 0 and (number := recorder.uniform(place)) is not None:
         return traced(np.broadcast_to(number, picked.shape), recorder).seen_as(x.dtype)
     form = recorder.form(graph.WINDOW, picked.shape, picked.strides)
-    return x.made(form, (place, recorder.constant(float(picked.offset))), x.dtype)
+    inputs, size = (place, recorder.constant(float(picked.offset))), math.prod(picked.shape)
+    # A loop that comes back to an entry reads it again, so that all its rounds look alike.
+    again = place >= 0 and size <= _SHORT and x.size > _SHORT * size
+    return Traced(recorder, recorder.record(form, inputs, again), picked.shape, x.dtype)
 
 
 def reshape(x: Traced, shape: Shape) -> Traced:
@@ -92,7 +96,7 @@ def _computed_positions(x: Traced, shape: Shape, parts: list[Any]) -> Traced:
         from_end = any(earlier is ... for earlier in parts[:k])
         axis = len(shape) - sum(widths[k:]) if from_end else sum(widths[:k])
         n, stride = float(shape[axis]), float(windows.whole(shape).strides[axis])
-        recorder.guard(np.sum(~((part >= -n) & (part < n))).place, 0.0)  # type: ignore[attr-defined]
+        recorder.guard(np.sum(~((part >= -n) & (part < n))).place, 0.0)
         # Index an axis that numbers this part's entries, to see where NumPy puts each of them.
         numbers = np.arange(part.size).reshape(-1, *[1] * (len(shape) - axis - 1))
         numbered = np.broadcast_to(numbers, (*shape[:axis], part.size, *shape[axis + 1 :]))
@@ -181,12 +185,16 @@ def concatenate(*parts: Traced, axis: int, bounds: Sequence[int]) -> Traced:
 
 def scatter(*parts: Traced, indices: Sequence[moves.Index], shape: Shape) -> Traced:
     recorder, shape = parts[0].recorder, tuple(shape)
-    # Pieces for the same entries are added as they appear, so that none is kept for long.
-    sums: dict[Window | int, tuple[Traced, Window | Traced]] = {}
-    for part, index in sorted(zip(parts, indices, strict=True), key=_turn):
-        target = _located(part, shape, index)
+    ordered = sorted(zip(parts, indices, strict=True), key=_turn)
+    located = [(part, _located(part, shape, index)) for part, index in ordered]
+    keys = [target if isinstance(target, Window) else target.place for _, target in located]
+    # Pieces for the same entries are added as they appear, so that none is kept for long. Short
+    # ones for many places are not: the rounds of a loop that reads here and there would differ.
+    many = len(set(keys)) > _SHORT
+    sums: dict[Any, tuple[Traced, Window | Traced]] = {}
+    for k, (part, target) in enumerate(located):
         part = broadcast(part, target.shape)
-        key = target if isinstance(target, Window) else target.place
+        key = (k,) if many and part.size <= _SHORT else keys[k]
         if key in sums:
             add = recorder.form(table.add, part.shape)
             place = recorder.record_early(add, (sums[key][0].place, part.place))

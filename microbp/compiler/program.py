@@ -1,4 +1,4 @@
-"""A graph written out in single numbers: the instructions that matter, and the buffers that they read and fill."""
+"""A graph in single numbers: the instructions that matter, and the buffers that they use."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self

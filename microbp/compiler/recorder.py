@@ -88,9 +88,10 @@ class Recorder:
             form = self._forms[key] = Form(op, shape, detail)
         return form
 
-    def record(self, form: Form, inputs: tuple[int, ...]) -> int:
+    def record(self, form: Form, inputs: tuple[int, ...], again: bool = False) -> int:
+        """The value of an instruction. It is that of an equal one before it, unless `again`."""
         instruction = form, inputs
-        place = self._places.get(instruction)
+        place = None if again else self._places.get(instruction)
         if place is None:
             if 0 in form.shape:
                 place = self.constant(np.empty(form.shape))

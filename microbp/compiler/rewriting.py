@@ -1,18 +1,17 @@
 """Each op on traced arrays, as instructions of a graph. Trivial ones are left out."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays import trees
 from microbp.arrays.ops import linalg, moves, reductions
-from microbp.arrays.shape import Shape, shape_of
+from microbp.arrays.shape import Shape
 from microbp.compiler import graph, moving, queries
-from microbp.compiler.foreign import Foreign, Slot, key_of, replaced
-from microbp.compiler.recorder import Recorder
+from microbp.compiler.calls import called
+from microbp.compiler.elimination import signed_log_det
 from microbp.compiler.traced import FLOAT, MASK, WHOLE, Traced, dtype_of, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op, chain
@@ -31,7 +30,7 @@ def recorded(op: Op, inputs: list[Traced], params: dict[str, Any]) -> Number:
         return _REWRITTEN[op](*inputs, **params)
     if (result := queries.rewritten(op, inputs, params)) is not NotImplemented:
         return result
-    return _called(op, inputs, params)
+    return called(op, inputs, params)
 
 
 Traced.recorded = staticmethod(recorded)
@@ -165,62 +164,24 @@ def _matmul(op: Op, x: Traced, y: Traced) -> Any:
     return product > 0.0 if x.dtype is MASK and y.dtype is MASK else product
 
 
-def _called(
-    op: Op, inputs: Sequence[Traced], params: dict[str, Any], shape: Shape | None = None
-) -> Any:
-    """Record a call to Python. Unless its shape is given, it is run now to see what it returns."""
-    recorder, places = inputs[0].recorder, [x.place for x in inputs]
-
-    def lifted(x: Any) -> Any:
-        if not isinstance(x, Traced):
-            return x.copy() if isinstance(x, np.ndarray) else x
-        places.append(traced(x, recorder).place)
-        return Slot(len(places) - 1, x.dtype)
-
-    call = Foreign(op, replaced(params, lifted), len(inputs))
-    if shape is not None:
-        call.shapes = [shape]
-        return _picks(recorder, call, places, [FLOAT])[1][0]
-    leaves, structure = trees.flatten(call.compute([recorder.value(x) for x in places]))
-    results = list(map(call.real, leaves))
-    call.shapes = list(map(shape_of, results))
-    call.kept = not op.partials and any(call.shapes)
-    place, picks = _picks(recorder, call, places, list(map(dtype_of, leaves)))
-    recorder.remember(place, results)
-    return trees.build(structure, picks)
-
-
-def _picks(
-    recorder: Recorder, call: Foreign, places: list[int], dtypes: list[np.dtype[Any]]
-) -> tuple[int, list[Traced]]:
-    key = call.op, key_of(call.options), call.arity, *call.shapes
-    place = recorder.record(recorder.form(graph.CALL, (), call, key), tuple(places))
-    return place, [
-        Traced(
-            recorder, recorder.record(recorder.form(graph.PICK, shape, i), (place,)), shape, kind
-        )
-        for i, (shape, kind) in enumerate(zip(call.shapes, dtypes, strict=True))
-    ]
-
-
 def _solve(a: Traced, b: Traced) -> Any:
     shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:]
-    return _called(linalg.solve, (a, b), {}, shape)
+    return called(linalg.solve, (a, b), {}, [shape])[0]
 
 
-def _of_matrices(op: Op, a: Traced) -> Any:
-    return _called(op, (a,), {}, a.shape[:-2])
+def _signed_log_det(a: Traced) -> Any:
+    return called(signed_log_det, (a,), {}, [a.shape[:-2]] * 2)
 
 
 def _is_regular(a: Traced) -> Any:
     """Small matrices take the way that always works, which spares them a guard."""
     if a.shape[-1] <= 4 or a.recorder.varies(a.place):
         return False
-    return _called(linalg.is_regular, (a,), {})
+    return called(linalg.is_regular, (a,), {})
 
 
 def _cumsum(x: Traced, axis: int) -> Any:
-    sums = _called(moves.cumsum, (x,), {"axis": axis}, x.shape)
+    sums = called(moves.cumsum, (x,), {"axis": axis}, [x.shape])[0]
     return sums.seen_as(FLOAT if x.dtype is FLOAT else WHOLE)
 
 
@@ -239,6 +200,8 @@ _REWRITTEN: dict[Op, Callable[..., Any]] = {
     # Their kernels are written with other ops.
     **{op: op.kernel for op in (reductions.norm, reductions.logsumexp, reductions.softmax)},
     linalg.solve: _solve,
-    **{op: partial(_of_matrices, op) for op in (linalg.det, linalg.log_det, linalg.det_sign)},
+    linalg.det: lambda a: called(linalg.det, (a,), {}, [a.shape[:-2]])[0],
+    linalg.det_sign: lambda a: _signed_log_det(a)[0],
+    linalg.log_det: lambda a: _signed_log_det(a)[1],
     linalg.is_regular: _is_regular,
 }

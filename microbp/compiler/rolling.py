@@ -110,8 +110,9 @@ class _Roller:
                 back, slot = divmod(last - (repeat.stop - period), period)
                 key: Any = ("slot", slot)
                 for lag in range(1, 1 - back):  # a line of states, which hand the value on
-                    state = ("state", slot, *column[-back - lag : -back].tolist())
-                    firsts[state], nexts[state] = self._value(state[2]), key
+                    early = column[-back - lag : -back].tolist()
+                    state = ("state", slot, *early)
+                    firsts[state], nexts[state] = self._value(early[0]), key
                     key = state
             elif (column != last).any():
                 key = ("sequence", column.tobytes())

@@ -21,7 +21,7 @@ _FEWEST, _MOST = 64, 2**21  # entries of an array that is worth the search
 _MOST_WINDOWS = 12
 _MOST_ENTRIES = 2**24  # in all the maps of one graph
 
-# An array as a sum of others' entries: each source, with a flat position in it or −1 for each entry.
+# An array as a sum of terms: each a source, and for each entry a flat position in that or −1.
 Origins = list[tuple[int, Any]]
 
 
@@ -52,7 +52,7 @@ def shortened(program: Graph) -> Graph:
                 indirect.add(place)
                 pieces = _pieces(found) if size >= _FEWEST else []
                 if 0 < len(pieces) <= min(_MOST_WINDOWS, size // 16):
-                    tiles = (sum(positions >= 0 for _, positions in found) == 1).all()
+                    tiles = np.all(sum(positions >= 0 for _, positions in found) == 1)
                     parts = [(moving.window(value(x), a), b) for x, a, b in pieces]
                     op = graph.JOIN if tiles else graph.SCATTER
                     new[place] = moving.placed(op, parts, form.shape).place

@@ -10,7 +10,7 @@ from microbp.arrays.shape import Shape
 
 
 class Window(NamedTuple):
-    """Entry (i, j, …) lies at `offset + i * strides[0] + j * strides[1] + …`, counted in entries."""
+    """Entry (i, j, …) is number `offset + i * strides[0] + j * strides[1] + …` of a flat array."""
 
     offset: int
     shape: Shape

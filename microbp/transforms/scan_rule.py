@@ -7,6 +7,8 @@ pass through this one. So it can be differentiated again.
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from microbp.arrays import steps
 from microbp.arrays.ops.moves import flip
 from microbp.arrays.ops.op import ArrayOp
@@ -54,7 +56,7 @@ def traced_once(
         dtypes = [dtype if dtype.kind == "b" else float for dtype in dtypes]
     found = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
     results = [
-        y if dtype == float else _numbers(y).seen_as(dtype)
+        y if np.dtype(dtype).kind == "f" else _numbers(y).seen_as(dtype)
         for y, dtype in zip(found, dtypes, strict=False)
     ]
     return results[: len(states)], results[len(states) :]
@@ -110,9 +112,12 @@ class _Scan(ArrayOp):
         rows: list[Node],
         outputs: list[Number],
         rounds: int,
+        captures: bool = True,
     ) -> None:
+        """Without `captures`, what the step reads from outside is a constant."""
         super().__init__("scan", NotImplementedError, self.share)
         self._tracer, self._oldest, self._rounds = tracer, oldest, rounds
+        self._captures = captures
         self._states, self._rows, self._outputs = states, rows, [*outputs, *states]
         self._placeholders = [x._value for x in states + rows]
 
@@ -127,7 +132,7 @@ class _Scan(ArrayOp):
                 self._inside.add(node)
         used = [*ends, *(x for node in nodes if node in self._inside for x in steps.parents(node))]
         self._captured = [
-            x for x in dict.fromkeys(used) if x.requires_grad and x not in self._inside
+            x for x in dict.fromkeys(used) if captures and x.requires_grad and x not in self._inside
         ]
 
     def run(self, firsts: Sequence[Number], sequences: Sequence[Number]) -> list[Number]:
@@ -146,8 +151,7 @@ class _Scan(ArrayOp):
 
     def share(self, i: int, adjoint: Any, h: Any, inputs: Sequence[Number], **params: Any) -> Any:
         if adjoint.shares is None:
-            shares = self._pulled_back(adjoint.parts, h, inputs)
-            adjoint.shares = shares if isinstance(h, Node) else list(map(steps.seen_of, shares))
+            adjoint.shares = self._pulled_back(adjoint.parts, h, inputs)
         return adjoint.shares[i]
 
     def _pulled_back(self, adjoints: dict[int, Number], h: Any, inputs: Sequence[Number]) -> Any:
@@ -169,7 +173,9 @@ class _Scan(ArrayOp):
         sequences = [_picked(h, i) for i in past]
         sequences += [*inputs[count : count + len(self._rows)], *(adjoints[i] for i in stacked)]
         rows = self._states + self._rows + rows
-        back = _Scan(tracer, self._oldest, states, rows, outputs, self._rounds)
+        # Unless this pass runs on nodes, its shares can vary with the adjoints alone.
+        captures = self._captures and isinstance(h, Node)
+        back = _Scan(tracer, self._oldest, states, rows, outputs, self._rounds, captures)
         results = back.run(firsts, [flip(x, 0) for x in sequences])
         of_rows = [flip(x, 0) for x in results[len(states) : len(outputs)]]
         return results[:count] + of_rows + results[count : len(states)]

@@ -59,6 +59,11 @@ def filled(u):
     return out @ out
 
 
+def paired(u):
+    x = u[:, :3]
+    return sum(1 / (1 + np.sum((x[i] - x[j]) ** 2)) for i in range(len(x)) for j in range(i))
+
+
 def filtered(u):
     P, total = np.eye(2), 0.0
     for row in u.reshape(-1, 2):
@@ -68,7 +73,7 @@ def filtered(u):
     return total
 
 
-@pytest.mark.parametrize("f", [in_place, periodic, filled, filtered])
+@pytest.mark.parametrize("f", [in_place, periodic, filled, paired, filtered])
 def test_a_plain_loop_is_built_once(f, backend, graphs):
     agrees(f, backend, (20, 19))
     (program,) = graphs

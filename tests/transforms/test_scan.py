@@ -62,6 +62,17 @@ def test_it_means_what_a_loop_means(f, transform, wrap):
         assert_allclose(fast(p), transform(lambda p: f(by_loop, p))(p), rtol=1e-10, atol=1e-12)
 
 
+def test_tangents_pass_through(wrap):
+    def path(scan, p):
+        return scan(lambda s, x: (np.tanh(p[0] * s + p[1] * x), s), p[0], XS[0])[1]
+
+    p, v = np.array([0.5, -0.7]), np.array([1.0, 2.0])
+    expected = bp.jacobian(lambda p: path(by_loop, p))(p)
+    assert_allclose(wrap(bp.jacobian(lambda p: path(bp.scan, p)))(p), expected)
+    pushed = wrap(lambda p: bp.jvp(lambda p: path(bp.scan, p), (p,), (v,))[1])(p)
+    assert_allclose(pushed, expected @ v)
+
+
 def test_a_long_recursion_is_traced_once_and_has_second_derivatives(monkeypatch):
     pytest.importorskip("llvmlite")
     calls, traces, trace, n = [], [], building.trace, 100_000

@@ -85,7 +85,7 @@ class EntryPoint:
         self.code.leave_if(condition, f"stop{status}")
 
     def call_back(self, receiver: Callable[[bytes], bool], addresses: Sequence[str]) -> str:
-        """Call Python with these addresses. Return whether it said False. Its error ends the run."""
+        """Call Python with these addresses. Return whether it said False. An error ends all."""
         code = self.code
         listed = code.reserved(f"[{len(addresses)} x ptr]")
         for k, address in enumerate(addresses):
@@ -117,8 +117,8 @@ class EntryPoint:
         code.label("finish")
         self._lock()
         self._give_back_memory()
-        status = code.load("i64", "%status")
-        code.do(f"ret ptr {code.call('ptr', 'PyLong_FromLongLong', ('i64', status))}")
+        final = code.load("i64", "%status")
+        code.do(f"ret ptr {code.call('ptr', 'PyLong_FromLongLong', ('i64', final))}")
         code.label("raised")
         self._give_back_memory()
         code.do("ret ptr null")

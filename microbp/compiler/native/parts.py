@@ -63,7 +63,9 @@ class PartWriter:
                 ]
                 self._add_up(SUMS[op], terms, self._address(places))
                 continue
-            results = list(map(form_of(op), *operands))
+            form = form_of(op)
+            assert form is not None
+            results = list(map(form, *operands))
             registers[place] = self._cleared(results) if plan.cleared[place] else results
             if plan.stored[place]:
                 for x, address in zip(registers[place], self._addresses(places), strict=True):

@@ -16,6 +16,7 @@ from microbp.compiler.windows import Window
 from microbp.engine.op import QUIET
 
 Function = Callable[[list[Any], list[Any]], None]  # of the inputs, and the arrays to fill
+_matmul: Any = np.matmul
 
 
 def _called(block: Block, function: Function, inputs: list[View], shapes: list[Shape]) -> list[Any]:
@@ -53,7 +54,7 @@ def product(block: Block, form: Form, operands: Sequence[Array], careful: bool) 
         if careful:
             outputs[0][...] = form.op.compute(inputs)
         else:
-            QUIET.copy().run(np.matmul, *inputs, *outputs)
+            QUIET.copy().run(_matmul, *inputs, *outputs)
 
     def for_blas(x: Array) -> View:
         view = block.view(x)
@@ -69,7 +70,8 @@ def _opener(window: Window) -> Callable[[int], Any]:
     if 0 in shape:
         return lambda address: np.empty(shape)
     end = offset + 1 + sum(max(0, (n - 1) * s) for n, s in zip(shape, strides, strict=True))
-    memory, steps = (ctypes.c_double * end).from_address, [8 * stride for stride in strides]
+    memory: Any = (ctypes.c_double * end).from_address
+    steps = [8 * stride for stride in strides]
     return lambda address: np.ndarray(shape, float, memory(address), 8 * offset, steps)
 
 

@@ -36,6 +36,7 @@ from microbp.engine import table
 from microbp.engine.op import chain
 
 _WORTH_RELEASING = 20_000  # entries computed; other threads cannot use a shorter time
+_WORTH_OPTIMISING = 25_000  # lines of IR; more would keep LLVM busy for over a second
 
 
 def build(program: Graph, careful: bool, threads: int) -> Run:
@@ -93,7 +94,8 @@ class _Driver:
         self._run(steps)
         entry.end()
         functions = [text.replace("@NAME", name) for text, name in self._functions.items()]
-        return jit.load(entry.module(functions), self._kept, optimise=True)
+        text = entry.module(functions)
+        return jit.load(text, self._kept, optimise=text.count("\n") <= _WORTH_OPTIMISING)
 
     def _run(self, steps: list[Step]) -> None:
         for step in steps:

@@ -111,7 +111,7 @@ class _Merging:
             hard = {k for buffer in written for k in writers[buffer][-1:]}
             hard.update(stops[-1:] if step.may_stop else ())
             hard.update(guards[-1:] if _has_computed_address(step) else ())
-            soft = set()
+            soft: set[int] = set()
             for buffer in step.reads:
                 found = writers[buffer]
                 handed = len(found) == 1 and self._hands_over(steps[found[0]], step, buffer)

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
 
 from microbp.compiler.native.arrays import sharing, tiling
 from microbp.compiler.native.arrays.fusion import Sources
@@ -40,7 +39,7 @@ def _stored(view: View) -> Window:
 
 def _merge_axes(nest: Nest) -> None:
     """Make one axis of two, wherever every view runs through both at an even pace."""
-    for k in range(len(nest.shape) - 1, nest.is_chunked, -1):
+    for k in range(len(nest.shape) - 1, 0, -1):
         n = nest.shape[k]
         views = {x for s in nest.statements for x in s.parts() if isinstance(x, View)}
         both = [window for view in views for window in (view.window, _stored(view))]
@@ -74,7 +73,9 @@ class Layout:
             )
             later = {x for s in nest.statements[k + 1 :] for x in s.parts()}
             target, _, combine, _ = nest.statements[k]
-            for view in [] if combine else nest.views:
+            if combine or not isinstance(target, View):
+                continue
+            for view in nest.views:
                 buffer = view.buffer
                 if (
                     buffer.is_working
@@ -87,7 +88,7 @@ class Layout:
                         x == View(buffer, target.window)
                         for x in nest.views
                         if x.buffer.root is buffer
-                    )  # type: ignore[union-attr]
+                    )
                 ):
                     buffer.is_working = buffer.is_padded = False
                     buffer.is_fixed, self.aliases[buffer] = True, output.buffer
@@ -97,8 +98,7 @@ class Layout:
         """The steps with their tilings, and with the copies that those ask for."""
         result: list[Step] = []
         copies: dict[tuple[Buffer, Window], View] = {}
-        cut = (sharing.chunked(step) if isinstance(step, Nest) else [step] for step in steps)
-        for step in chain.from_iterable(cut):
+        for step in steps:
             if isinstance(step, Rounds):
                 for buffer in step.reads:
                     buffer.is_fixed = True
@@ -108,22 +108,22 @@ class Layout:
                     result += self._packed(step, view, copies)
             for view in step.filled:
                 view.buffer.is_fixed = True
-            result.append(step)
+            for part in sharing.chunked(step, self._lanes) if isinstance(step, Nest) else [step]:
+                if isinstance(part, Nest) and part.tiling is None:
+                    self._tile(part)
+                result.append(part)
         return result
 
     def _tile(self, nest: Nest) -> list[View]:
         """Choose the tiling, and return the views that it wants packed."""
         _merge_axes(nest)
-        views, skipped = _views(nest), int(nest.is_chunked)
-        shape = nest.shape[skipped:]
+        views, shape = _views(nest), nest.shape
         accesses = tuple(
             tiling.Access(
-                _stored(view).strides[skipped:],
+                _stored(view).strides,
                 statement is not None,
                 statement is not None and statement.combine is not None,
-                tuple(
-                    k for k in range(len(shape)) if statement and self._may_turn(view, k + skipped)
-                ),
+                tuple(k for k in range(len(shape)) if statement and self._may_turn(view, k)),
             )
             for view, statement in views.items()
         )
@@ -132,9 +132,8 @@ class Layout:
         # Entries at computed positions are reached one by one, and vectors gain nothing.
         lanes = 1 if any(isinstance(x, Indexed) for x in found) and work < 20 else self._lanes
         chosen = tiling.cheapest(shape, accesses, work, lanes)
-        axis = None if lanes == 1 or chosen.axis is None else chosen.axis + skipped
-        order = (*range(skipped), *(k + skipped for k in chosen.order))
-        nest.tiling = tiling.Tiling(axis, (1,) * skipped + chosen.counts, order, ())
+        axis = None if lanes == 1 else chosen.axis
+        nest.tiling = chosen._replace(axis=axis)
         if axis is None:
             return []
         for view, access in zip(views, accesses, strict=True):

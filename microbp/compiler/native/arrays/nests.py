@@ -29,7 +29,7 @@ _NEUTRAL = {table.add: 0.0, table.multiply: 1.0, table.maximum: -math.inf, table
 class _Point(NamedTuple):
     """One vector of a tile: where it starts in the tile, and how many of its lanes are in use."""
 
-    index: Shape
+    start: Shape
     live: int
 
 
@@ -116,7 +116,7 @@ class NestWriter:
 
     def _sum_of(self, statement: Statement, point: _Point) -> tuple[Statement, Shape]:
         kept = self._axes[statement.target] | {self._axis}
-        return statement, tuple(i if k in kept else 0 for k, i in enumerate(point.index))
+        return statement, tuple(i if k in kept else 0 for k, i in enumerate(point.start))
 
     def _level(self, depth: int, at: dict[int, str], spans: list[int]) -> None:
         code, held = self._code, self._held.get(depth, [])
@@ -165,7 +165,7 @@ class NestWriter:
         return 0 if self._axis is None else int(self._windows[view].strides[self._axis])
 
     def _key(self, expression: Expression, point: _Point) -> tuple[Expression, Shape]:
-        return expression, tuple(point.index[k] for k in self._axes[expression])
+        return expression, tuple(point.start[k] for k in self._axes[expression])
 
     def _tile(self, at: dict[int, str], spans: list[int]) -> None:
         points = list(self._points(spans))
@@ -198,7 +198,7 @@ class NestWriter:
     ) -> list[Register]:
         """Its value at each point. The points go abreast, so that their steps overlap."""
         code, axes = self._code, self._axes[expression]
-        keys = [(expression, tuple(point.index[k] for k in axes)) for point in points]
+        keys = [(expression, tuple(point.start[k] for k in axes)) for point in points]
         if keys[0] in known:
             return [known[key] for key in keys]
         if isinstance(expression, Term):
@@ -209,7 +209,7 @@ class NestWriter:
             if isinstance(expression, Term):
                 known[key] = form_of(self._op(expression))(*(x[i] for x in operands))  # type: ignore[misc]
             elif isinstance(expression, View):
-                address = self._address(expression, at, point.index, known)
+                address = self._address(expression, at, point.start, known)
                 known[key] = vectors.load(code, address, self._stride(expression), point.live)
             elif isinstance(expression, Indexed):
                 known[key] = vectors.load_each(code, self._indexed(expression, at, point, known))
@@ -221,7 +221,7 @@ class NestWriter:
         return table.multiply if term.op is chain and not self._careful else term.op
 
     def _indexed(self, x: Indexed, at: dict[int, str], point: _Point, known: Any) -> list[str]:
-        code, first = self._code, self._address(x.positions, at, point.index, known)
+        code, first = self._code, self._address(x.positions, at, point.start, known)
         base, addresses = code.at(self._bases[x.buffer], x.start), []
         for lane in range(point.live):
             position = code.load("double", code.at(first, lane * self._stride(x.positions)))
@@ -247,9 +247,9 @@ class NestWriter:
                 totals[key] = point, total
         for point, total in totals.values():
             if not self._stride(target):
-                point, total = _Point(point.index, 1), vectors.across_lanes(total, combine)
+                point, total = _Point(point.start, 1), vectors.across_lanes(total, combine)
             if statement in self._partial:
-                address = self._address(target, at, point.index, known)
+                address = self._address(target, at, point.start, known)
                 before = vectors.load(self._code, address, self._stride(target), point.live)
                 total = combine(before, total)
             self._store(target, total, at, point, known)
@@ -258,4 +258,4 @@ class NestWriter:
         stride, live = self._stride(view), point.live
         if view.buffer.is_padded and self._windows[view] == Window(0, (view.buffer.size,), (1,)):
             live = self._lanes  # a whole vector reaches a later load sooner
-        vectors.store(self._code, x, self._address(view, at, point.index, known), stride, live)
+        vectors.store(self._code, x, self._address(view, at, point.start, known), stride, live)

@@ -224,9 +224,9 @@ _STEPS: dict[Op, Callable[..., Any]] = {
     graph.STACK: _stack,
     graph.JOIN: _placed,
     graph.SCATTER: _placed,
-    **dict.fromkeys(graph.REDUCTIONS, _reduced),
-    **dict.fromkeys(graph.PRODUCTS, _matmul),
 }
+_STEPS |= dict.fromkeys(graph.REDUCTIONS, _reduced)
+_STEPS |= dict.fromkeys(graph.PRODUCTS, _matmul)
 
 
 def step(block: Block, form: Form, *operands: Array) -> Array:

@@ -18,7 +18,6 @@ from microbp.compiler.windows import Window
 _CHUNKS = 16  # about so many
 _WORTH_SHARING = 2**24  # instructions times entries: some times as long as starting a thread
 _LARGEST_SUM = 2**13  # entries of a result to which every chunk adds
-_ALIGNED = 32
 
 _Chunk = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)  # a call releases Python's lock
 
@@ -29,19 +28,19 @@ def work_of(nest: Nest) -> int:
     return 1 + sum(length_of(x.op) for x in found if isinstance(x, Term))
 
 
-def chunked(nest: Nest) -> list[Nest]:
-    """Nests that do the same. In one that `is_chunked`, the first axis counts the chunks."""
+def chunked(nest: Nest, lanes: int) -> list[Nest]:
+    """Nests that do the same as a tiled one. If one `is_chunked`, its first axis counts chunks."""
     targets = [s.target for s in nest.statements if isinstance(s.target, View)]
-    shape = nest.shape
+    shape, tiling = nest.shape, nest.tiling
     if len(targets) < len(nest.statements) or math.prod(shape) * work_of(nest) < _WORTH_SHARING:
         return [nest]
-    axis = max(range(len(shape)), key=shape.__getitem__)
-    if shape[0] >= _CHUNKS and all(view.window.strides[0] for view in targets):
-        axis = 0
-    sums = [view.window.distinct() for view in targets if not view.window.strides[axis]]
-    length = shape[axis] // _CHUNKS
-    length -= length % _ALIGNED if length > _ALIGNED else 0
-    if not length or max(sums, default=0) > _LARGEST_SUM:
+    for axis in tiling.order:
+        tile = tiling.counts[axis] * (lanes if axis == tiling.axis else 1)
+        length = shape[axis] // (_CHUNKS * tile) * tile
+        sums = [view.window.distinct() for view in targets if not view.window.strides[axis]]
+        if length and max(sums, default=0) <= _LARGEST_SUM:
+            break
+    else:
         return [nest]
     count, left = divmod(shape[axis], length)
     wide = (count, *shape[:axis], length, *shape[axis + 1 :])
@@ -54,6 +53,11 @@ def chunked(nest: Nest) -> list[Nest]:
         return Window(w.offset + count * length * w.strides[axis], short, w.strides)
 
     main = replace(nest, shape=wide, statements=[], filled=list(nest.filled), is_chunked=True)
+    main.tiling = tiling._replace(
+        axis=None if tiling.axis is None else tiling.axis + 1,
+        counts=(1, *tiling.counts),
+        order=(0, *(k + 1 for k in tiling.order)),
+    )
     rest = replace(nest, shape=short, statements=[], reads=set(nest.reads))
     totals = []
     for statement, (buffer, (offset, _, strides)) in zip(nest.statements, targets, strict=True):
@@ -61,7 +65,7 @@ def chunked(nest: Nest) -> list[Nest]:
         if not strides[axis]:
             kept = tuple(n if stride else 1 for n, stride in zip(shape, strides, strict=True))
             parts = Buffer(count * math.prod(kept)).whole((count, *kept))
-            parts.buffer.is_fixed = buffer.is_fixed = True
+            parts.buffer.is_fixed = True
             whole = View(buffer, Window(offset, parts.shape, (0, *strides)))
             total = nest_of(parts.shape, statement._replace(target=whole, value=parts))
             total.reads = nest.reads | {parts.buffer}

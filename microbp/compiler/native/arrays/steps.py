@@ -94,7 +94,7 @@ def with_windows(expression: Any, change: Callable[[Window], Window | None]) -> 
 
 
 class Statement(NamedTuple):
-    """`target = value` at each point of a nest. Along an axis of stride 0, the target is reduced."""
+    """`target = value` at each point of a nest. A stride of 0 in the target reduces."""
 
     target: View | Indexed
     value: Expression

@@ -42,7 +42,7 @@ def cheapest(shape: Shape, accesses: tuple[Access, ...], work: int, lanes: int) 
         pricing = _Pricing(shape, accesses, sizes, work, axis, lanes)
         for counts in pricing.tiles():
             looped = [k for k in pricing.order if counts[k] < pricing.extents[k]]
-            for inner in looped or [None]:
+            for inner in looped or [-1]:
                 loops = sorted(looped, key=lambda k: k == inner)
                 if (cycles := pricing.cycles(counts, loops)) < least:
                     order = (*(k for k in pricing.order if k not in loops), *loops)
@@ -106,9 +106,9 @@ class _Pricing:
             if n <= 8 and (k == self._axis or k in others):
                 counts.add(n)
             choices.append(sorted(counts))
-        for counts in product(*choices):
-            if math.prod(counts) * self._code <= max(_MOST_CODE, self._code):
-                yield counts
+        for tile in product(*choices):
+            if math.prod(tile) * self._code <= max(_MOST_CODE, self._code):
+                yield tile
 
     def cycles(self, counts: Shape, loops: list[int]) -> float:
         axis, copies = self._axis, math.prod(counts)

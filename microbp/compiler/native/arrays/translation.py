@@ -95,12 +95,10 @@ class Translation:
     def _suits_numbers(self, form: Form, operands: list[Any]) -> bool:
         if form.op is graph.WINDOW and not in_numbers(operands[0]):
             return False
-        if form.op in (graph.WINDOW, graph.JOIN, graph.SCATTER):
-            if not all(type(offset) is int and offset < 0 for offset in operands[1::2]):
-                return False
-        if form.op in (graph.GATHER, graph.SPREAD):
-            if not in_numbers(operands[1]) or np.max(operands[1]) >= 0:
-                return False
+        moves_entries = (graph.WINDOW, graph.JOIN, graph.SCATTER, graph.GATHER, graph.SPREAD)
+        positions = operands[1::2] if form.op in moves_entries else []
+        if not all(in_numbers(x) and np.max(x) < 0 for x in positions):
+            return False  # they are computed, and single numbers have no addresses
         return is_small(form.shape) and all(is_small(shape_of(x)) for x in operands)
 
     def _check(self, x: Array) -> None:
@@ -124,7 +122,8 @@ class Translation:
         step = Rounds(rounds=loop.rounds, counter=Source().on(tape))
         done = Buffer(0)  # stands for the single numbers that the loop gives
         step.filled.append(done.whole(()))
-        inputs, homes, results = [], [], []
+        inputs, results = [], []
+        homes: list[View | None] = []
 
         for first in operands[: loop.states]:
             shape = shape_of(first)

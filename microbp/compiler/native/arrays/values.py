@@ -47,8 +47,8 @@ class Pending(NamedTuple):
     depth: int = 0  # of the calls that `write` makes
 
 
-# Or else an integer, or an array of them: single numbers on the tape.
-Array: TypeAlias = View | Lazy | Pending | Any
+# A View, a Lazy or a Pending; or an integer, or an array of them: single numbers on the tape.
+Array: TypeAlias = Any
 
 
 def is_small(shape: Shape) -> bool:
