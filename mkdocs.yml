@@ -31,6 +31,7 @@ nav:
   - Using it:
       - equations.md
       - derivatives.md
+      - scipy.md
       - plain-code.md
       - training.md
       - checking.md
@@ -47,4 +48,5 @@ nav:
       - limits.md
       - file-format.md
       - engine.md
+      - compiler-design.md
       - reference.md

@@ -1,6 +1,7 @@
-"""Run every group in a process of its own, and rewrite the figures in the docs and the README.
+"""Run each group in a process of its own, and rewrite the figures in the manual and the README.
 
-`python -m benchmarks GROUP` runs one group, and prints its raw figures as JSON.
+`python -m benchmarks GROUP ...` runs those groups alone. The raw figures are kept in
+`build/benchmarks/`, and the pages are rewritten once every group has some there.
 """
 
 import json
@@ -8,19 +9,25 @@ import os
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 
+RAW = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 GROUPS = {
-    "value": "eager",
-    "tensor": "eager",
+    "suite": "suite",
     "single": "compiled",
     "rows": "compiled",
     "threads": "compiled",
     "nist": "compiled",
+    "value": "eager",
+    "tensor": "eager",
+    "following": "following",
+    "solvers": "solvers",
+    "captured": "captured",
     "scaling": "scaling",
 }
 
 
-def run_group(group: str) -> None:
+def measure(group: str) -> None:
     """Hold this process to one core and one thread, before any library has started its own."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     os.environ["XLA_FLAGS"] = (  # the second lets XLA compile a whole scan as one kernel
@@ -29,21 +36,23 @@ def run_group(group: str) -> None:
     )
     if group != "threads" and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print(json.dumps(getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)()))
+    figures = getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)()
+    (RAW / f"{group}.json").write_text(json.dumps(figures, indent=1))
 
 
-def run_all() -> None:
-    figures = {}
-    for group in GROUPS:
+def main(chosen: list[str]) -> None:
+    if set(chosen) - set(GROUPS):
+        sys.exit(f"the groups are: {', '.join(GROUPS)}")
+    RAW.mkdir(parents=True, exist_ok=True)
+    for group in chosen or GROUPS:
         print(f"running {group}", file=sys.stderr)
-        figures |= json.loads(subprocess.check_output([sys.executable, "-m", "benchmarks", group]))
-    import_module("benchmarks.report").publish(figures)
+        code = f"from benchmarks.__main__ import measure; measure({group!r})"
+        subprocess.run([sys.executable, "-c", code], check=True)
+    paths = {group: RAW / f"{group}.json" for group in GROUPS}
+    if all(path.exists() for path in paths.values()):
+        groups = {group: json.loads(path.read_text()) for group, path in paths.items()}
+        import_module("benchmarks.report").publish(groups)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 1:
-        run_all()
-    elif sys.argv[1] in GROUPS:
-        run_group(sys.argv[1])
-    else:
-        sys.exit(f"the groups are: {', '.join(GROUPS)}")
+    main(sys.argv[1:])

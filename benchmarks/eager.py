@@ -76,7 +76,7 @@ def tensor() -> Figures:
             "PyTorch, same ops": _pytorch(params, X, Y, fused=False),
             "NumPy": _by_hand(params, X, Y),
         }
-        figures["-".join(map(str, sizes))] = race(contenders)
+        figures[f"{'-'.join(map(str, sizes))} on {rows:,} rows"] = race(contenders)
     return figures
 
 

@@ -1,142 +1,145 @@
-"""Turn the raw figures into the tables and the chart of the docs, and the README's table."""
+"""Turn the raw figures into the tables and the chart of the manual and the README."""
 
 import platform
 import re
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from statistics import geometric_mean
+from typing import Any
 
 import matplotlib.pyplot as plt
 
 from benchmarks.timing import Figures
-from benchmarks.workloads import NETWORKS, ROW_COUNTS, multiply_adds
-from microbp.compiler.native.jit import host_lanes
 
 ROOT = Path(__file__).resolve().parents[1]
-
-
-class Line(NamedTuple):
-    """One comparison. `must` and `aim` are how many times better than the peer we want to be."""
-
-    title: str
-    workload: str
-    ours: str
-    peer: str
-    must: float | None = None
-    aim: float | None = None
-
-    def ratio(self, figures: Figures) -> float:
-        return figures[self.workload][self.peer] / figures[self.workload][self.ours]
-
-
-ROWS = [f"{name}, {count:,} rows" for name in NETWORKS for count in ROW_COUNTS]
-TARGETS = [
-    Line("Value, mlp", "mlp, scalars", "Value", "micrograd", 8, 12),
-    Line("Value, mlp, memory", "mlp, bytes", "Value", "micrograd", 4),
-    Line("Tensor, 2-2-1 on 4 rows", "2-2-1", "Tensor", "PyTorch", 1, 2),
-    Line("Tensor, 7-5-1 on 200 rows", "7-5-1", "Tensor", "PyTorch", 1, 2),
-    Line("Tensor, 400-25-10 on 5,000 rows", "400-25-10", "Tensor", "NumPy", 0.8, 1),
-    Line("Python back end, ode", "ode", "Python", "micrograd", 100, 300),
-    Line("Native, ode", "ode", "native", "CasADi", 5, 10),
-    Line("Native, ode", "ode", "native", "JAX", 20),
-    Line("Native, ode", "ode", "native", "micrograd", 10_000),
-    *(Line(f"Native, {work}", work, "native", "JAX", 3, 10) for work in ROWS),
-    Line("Native, mlp, 100 rows", "mlp, 100 rows", "native", "CasADi", 3),
-    Line("Building ode", "building ode", "native", "CasADi", 0.5, 1),
-    *(
-        Line(f"Two threads, {n}, 1,000,000 rows", f"{n}, threads", "two", "one thread", 1.7, 1.9)
-        for n in NETWORKS
-    ),
-]
-OTHERS = [
-    Line("Value, mlp, collector off", "mlp, no collector", "Value", "micrograd"),
-    Line("Value, ode", "ode", "Value", "micrograd"),
-    Line("Tensor, 2-2-1", "2-2-1", "Tensor", "PyTorch, same ops"),
-    Line("Tensor, 7-5-1", "7-5-1", "Tensor", "PyTorch, same ops"),
-    Line("Tensor, 7-5-1", "7-5-1", "Tensor", "NumPy"),
-    Line("Tensor, 400-25-10", "400-25-10", "Tensor", "PyTorch"),
-    Line("Tensor, 400-25-10, X copied at each call", "400-25-10", "Tensor on arrays", "NumPy"),
-    *(
-        Line("Native, Rosenbrock", "Rosenbrock", "native", p)
-        for p in ("CasADi", "JAX", "micrograd")
-    ),
-    Line("Python back end, Rosenbrock", "Rosenbrock", "Python", "JAX"),
-    *(Line("Native, Hessian of ode", "Hessian of ode", "native", p) for p in ("CasADi", "JAX")),
-    *(
-        Line(f"NIST Thurber fit, {route}", "NIST Thurber", route, peer)
-        for route in ("Tensor", "native")
-        for peer in ("CasADi", "JAX")
-    ),
-    *(
-        Line(
-            f"Control: BLAS on two threads, beside {n}",
-            f"{n}, threads",
-            "BLAS, two",
-            "BLAS, one thread",
-        )
-        for n in NETWORKS
-    ),
-    Line("Building ode", "building ode", "native", "JAX"),
-    Line("Building ode, Python back end", "building ode", "Python", "CasADi"),
-    *(
-        Line(f"Building {work}", f"building {work}", "native", peer)
-        for work in ("mlp", "the Hessian")
-        for peer in ("CasADi", "JAX")
-    ),
-]
+Groups = dict[str, Figures]
 
 
 def _number(x: float) -> str:
     return f"{float(f'{x:.3g}'):,.0f}" if x >= 100 else f"{x:.3g}"
 
 
-def _amount(x: float, workload: str = "") -> str:
-    if workload.endswith("bytes"):
-        return f"{_number(x / 1e6)} MB"
+def _times(x: float) -> str:
+    return f"{_number(float(f'{x:.2g}'))}×"
+
+
+def _seconds(x: float) -> str:
     scale, unit = next((s, u) for s, u in ((1, "s"), (1e-3, "ms"), (0, "µs")) if x >= s)
     return f"{_number(x / (scale or 1e-6))} {unit}"
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+def _bytes(x: float) -> str:
+    return f"{_number(x / 1e6)} MB" if x >= 1e6 else f"{_number(x / 1e3)} kB"
 
 
-def _comparisons(lines: list[Line], figures: Figures) -> str:
+def _table(header: str, rows: list[list[str]]) -> str:
+    titles = header.split(" | ")
+    return "\n".join(f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *rows))
+
+
+def _over_jax(suite: Figures) -> dict[str, float]:
+    return {name: found["JAX"] / found["native"] for name, found in suite.items()}
+
+
+def _summary(suite: Figures) -> str:
+    ratios = _over_jax(suite)
+    worst, wins = min(ratios, key=ratios.get), sum(x > 1 for x in ratios.values())
+    return (
+        f"`bp.compile` runs at {_times(geometric_mean(ratios.values()))} the speed of JAX's best "
+        f"form, as a geometric mean. It is quicker on {wins} of the {len(ratios)} workloads. "
+        f"The worst is `{worst}`, at {_times(ratios[worst])}."
+    )
+
+
+def _suite(suite: Figures) -> str:
+    rows = [
+        [
+            f"`{name}`",
+            _seconds(x["native"]),
+            _times(x["JAX"] / x["native"]),
+            _times(x["uncompiled"] / x["native"]),
+            *(_seconds(x[f"{who} build"]) for who in ("native", "JAX")),
+            *(_bytes(x[f"{who} memory"]) for who in ("native", "JAX")),
+        ]
+        for name, x in suite.items()
+    ]
+    header = "Workload | A call | Over JAX | Over uncompiled | Build | JAX's | Memory | JAX's"
+    return _table(header, rows)
+
+
+def _peers(figures: Figures) -> str:
     rows = []
-    for line in lines:
-        if line.workload not in figures:
-            rows.append([line.title, "not run", line.peer, "", ""])
-            continue
-        ours, theirs = (figures[line.workload][name] for name in (line.ours, line.peer))
-        amounts = _amount(ours, line.workload), _amount(theirs, line.workload)
-        rows.append([line.title, amounts[0], line.peer, amounts[1], f"{_number(theirs / ours)}×"])
-        if line.must:
-            verdict = "met" if theirs / ours >= line.must else "**short**"
-            rows[-1] += [f"{_number(line.must)}×: {verdict}", f"{line.aim}×" if line.aim else ""]
-    header = ["Route and work", "microbp", "Peer", "Peer's", "Ratio", "Target", "Aim"]
-    return _table(header[: len(rows[0])], rows)
+    for work, x in figures.items():
+        ours = [work, _seconds(x["native"]), _seconds(x["native build"])]
+        for peer in (name for name in ("CasADi", "JAX") if name in x):
+            theirs = [x[f"{peer} form"], _seconds(x[f"{peer} build"])]
+            rows.append([*ours, peer, *theirs, _times(x[peer] / x["native"])])
+            ours = [""] * len(ours)
+    return _table("Work | A call | Build | Peer | Its best form | Its build | Ratio", rows)
 
 
-def _headlines(figures: Figures) -> str:
+def _comparisons(lines: list[tuple[str, dict[str, Any], str, str]]) -> str:
+    """Each line is a title, a workload's figures, and the names of two of its contenders."""
     rows = []
-    for title, work in (("`ode`: 200 RK4 steps", "ode"), ("`mlp`: 2-16-16-1", "mlp, 100 rows")):
-        times = figures[work]
-        ratios = (times[peer] / times["native"] for peer in ("CasADi", "JAX", "micrograd"))
-        rows.append([title, _amount(times["native"]), *(f"{_number(x)}×" for x in ratios)])
-    return _table(["Value and gradient", "microbp, native", "CasADi", "JAX", "micrograd"], rows)
+    for title, x, ours, peer in lines:
+        amount = _bytes if "memory" in title else _seconds
+        rows.append([title, amount(x[ours]), peer, _times(x[peer] / x[ours])])
+    return _table("Work | microbp | Beside | Ratio", rows)
 
 
-def _costs(figures: Figures) -> str:
-    rows = []
-    for work in ("ode", "Rosenbrock", *(f"{name}, {ROW_COUNTS[-1]:,} rows" for name in NETWORKS)):
-        times, share = figures[work], ""
-        if "matmul" in times:
-            work_done = multiply_adds(NETWORKS[work.partition(",")[0]][0]) * ROW_COUNTS[-1]
-            share = f"{work_done / times['native'] / (1000**3 / times['matmul']):.0%}"
-        rows.append(
-            [work, _amount(times["alone"]), f"{times['native'] / times['alone']:.1f}×", share]
-        )
-    return _table(["Native", "Function alone", "With gradient", "Share of matmul rate"], rows)
+def _uncompiled(groups: Groups) -> str:
+    value, ode = groups["value"], groups["single"]["ode"]
+    lines = [
+        ("Value, mlp", value["mlp, scalars"], "Value", "micrograd"),
+        ("Value, mlp, collector off", value["mlp, no collector"], "Value", "micrograd"),
+        ("Value, mlp, memory", value["mlp, bytes"], "Value", "micrograd"),
+        ("Value, ode", ode, "Value", "micrograd"),
+    ]
+    lines += [
+        (f"{ours}, {work}", x, ours, peer)
+        for work, x in groups["tensor"].items()
+        for ours, peers in {
+            "Tensor": ["PyTorch", "NumPy"],
+            "value_and_grad": ["PyTorch", "PyTorch, same ops"],
+        }.items()
+        for peer in peers
+    ]
+    return _comparisons(lines)
+
+
+def _others(groups: Groups) -> str:
+    ode = groups["single"]["ode"]
+    lines = [(f"ode, {end} back end", ode, end, "micrograd") for end in ("native", "Python")]
+    for work, x in groups["threads"].items():
+        name = work.partition(",")[0]
+        lines.append((f"{name}, 1,000,000 rows, two threads", x, "two", "one thread"))
+    lines.append(("Control: BLAS on two threads", x, "BLAS, two", "BLAS, one thread"))
+    lines += [
+        (f"{work} fit, {route}", x, route, peer)
+        for work, x in groups["nist"].items()
+        for route in ("Tensor", "native")
+        for peer in ("CasADi", "JAX")
+    ]
+    lines += [(work, x, "microbp", "SciPy's differences") for work, x in groups["solvers"].items()]
+    lines += [
+        (f"Checked: {work}", x, "checked", "frozen") for work, x in groups["captured"].items()
+    ]
+    return _comparisons(lines)
+
+
+def _following(figures: Figures) -> str:
+    rows = [
+        [work.capitalize(), _seconds(x["followed"]), _times(x["followed"] / x["bare nodes"])]
+        for work, x in figures.items()
+        if "followed" in x
+    ]
+    fills = figures["filling, by entries"].items()
+    each = ", ".join(f"{_seconds(time / int(n))} at n = {int(n):,}" for n, time in fills)
+    return (
+        f"{_table('Gradient of | Followed | Over its time on bare nodes', rows)}\n\n"
+        f"Filling n entries one by one takes, for each entry, {each}. The first call adds "
+        f"{_seconds(figures['first call']['added'])} for a file of 1,200 lines."
+    )
 
 
 def _growth(figures: Figures) -> str:
@@ -148,36 +151,38 @@ def _growth(figures: Figures) -> str:
             f"{found['bytes 10n'] / found['bytes n']:.1f}×",
         ]
         for name, found in figures.items()
-        if name.startswith("growth: ")
     ]
-    return _table(["Job", "n", "Time at 10n", "Memory at 10n"], rows)
+    return _table("Job | n | Time at 10n | Memory at 10n", rows)
 
 
 def _machine() -> str:
+    from microbp.compiler.native.jit import host_lanes
+
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    names = ("numpy", "llvmlite", "casadi", "jax", "torch", "micrograd")
+    names = ("numpy", "scipy", "llvmlite", "casadi", "jax", "torch", "micrograd")
     return (
         f"Measured on {model[1] if model else platform.machine()} with {host_lanes()} lanes, "
         f"Python {platform.python_version()}, {', '.join(f'{n} {version(n)}' for n in names)}."
     )
 
 
-def _chart(figures: Figures, path: Path) -> None:
-    plt.rcParams.update({"svg.hashsalt": "microbp", "svg.fonttype": "none"})
-    figure, axes = plt.subplots(figsize=(9, 7), layout="constrained")
-    for y, line in enumerate(TARGETS):
-        ratio = line.ratio(figures)
-        colour = "#0072B2" if line.must and ratio >= line.must else "#D55E00"
-        axes.barh(y, ratio - 1, left=1, height=0.6, color=colour)
-        axes.plot(line.must, y, "k|", markersize=14, label=None if y else "target")
-        axes.text(max(ratio, line.must or 1, 1) * 1.15, y, f"{_number(ratio)}×", va="center")
-    axes.set_yticks(range(len(TARGETS)), [f"{line.title} / {line.peer}" for line in TARGETS])
-    axes.set(xscale="log", xlim=(0.3, 2e5), ylim=(len(TARGETS) - 0.5, -0.5))
-    axes.set_xlabel("times better than the peer (orange: short of the target)")
-    axes.axvline(1, color="grey", linewidth=0.8)
+def _chart(suite: Figures, path: Path) -> None:
+    plt.rcParams.update({"svg.hashsalt": "microbp", "svg.fonttype": "none", "font.size": 11})
+    ratios = sorted(_over_jax(suite).items(), key=lambda pair: -pair[1])
+    figure, axes = plt.subplots(figsize=(9, 3.4), layout="constrained")
+    for x, (_, ratio) in enumerate(ratios):
+        wins = ratio >= 1
+        axes.bar(x, ratio - 1, bottom=1, width=0.7, color="#0072B2" if wins else "#D55E00")
+        height, side = (ratio * 1.05, "bottom") if wins else (ratio / 1.05, "top")
+        axes.text(x, height, _times(ratio)[:-1], ha="center", va=side, size=9)
+    axes.set_xticks(range(len(ratios)), [name for name, _ in ratios], rotation=45, ha="right")
+    axes.set(yscale="log", ylim=(min(ratios[-1][1], 1) / 1.6, ratios[0][1] * 1.6))
+    axes.set(xlim=(-0.7, len(ratios) - 0.3), ylabel="our speed over JAX's")
+    axes.yaxis.set_major_formatter("{x:g}×")
+    axes.yaxis.set_minor_formatter("")
+    axes.axhline(1, color="grey", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
     figure.savefig(path, metadata={"Date": None})
 
 
@@ -190,14 +195,17 @@ def _replace(path: Path, **blocks: str) -> None:
     path.write_text(text, encoding="utf-8")
 
 
-def publish(figures: Figures) -> None:
+def publish(groups: Groups) -> None:
+    suite = groups["suite"]
     _replace(
         ROOT / "docs" / "performance.md",
         machine=_machine(),
-        targets=_comparisons(TARGETS, figures),
-        others=_comparisons(OTHERS, figures),
-        costs=_costs(figures),
-        growth=_growth(figures),
+        suite=f"{_summary(suite)}\n\n{_suite(suite)}",
+        peers=_peers(groups["single"] | groups["rows"]),
+        others=_others(groups),
+        uncompiled=_uncompiled(groups),
+        following=_following(groups["following"]),
+        growth=_growth(groups["scaling"]),
     )
-    _replace(ROOT / "README.md", headlines=_headlines(figures))
-    _chart(figures, ROOT / "docs" / "performance.svg")
+    _replace(ROOT / "README.md", headlines=_summary(suite))
+    _chart(suite, ROOT / "docs" / "performance.svg")

@@ -37,3 +37,10 @@ def test_the_readmes_links_lead_somewhere():
     targets = re.findall(r'(?:\]\(|src=")([^)#"]+)', text)
     assert targets
     assert [target for target in targets if not (ROOT / target).exists()] == []
+
+
+def test_the_readmes_diagnosis_is_the_manuals():
+    """A test of `diagnose` holds the manual's to a real run."""
+    run = re.compile(r"```text\n\$ microbp diagnose examples/homework.py\n.*?```", re.DOTALL)
+    readme, manual = (page.read_text("utf-8") for page in (PAGES[0], ROOT / "docs/diagnosing.md"))
+    assert run.findall(readme) == run.findall(manual) != []
