@@ -39,11 +39,9 @@ def check(f, x, tolerance=1e-7, step=1e-3, second=True, compiles=True):
     assert_close(gradient, differences(f, x, step), tolerance)
     if second:
         assert_close(bp.hessian(f)(x), differences(bp.grad(f), x, step), 10 * tolerance)
-    if not compiles:
-        return
     fast = bp.compile(bp.value_and_grad(f), backend="python")
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", ".*uncompiled")
-        for point in x, x * 1.01:  # the second meets the program that the first has left
+        warnings.filterwarnings("error" if compiles else "ignore", ".*uncompiled")
+        for point in [x, x * 1.01][: 1 + compiles]:  # the second meets the first one's program
             for found, expected in zip(fast(point), bp.value_and_grad(f)(point), strict=True):
                 assert_close(found, expected, tolerance)

@@ -62,6 +62,7 @@ ODES = {
     "times": lambda p: odeint(lambda y, t: t * np.cos(y), 1.0, p[0] + p[1] * TIMES, **TIGHT),
     "backwards": lambda p: odeint(lambda y, t: p[0] * y - t, p[1], -TIMES, **TIGHT),
     "matrix": lambda p: ivp(Heat(p), p[1] * np.sin(np.arange(12)), t_eval=TIMES).y,
+    "complex": lambda p: ivp(lambda t, y: -1j * p * y[::-1], [1j, p[1]], t_eval=TIMES).y.imag,
     "two parts": in_two_parts,
     "forcing": lambda p: ivp(lambda t, y: DRIVE(t) * p[1] - p[0] * y, [1.0], t_eval=TIMES).y,
     "clipped": lambda p: odeint(lambda y, t: -p[0] * np.maximum(y, 0), p[1], TIMES, **TIGHT),

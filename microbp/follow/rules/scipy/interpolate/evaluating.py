@@ -22,11 +22,11 @@ from microbp.follow.rules.scipy.interpolate.pieces import (
     interval,
     outside_as,
     polynomial,
-    rows,
     spline,
     within,
     wrapped,
 )
+from microbp.follow.rules.scipy.lookup import rows
 from microbp.follow.rules.scipy.pullback import flat
 from microbp.follow.rules.scipy.refusal import refuse
 

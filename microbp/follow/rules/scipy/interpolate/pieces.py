@@ -10,6 +10,7 @@ from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, one
 from microbp.engine.table import where
+from microbp.follow.rules.scipy.lookup import rows
 
 
 def _interval(knots: Number, x: Number, first: int, last: int) -> Number:
@@ -17,22 +18,7 @@ def _interval(knots: Number, x: Number, first: int, last: int) -> Number:
     return np.clip(np.searchsorted(sign * knots, sign * x, "right") - 1, first, last)
 
 
-def _spread(values: Number, places: Number, count: int) -> Number:
-    whole = np.zeros((count, *values.shape[places.ndim :]))
-    np.add.at(whole, places.astype(int), values)
-    return whole
-
-
-# The places are an input like any other, so no program is tied to the pieces that it first met.
 interval = ArrayOp("interval", _interval)
-rows: ArrayOp = ArrayOp(
-    "rows",
-    lambda table, places: table[places.astype(int)],
-    lambda adjoint, h, table, places: _added(adjoint, places, count=table.shape[0]),
-)
-_added: ArrayOp = ArrayOp(
-    "add_rows", _spread, lambda adjoint, h, values, places, count: rows(adjoint, places)
-)
 
 
 def _within(x: Number, low: Number, high: Number) -> Number:

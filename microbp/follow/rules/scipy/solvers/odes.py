@@ -7,7 +7,7 @@ import numpy as np
 from scipy.integrate import odeint, solve_ivp
 
 from microbp import follow
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.functions.convert import is_complex, numeric, operand
 from microbp.arrays.ops import moves
 from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import seen_of
@@ -153,6 +153,10 @@ def _solve_ivp(*args: Any, **kwargs: Any) -> Any:
             return solve_ivp(plain, span, y0, t_eval=times, **with_events(stop=True))
         except NotPlain:
             pass
+    if is_complex(y0 := numeric(y0)):
+        if events or options.get("dense_output") or options.get("jac") is not None:
+            refuse(_SOLVE_IVP, "has no rule for a complex state with events, `jac` or dense output")
+        return _in_real_parts(partial(_call, function, extra), span, y0, times, options)
     is_vectorized = options.pop("vectorized", False)
 
     def rhs(t: Number, y: Number) -> Any:
@@ -198,6 +202,22 @@ def _solve_ivp(*args: Any, **kwargs: Any) -> Any:
         result.y = equation.solved(result.t, result.y.T).T
     if result.sol is not None:
         result.sol = DenseOutput(equation, result.sol)
+    return result
+
+
+def _in_real_parts(function: Rule, span: Any, y0: Number, times: Any, options: Any) -> Any:
+    """A complex equation, as a real one of twice the size."""
+    n = len(y0)
+
+    def rhs(t: Number, y: Number) -> Number:
+        y = operand(y)
+        slopes = numeric(function(t, y[:n] + 1j * y[n:]))
+        return np.concatenate([slopes.real, slopes.imag])
+
+    doubled = {x: np.tile(options[x], 2) for x in ("rtol", "atol") if np.ndim(options.get(x))}
+    start = np.concatenate([y0.real, y0.imag])
+    result = _solve_ivp(rhs, span, start, t_eval=times, **options | doubled)
+    result["y"] = result.y[:n] + 1j * result.y[n:]
     return result
 
 

@@ -14,6 +14,7 @@ from microbp.arrays.array_like import Indexable
 from microbp.arrays.shape import shape_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Op, Operand
+from microbp.follow.rules.scipy.lookup import rows
 
 _next_serial = itertools.count().__next__
 BRANCHES = "a solver's callback chooses its path by the numbers that it is given"
@@ -74,6 +75,14 @@ class Probe(Indexable):
         if self.dtype.kind == "f":
             raise TypeError("only integers and masks can be an index")
         return np.array(self.decided()) if self.shape else self.decided()
+
+    def picked_from(self, table: Number) -> Number:
+        """`table[self]` for real numbers, with no path of its own for each value of the index."""
+        return (
+            table[self]
+            if hasattr(table, "dtype") and table.dtype.kind == "c"
+            else rows(table, self)
+        )
 
     def __bool__(self) -> bool:
         return bool((self if self.dtype == bool else self != 0).decided())

@@ -114,7 +114,7 @@ def compiled(tape: Tape, layers: Layers, backend: str = "auto") -> Callable[...,
     def callback_of_a_solver(*arguments: Any) -> Number:
         return function(*(seen_of(operand(x)) for x in arguments))
 
-    return accelerator.compile(callback_of_a_solver, backend=backend)
+    return accelerator.compile(callback_of_a_solver, backend=backend, frozen=True)
 
 
 class _Itself:
