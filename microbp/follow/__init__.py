@@ -7,7 +7,7 @@ array that receives a tracked number gets one of the `shadows`.
 
 from microbp.follow import copying, methods, primitives, rules
 from microbp.follow.refusal import GradientWarning, Refusal
-from microbp.follow.running import observed, run, session
+from microbp.follow.running import observed, run, session, with_labels
 from microbp.follow.tracked import frozen, plain, store, thawed
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "session",
     "store",
     "thawed",
+    "with_labels",
 ]
 
 methods.install()

@@ -169,7 +169,7 @@ def _held(owner: Any, name: str) -> Any:
     return getattr(owner, name, _ABSENT)
 
 
-class _Left(np.float64):
+class Left(np.float64):
     """A number that a followed function left in an attribute. It still answers to `.data`."""
 
     data = property(float)
@@ -200,7 +200,7 @@ def _settled(x: Any, traced: list[Any]) -> Any:
     numbers = plain(x)
     if isinstance(numbers, Operand):
         traced.append(x)
-    return _Left(numbers) if type(numbers) is float else numbers
+    return Left(numbers) if type(numbers) is float else numbers
 
 
 def _is_input(leaf: Any) -> bool:

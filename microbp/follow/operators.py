@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays.functions.convert import numeric
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.array import Array
 from microbp.follow.calls import prepare, unwrapped
+from microbp.follow.refusal import refused
 from microbp.follow.shadows import stand_in, writable
 from microbp.follow.state import current
 from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, plain, reaches, thawed
@@ -126,6 +128,11 @@ def _by_methods(name: str, x: Any, y: Any) -> Any:
         from microbp.follow.rules import numpy_matrix
 
         return numpy_matrix.apply_operator(name, x, y)
+    if "MaskedArray" in (type(x).__name__, type(y).__name__) and is_tracked((x, y)):
+        try:
+            return operate(name, numeric(frozen(x)), numeric(frozen(y)))
+        except TypeError as error:
+            raise refused(error) from None
     attempts = [(f"__{name}__", x, y), (_REFLECTED[name], y, x)]
     if type(x) is not type(y) and (issubclass(type(y), type(x)) or hasattr(type(y), "_as_plain")):
         attempts.reverse()

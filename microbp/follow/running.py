@@ -1,15 +1,19 @@
 """The start and the end of a followed call."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from microbp.arrays import trees
 from microbp.arrays.steps import ancestors
 from microbp.engine.node import Node
-from microbp.follow.attributes import settle
+from microbp.follow.attributes import Left, settle
 from microbp.follow.calls import call, prepare
 from microbp.follow.refusal import is_refusal, refused, warn, without_hooks
+from microbp.follow.shadows import release
 from microbp.follow.state import IDLE, OBSERVER, SESSION, Session, current, observer
 from microbp.follow.tracked import frozen, thawed
 
@@ -29,6 +33,8 @@ def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
             else call(function, *given, **keywords)
         )
         result = frozen(thunk())
+        if state.attributes:  # the result may be a dataclass, which is about to be settled
+            result = trees.map_leaves(lambda leaf: leaf, result)
     except BaseException as error:
         if is_refusal(error) and (placed := refused(error)) is not error:
             raise without_hooks(placed) from None
@@ -36,17 +42,39 @@ def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
         raise
     finally:
         if token is not None:
-            if state.attributes:
-                settle(state)
+            if state.attributes or state.stand_ins:
+                _finish(state)
             SESSION.reset(token)
     if token is not None and state.refusals:
         warn(
             "an `except` caught this refusal, so the function may not have done what it does on "
             f"plain numbers: {state.refusals[0]}"
         )
+    if type(result) is Left and _with_gradient(args):
+        warn("the result was stored by an earlier call, so its derivative is 0; clear that cache")
     if len(state.cuts) > cuts:
         _warn_if_cut_off(args, result, state.cuts[cuts:])
     return result
+
+
+def _finish(state: Session) -> None:
+    settle(state)
+    release(state)
+
+
+def with_labels(nodes: Any, argument: Any) -> Any:
+    """The nodes for an argument, with the labels of any Series or DataFrame in it."""
+    if type(argument) in (np.ndarray, float) or "pandas" not in sys.modules:
+        return nodes
+    leaves, structure = trees.flatten(argument)
+    if not any(hasattr(type(leaf), "iloc") or hasattr(type(leaf), "_codes") for leaf in leaves):
+        return nodes
+    from microbp.follow.rules.pandas.computing import is_table, labels_of
+    from microbp.follow.rules.pandas.labelled import Labelled
+
+    pairs = zip(leaves, trees.flatten(nodes)[0], strict=True)
+    parts = (Labelled(labels_of(leaf), x) if is_table(leaf) else x for leaf, x in pairs)
+    return trees.build(structure, parts)
 
 
 def _warn_if_cut_off(args: Any, result: Any, cuts: list[tuple[Any, str]]) -> None:
@@ -71,7 +99,7 @@ def session() -> Iterator[Session]:
     try:
         yield state
     finally:
-        settle(state)
+        _finish(state)
         SESSION.reset(token)
 
 

@@ -91,8 +91,21 @@ def writable(buffer: Any) -> Array:
     memory = session.shadows[id(owner)] = Memory(session.ledger, 1)
     memory.buffer, memory.cells = flat, without_ids(flat)
     if type(owner) is np.ndarray:
-        _new_stand_in(owner, memory, session)
+        # Followed code in a thread that some library started has no session, and looks here.
+        IDLE.stand_ins[id(owner)] = owner, _new_stand_in(owner, memory, session)
+        IDLE.shadows[id(owner)] = memory
     return stand_in(buffer) if buffer is owner else _new_stand_in(buffer, memory, session)
+
+
+def release(session: Session) -> None:
+    """From here on, the session's plain arrays are only that."""
+    memories = set(session.shadows.values())
+    for key, (_, array) in list(IDLE.stand_ins.items()):
+        if array._memory in memories:
+            IDLE.stand_ins.pop(key, None)
+            IDLE.shadows.pop(key, None)
+    session.stand_ins.clear()
+    session.shadows.clear()
 
 
 def holds_shadowed(objects: Iterable[Any], depth: int = 3) -> bool:

@@ -34,6 +34,9 @@ def rewritten(code: CodeType, namespace: dict[str, Any], is_observed: bool) -> C
 
 def _versions(code: CodeType, namespace: dict[str, Any]) -> Iterator[list[str]]:
     """The file as Python remembers it, and as it is on disk."""
+    if code.co_filename.startswith("<frozen "):
+        yield linecache.getlines(namespace.get("__file__", ""))
+        return
     lines = linecache.getlines(code.co_filename, namespace)
     yield lines or getattr(linecache, "_getlines_from_code", lambda code: [])(code)  # `python -c`
     linecache.checkcache(code.co_filename)

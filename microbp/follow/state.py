@@ -32,7 +32,7 @@ class Session:
         return self._ledger
 
 
-IDLE = Session()  # for followed code that outlives its call; it never holds anything
+IDLE = Session()  # for followed code that outlives its call, or runs in another thread
 SESSION = ContextVar("session", default=IDLE)
 OBSERVER: ContextVar[Any] = ContextVar("observer", default=None)
 current, observer = SESSION.get, OBSERVER.get

@@ -94,7 +94,9 @@ def vjp(f: Function, *args: Any, has_aux: bool = False) -> Any:
     >>> result, pullback(1.0)
     (6.0, (3.0, 2.0))
     """
-    recording = Recording(lambda args: follow.run(f, args, {}), args, "args", has_aux)
+    recording = Recording(
+        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}), args, "args", has_aux
+    )
 
     def pullback(cotangent: Any) -> Any:
         seeds = seeds_like(
@@ -115,7 +117,12 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any], *, has_aux: b
         raise TypeError(
             "jvp takes a tuple of arguments and a tuple of tangents: jvp(f, (x,), (v,))"
         )
-    recording = Recording(lambda args: follow.run(f, args, {}), tuple(args), "args", has_aux)
+    recording = Recording(
+        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}),
+        tuple(args),
+        "args",
+        has_aux,
+    )
     seeds = seeds_like(tangents, recording.argument_structure, recording.inputs, "tangents")
     pushed = map(recording.handed_out, recording.transposed().pull_back(seeds))
     tangent = trees.build(recording.result_structure, pushed)

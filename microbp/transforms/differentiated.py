@@ -63,7 +63,7 @@ class Differentiated(Wrapper):
         def call(varied: Any) -> Any:
             arguments = list(args)
             for k, i in enumerate(chosen):
-                arguments[i] = varied if single else varied[k]
+                arguments[i] = follow.with_labels(varied if single else varied[k], args[i])
             return follow.run(self.__wrapped__, arguments, kwargs)
 
         varied = args[chosen[0]] if single else tuple(args[i] for i in chosen)

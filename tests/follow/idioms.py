@@ -625,6 +625,7 @@ one_liners(
         np.random.default_rng(0).normal(p, p[0]) * np.random.RandomState(0).uniform(0, p[2], 6)
     ),
     frompyfunc=lambda p: np.frompyfunc(bump, 1, 1)(p).astype(float),
+    mapping=lambda p: sum(collections.UserDict(a=filled(p), b=filled(-p)).values()),
     ndenumerate=lambda p: sum(k * x**2 for (k,), x in np.ndenumerate(filled(p))),
     numpys_own_source=lambda p: np.concatenate(
         [

@@ -1,6 +1,8 @@
 """What a followed function receives, and what it leaves behind."""
 
+import _thread
 import copy
+import dataclasses
 import pickle
 import threading
 
@@ -155,6 +157,70 @@ def test_threads_take_gradients_at_once():
     for thread in threads:
         thread.join()
     np.testing.assert_array_equal([found[k] for k in range(4)], np.outer(range(4), 2 * X))
+
+
+def test_threads_that_the_function_starts_see_its_buffers():
+    def f(x):
+        kept, found = np.zeros(1), []
+        kept[0] = x
+
+        class Worker(threading.Thread):
+            def run(self):
+                found.append(2 * kept[0])
+
+        workers = [Worker(), threading.Thread(None, lambda: found.append(3 * kept[0]))]
+        for worker in workers:
+            worker.start()
+            worker.join()
+        done = threading.Event()
+        _thread.start_new_thread(lambda: (found.append(4 * kept[0]), done.set()), ())
+        done.wait(10)
+        return sum(found)
+
+    assert bp.grad(f)(1.0) == 9
+
+
+def test_a_dataclass_that_is_filled_and_returned_keeps_its_gradient():
+    @dataclasses.dataclass
+    class Result:
+        square: float = 0.0
+
+    def f(x):
+        result = Result()
+        result.square = x**2
+        return result
+
+    assert bp.jacobian(f)(3.0).square == 6
+
+
+def test_a_result_from_the_functions_own_cache_warns():
+    class Cached:
+        x = None
+
+        def __call__(self, x):
+            if x != self.x:
+                self.x, self.cost = x, x**2
+            return self.cost
+
+    slope = bp.grad(Cached())
+    assert slope(3.0) == 6
+    with pytest.warns(bp.follow.GradientWarning, match="earlier call"):
+        slope(3.0)
+
+
+def test_a_series_that_is_differentiated_keeps_its_meaning():
+    series = pytest.importorskip("pandas").Series([1.0, 3.0, np.nan], index=list("abc"))
+    value, gradient = bp.value_and_grad(lambda s: s.var() + s["a"])(series)
+    assert (value, gradient.tolist()) == (3, [-1, 2, 0])
+    assert bp.grad(lambda p: p["s"].var())({"s": series})["s"].tolist() == [-2, 2, 0]
+    assert bp.hessian(lambda s: s.var())(series)[0].tolist() == [1, -1, 0]
+    assert bp.vjp(lambda s: s.var(), series)[0] == 2
+
+
+def test_a_masked_array_is_data_if_nothing_is_masked():
+    assert bp.grad(lambda x: np.sum(np.ma.array(X) * x))(1.0) == 2
+    with pytest.raises(TypeError, match="would lose its mask"):
+        bp.grad(lambda x: np.sum(np.ma.masked_less(X, 0) * x))(1.0)
 
 
 def test_an_inner_transform_shares_buffers_with_the_outer():

@@ -40,8 +40,9 @@ def _in_this_session(function: Any) -> Function:
 
 @prepares
 def _thread(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    if kwargs.get("target") is not None:
-        kwargs = kwargs | {"target": _in_this_session(kwargs["target"])}
+    if function.__name__ == "run":  # it calls the target
+        return entered(function, args, kwargs)
+    args[0].run = _in_this_session(args[0].run)
     return partial(function, *args, **kwargs)
 
 
@@ -65,7 +66,7 @@ def rule_for(function: Any) -> Function | None:
     package, name = module.partition(".")[0], getattr(function, "__name__", "")
     if package in _SHOWING or name in ("set_postfix", "set_description"):
         return showing
-    if package == "threading" and name in ("Thread", "__init__"):
+    if package == "threading" and name in ("start", "run"):
         return _thread
     if package in ("concurrent", "multiprocessing") and name in _SUBMITTING:
         return _submit
