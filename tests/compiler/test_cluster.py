@@ -1,5 +1,7 @@
 """Dask arrays as rows, on a cluster of two processes on loopback."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -59,3 +61,12 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_what_the_function_captures_is_sent_again_when_it_changes():
+    scale = np.ones(1)
+    fast = bp.compile(lambda y: scale[0] * y, rows=0, reduce="sum")
+    for scale[0] in (1.0, 3.0):
+        assert fast(da.ones(4, chunks=2)) == 4 * scale[0]
+        shipped = pickle.loads(pickle.dumps(fast._shipped))
+        assert shipped.summing(np.ones(4)) == 4 * scale[0]
