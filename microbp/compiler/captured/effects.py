@@ -72,7 +72,7 @@ class Reach:
             if type(x) is not tuple:
                 self.holders[id(x)] = x, None
             if type(x) in (list, dict, tuple):
-                for part in x.values() if type(x) is dict else x:
+                for part in _parts(x):
                     if type(part) in (list, dict, set):
                         self.hold(part)
 
@@ -112,7 +112,7 @@ class Before:
 
     def __init__(self, reach: Reach) -> None:
         self._held = [(x, names, _contents(x, names)) for x, names in reach.holders.values()]
-        shared = [random._inst, np.random.mtrand._rand]  # type: ignore[attr-defined]
+        shared = [random._inst, np.random.mtrand._rand]
         self._states = [(g, _state(g)) for g in (*shared, *reach.generators)]
 
     def drew(self) -> bool:

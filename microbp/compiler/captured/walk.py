@@ -1,5 +1,6 @@
 """Follow a function's names to everything that it can reach, and list the places that hold it."""
 
+import builtins
 import contextvars
 import functools
 import importlib.util
@@ -197,7 +198,7 @@ class Walk:
         self._entries(f.__globals__, fresh)
         self.effects.hold(f.__globals__, reads.globals)
         for name in reads.globals.keys() - f.__globals__.keys():
-            self.effects.meet(f.__builtins__.get(name), name)
+            self.effects.meet(vars(builtins).get(name), name)
         for name, dots in reads.imports:
             package = f.__globals__.get("__package__") or "__main__"
             name = importlib.util.resolve_name("." * dots + name, package)
