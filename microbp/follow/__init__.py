@@ -8,12 +8,13 @@ array that receives a tracked number gets one of the `shadows`.
 from microbp.follow import copying, methods, primitives, rules
 from microbp.follow.refusal import GradientWarning, Refusal
 from microbp.follow.running import observed, run, session, with_labels
-from microbp.follow.tracked import frozen, plain, store, thawed
+from microbp.follow.tracked import frozen, is_tracked, plain, store, thawed
 
 __all__ = [
     "GradientWarning",
     "Refusal",
     "frozen",
+    "is_tracked",
     "observed",
     "plain",
     "rules",

@@ -1,6 +1,5 @@
 """All that rewritten code calls. The `rewriter` says where it puts each hook."""
 
-# ruff: noqa: F401
 from types import FunctionType
 from typing import Any
 
@@ -24,6 +23,10 @@ from microbp.follow.operators import (
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.refusal import caught
 from microbp.follow.tracked import plain as shown
+
+__all__ = ["attribute", "call", "caught", "compare", "each", "has_type", "item", "made", "managing"]
+__all__ += ["operate", "owner", "shown", "signed", "target", "unpacked", "update", "updating"]
+__all__ += ["use", "used_item", "used_product"]
 
 _subject = object.__getattribute__
 

@@ -5,7 +5,7 @@ module's globals are touched.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any, ClassVar
 from weakref import finalize
@@ -206,15 +206,16 @@ def compile_followed(
     tree: ast.Module,
     filename: str,
     hooks: Any = None,
-    rewriter: type[Rewriter] = Rewriter,
+    rewriter: Callable[[], Rewriter] = Rewriter,
     flags: int = 0,
 ) -> CodeType:
     """The code of a module, with hooks. The tree is used up."""
     if hooks is None:
         from microbp.follow import hooks
-    tree = ast.fix_missing_locations(rewriter().visit(tree))
+    visitor = rewriter()
+    tree = ast.fix_missing_locations(visitor.visit(tree))
     code = compile(tree, filename, "exec", flags, dont_inherit=True)
-    return _with_hooks(code, {_HOOKS: hooks, **rewriter.constants})
+    return _with_hooks(code, {_HOOKS: hooks, **visitor.constants})
 
 
 def _with_hooks(code: CodeType, hooks: dict[str, Any]) -> CodeType:
