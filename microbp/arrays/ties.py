@@ -9,11 +9,12 @@ derivative of the adjoint: so the steps after the decomposition are run again, a
 import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from microbp.arrays import pairs, steps
+from microbp.arrays.alike import alike
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.factors import largest_entry
 from microbp.arrays.ops.op import ArrayOp
@@ -21,7 +22,7 @@ from microbp.arrays.ops.packed import Layout, unpacked
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Operand, chain
+from microbp.engine.op import Number, chain
 from microbp.engine.reverse import reverse_pass
 
 # Closer than this, relative to their size, values count as tied. Dividing by a smaller gap loses
@@ -32,6 +33,12 @@ _ROUNDING = 1e-13  # of the largest value, for values that should have been 0
 limit = ArrayOp("limit", lambda x: x, lambda adjoint, h, x: adjoint)  # marks what came from here
 
 
+class _Pass(NamedTuple):
+    twins: list[Node]  # the decomposition, and any that repeat it, as `eigvalsh` may after `eigh`
+    later: list[Node]  # the nodes from these to the seeds, oldest first
+    readers: int  # how many twins have their vectors read, and share the limit
+
+
 class Ties:
     """What one reverse pass needs in order to divide by the gaps of one decomposition h."""
 
@@ -39,6 +46,9 @@ class Ties:
         self.adjoints = unpacked(adjoint, layout)
         self._h, self._layout, self._nested = h, layout, isinstance(h, Node)
         self._values = unpacked(h, layout[:2])[0]
+        self._node, self._seeds, pieces = _running_pass()
+        indices = getattr(pieces, "only_at", None)
+        self.values_only = bool(indices) and all(map(self._is_of_values, indices or ()))
         self._sizes = table.absolute(moves.frozen(self._values))
 
     def quotient(
@@ -48,6 +58,8 @@ class Ties:
         used: Any,
     ) -> Number:
         """`numerator(adjoints) / gaps(values)` where `used`, and else 0. Both are linear."""
+        if self.values_only:
+            return 0.0
         above, gap = numerator(self.adjoints), gaps(self._values)
         plain = chain(above, table.where(used, table.divide(1.0, gap), 0.0))
         row = moves.take(self._sizes, index=(..., None, slice(None)))
@@ -55,26 +67,25 @@ class Ties:
         near = (_NEAR_WHEN_NESTED if self._nested else _NEAR) * row + _ROUNDING * largest
         apart = table.absolute(moves.frozen(gap))
         tied = table.logical_and(table.less_equal(apart, near), used)
-        any_tied = _count(tied) > 0
-        # A traced condition is a branch of the compiled program, so it is asked last.
-        if (not isinstance(any_tied, Operand) and not any_tied) or not self._reads_vectors:
-            return plain
-        if not any_tied:
+        if self._node is None or not _count(tied) > 0:  # in a compiled program, a branch
             return plain
 
         # Taylor's series along the direction, back to the point where the gap is exactly 0.
         speed = table.where(tied, gaps(self._direction), 1.0)
         back = table.where(tied, gap / speed, 0.0)
-        rate, *more = map(numerator, self._rates)
+        above, rate, *more = map(numerator, self._rates)
         if more:
             rate = rate - chain(more[0], back / 2)
         # If N is not 0 there, the result depends on the choice of vectors: divide after all.
         left_over = table.absolute(moves.frozen(above - chain(rate, back)))
-        size = sum(map(largest_entry, self.adjoints[1:])) + largest_entry(rate) * largest
+        size = sum(map(largest_entry, self._rates[0][1:])) + largest_entry(rate) * largest
         # Adjoints that cancelled to rounding errors give no scale to judge N by.
         floor = table.where(table.less_equal(apart, _ROUNDING * largest), 1e-11, 0.0)
         smooth = table.logical_and(tied, table.less_equal(left_over, 1e-9 * size + floor))
-        return table.where(smooth, _marked(rate / speed), plain)
+        return table.where(smooth, _marked(rate / speed / self._pass.readers), plain)
+
+    def _is_of_values(self, index: moves.Index) -> bool:
+        return bool(index[0].stop <= self._layout[0].size)
 
     @cached_property
     def _direction(self) -> Any:
@@ -83,20 +94,21 @@ class Ties:
         return np.broadcast_to(1.0 + np.arange(shape[-1]), shape).copy()
 
     @cached_property
-    def _pass(self) -> tuple[Node, dict[Node, Number], list[Node]]:
-        """The decomposition's node, the seeds of the pass, and the nodes between, oldest first."""
-        node, seeds = _running_pass()
-        return node, seeds, _after(node, seeds)
-
-    @cached_property
-    def _reads_vectors(self) -> bool:
-        node, _, later = self._pass
-        readers = (steps.step_of(x) for x in later if any(p is node for p in steps.parents(x)))
-        return any(x and x.params["index"][0].stop > self._layout[0].size for x in readers)
+    def _pass(self) -> "_Pass":
+        node, seeds = self._node, self._seeds
+        twins = [x for x in steps.ancestors(seeds) if alike(x, node)]
+        later, among = _after(twins, seeds), set(twins)
+        readers = {
+            step.operands[0]
+            for step in map(steps.step_of, later)
+            if step and isinstance(step.operands[0], Node) and step.operands[0] in among
+            if step.op is not moves.take or not self._is_of_values(step.params["index"])
+        }
+        return _Pass(twins, later, len(readers))
 
     @cached_property
     def _rates(self) -> list[list[Number]]:
-        """The first derivative of the adjoints along the direction, and if nested the second."""
+        """The twins' adjoints, their derivative along the direction, and if nested the next."""
         h = self._h
         start = steps.copy_of(h, h._value) if self._nested else steps.new_leaf(h, False)
         seeds = self._run_again(start)
@@ -107,7 +119,8 @@ class Ties:
         direction[: self._direction.size] = self._direction.ravel()
 
         # An adjoint is a gradient. Its Jacobian is symmetric, so a reverse pass can push forwards.
-        rates, adjoint = [], _pulled_back(seeds, start, on_nodes=True)
+        adjoint = _pulled_back(seeds, start, on_nodes=True)
+        rates = [unpacked(adjoint if stay_nodes else steps.seen_of(adjoint), self._layout)]
         for _ in range(1 + self._nested):
             seeds = {adjoint: direction} if isinstance(adjoint, Node) else {}
             adjoint = _pulled_back(seeds, start, stay_nodes)
@@ -116,8 +129,8 @@ class Ties:
 
     def _run_again(self, start: Node) -> dict[Node, Number]:
         """Repeat the later steps from `start`, and give the seeds to the copies."""
-        node, seeds, later = self._pass
-        copies: dict[Node, Any] = {node: start}
+        twins, later, _ = self._pass
+        copies: dict[Node, Any] = dict.fromkeys(twins, start)
         for old in later:
             step = steps.step_of(old)
             assert step is not None
@@ -133,18 +146,19 @@ class Ties:
                 for x, other in zip(step.operands, outside, strict=True)
             ]
             copies[old] = step.op(*inputs, **step.params)
-        return {copies[y]: seed for y, seed in seeds.items() if y in copies}
+        return {copies[y]: seed for y, seed in self._seeds.items() if y in copies}
 
 
-def _running_pass() -> tuple[Node, dict[Node, Number]]:
-    """The node whose rule is running, and the seeds of its reverse pass.
+def _running_pass() -> tuple[Any, dict[Node, Number], Number]:
+    """The node whose rule is running, the seeds of its pass, and its adjoint as it arrived.
 
     No other rule needs these, and the engine does not pay at every node to hand them over.
     """
     frame: Any = sys._getframe()
     while frame.f_code is not reverse_pass.__code__:
-        frame = frame.f_back
-    return frame.f_locals["node"], frame.f_locals["seeds"]
+        if (frame := frame.f_back) is None:
+            return None, {}, None  # the rule is run alone, as for a picture
+    return frame.f_locals["node"], frame.f_locals["seeds"], frame.f_locals["adjoint"]
 
 
 def _marked(x: Number) -> Number:
@@ -155,17 +169,17 @@ def _count(mask: Number) -> Number:
     return moves.total(mask, axes=tuple(range(len(shape_of(mask)))), keepdims=False)
 
 
-def _after(start: Node, outputs: Iterable[Node]) -> list[Node]:
-    """The nodes on the ways from `start` to the outputs, oldest first."""
-    found = {start: None}
-    for node in steps.ancestors(outputs, start._number):
+def _after(starts: list[Node], outputs: Iterable[Node]) -> list[Node]:
+    """The nodes on the ways from the starts, of which the first is oldest, to the outputs."""
+    found = dict.fromkeys(starts)
+    for node in steps.ancestors(outputs, starts[0]._number):
         if any(parent in found for parent in steps.parents(node)):
             found[node] = None
-    return list(found)[1:]
+    return list(found)[len(starts) :]
 
 
 def _pulled_back(seeds: dict[Node, Number], start: Node, on_nodes: bool) -> Number:
-    between = {start, *_after(start, seeds)}
+    between = {start, *_after([start], seeds)}
     seeds = {y: seed for y, seed in seeds.items() if y in between}
     seen = steps.nodes_seen if on_nodes else None
     for node, adjoint in reverse_pass(seeds, between.__contains__, seen):

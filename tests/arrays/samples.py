@@ -173,7 +173,7 @@ SAMPLES = {
     factors.qr: [(lambda a: np.linalg.qr(a).Q, regular(3, 3))],
     factors.pinv: [(lambda a: np.linalg.pinv(a[:2]), regular(3, 3))],
     factors.complex_logdet: [(lambda a: np.linalg.det(a + 1j).imag, regular(2, 2))],
-    factors.largest_size: [(lambda a: np.linalg.eigvalsh(a), regular(2, 2))],
+    factors.largest_size: [(lambda a: np.linalg.eigh(a).eigenvectors, regular(2, 2))],
     factors.free_of_basis: [(lambda a: np.linalg.qr(a[:, :2], "complete").Q, regular(3, 3))],
     spectra.eigh: [(lambda a: np.linalg.eigh(a).eigenvectors, regular(3, 3))],
     spectra.svd: [(lambda a: np.linalg.svd(a + np.diag([0, 2])).U, regular(2, 2))],

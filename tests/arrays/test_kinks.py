@@ -1,5 +1,7 @@
 """A smooth function of a length has its curvature at 0, where the length itself has slope 0."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.linalg import norm
@@ -37,9 +39,12 @@ SQUARES = {
     "frobenius": (lambda x: norm(x.reshape(2, 2), "fro", keepdims=True).sum() ** 2, 2 * I),
     "hypot": (lambda x: np.hypot(x[0], x[1]) ** 2, np.diag([2.0, 2, 0, 0])),
     "hypot_arrays": (lambda x: np.sum(np.hypot(x[:2], x[2:]) ** 2), 2 * I),
+    "math": (lambda x: math.hypot(*x) ** 2 + math.fabs(x[0]) ** 2, np.diag([4.0, 2, 2, 2])),
+    "complex_norm": (lambda x: norm(x[:2] + 1j * x[2:]) ** 2, 2 * I),
     "std": (lambda x: np.std(x) ** 2, (I - 1 / 4) / 2),
     "abs": (lambda x: np.sum(abs(x) ** 2) + abs(x[0]) * abs(x[0]), np.diag([4.0, 2, 2, 2])),
     "complex": (lambda x: np.sum(abs(np.fft.fft(x)) ** 2), 8 * I),
+    "many_uses": (lambda x: sum(r * r for r in [norm(x)] * 100), 200 * I),
     "cube": (lambda x: norm(x) ** 3, 0 * I),
     "kink": (lambda x: norm(x) + np.sum(abs(x)) + np.exp(-norm(x)), 0 * I),
     "unlike_lengths": (lambda x: abs(x[0]) * abs(x[1]), 0 * I),

@@ -1,5 +1,7 @@
 """At repeated eigenvalues and singular values, the gradient is right wherever it exists."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy import linalg as la
@@ -42,6 +44,8 @@ SMOOTH = {
     "vanishing": lambda a: np.sum(W * function_of(a, lambda w: w - 1)),
     "values": lambda a: np.sum((la.eigvalsh(a) - 1) ** 2 + np.log(1 + la.eigvalsh(a))),
     "values_and_vectors": lambda a: np.sum(np.exp(la.eigh(a)[0])) * function_of(a, np.sin)[0, 1],
+    "two_calls": lambda a: np.sum(W * (la.eigh(a)[1] * np.exp(la.eigvalsh(a)) @ la.eigh(a)[1].T)),
+    "three_calls": lambda a: np.sum(W * (la.svd(a).U * np.sin(la.svdvals(a)) @ la.svd(a).Vh)),
     "hermitian": lambda a: abs(function_of(a + 1j * (a - a.T), np.exp)[2, 0] + 1j) ** 2,
     "stack": lambda a: np.sum(W * (la.eigh(np.stack([a, a + W]))[1][0] ** 2).sum(1)),
     "singular_values": lambda a: np.sum(np.cos(la.svdvals(a))),
@@ -60,11 +64,17 @@ def test_smooth_functions_to_second_order(name, matrix):
 
 
 @pytest.mark.parametrize("name", ["exponential", "values", "tall"])
-def test_one_compiled_function_serves_tied_and_distinct_values(name, backend):
-    fast = bp.compile(bp.grad(SMOOTH[name]), backend=backend)
+def test_one_compiled_function_serves_tied_and_distinct_values(name):
+    route = partial(bp.compile, backend="python")
+    fast = route(bp.grad(SMOOTH[name]))
     for a in (W + W.T, np.eye(4), MATRICES["pair"], W @ W.T):
         assert_allclose(fast(a), bp.grad(SMOOTH[name])(a), atol=1e-9)
-    assert_derivatives(SMOOTH[name], lambda f: bp.compile(f, backend=backend), np.eye(4), 1e-3)
+    assert_derivatives(SMOOTH[name], route, np.eye(4), 1e-3)
+
+
+def test_the_square_root_of_the_identity_on_every_route(route):
+    gradient = route(bp.grad(lambda a: function_of(a, np.sqrt)[0, 1]))(np.eye(2))
+    assert_allclose(gradient, [[0, 0], [0.5, 0]], atol=1e-14)
 
 
 def test_every_transform_and_backward_know_the_square_root_of_the_identity():

@@ -25,7 +25,7 @@ def singular_triple(a: Any, full: bool) -> list[Number]:
     *stack, m, n = a.shape
     k = min(m, n)
     vectors = (Part((*stack, rows, rows if full else k), pairs.is_complex(a)) for rows in (m, n))
-    return spectra.svd.of(a, Part((*stack, k)), *vectors, full=bool(full))
+    return spectra.svd.of(a, Part((*stack, k)), *vectors, full=bool(full) and m != n)
 
 
 def singular_values(a: Any) -> Number:

@@ -65,6 +65,8 @@ def without_complement(adjoint: Number, basis: Number, k: int) -> tuple[Number, 
     if shape_of(basis)[-1] == k:
         return adjoint, basis
     first, rest, of_rest = columns(basis, k), columns(basis, k, None), columns(adjoint, k, None)
+    if type(of_rest) is np.ndarray and not of_rest.any():  # spare a tall matrix the large products
+        return columns(adjoint, k), first
     turn = times(dagger(rest), of_rest)
     of_rest = _unless_arbitrary(of_rest, largest_entry(turn - dagger(turn)), largest_entry(of_rest))
     return columns(adjoint, k) - times(rest, times(dagger(of_rest), first)), first

@@ -86,6 +86,7 @@ class Scattered:
         self._indices = [index]
         self._pieces = [piece]
         self._dense: Number = None
+        self.only_at: list[Index] | None = None  # once whole: the indices, if there was no more
 
     def __add__(self, share: Number) -> "Scattered":
         """Adds in place: only the reverse pass holds one of these."""
@@ -100,6 +101,7 @@ class Scattered:
 
     def whole(self) -> Number:
         if self._pieces:
+            self.only_at = self._indices if self._dense is None else None
             # A traced index takes the operation, even where the pieces are plain.
             first, *rest = self._pieces
             traced = [x for index in self._indices for x in index if isinstance(x, Operand)]

@@ -149,7 +149,7 @@ def _svd_share(ties: Ties, adjoints: list[Number], results: list[Number], full: 
     if m > k:
         left = left + ties.quotient(lambda x: outward(x, 0), as_row, True)
     share = times(left, dagger(v))
-    if shape_of(v)[-2] > k:
+    if shape_of(v)[-2] > k and not ties.values_only:
         share = share + times(u, dagger(ties.quotient(lambda x: outward(x, 1), as_row, True)))
     return share
 
