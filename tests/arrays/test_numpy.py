@@ -187,3 +187,10 @@ def test_the_defaults_of_methods_that_arrays_lack():
 
 def test_a_stack_of_one():
     assert np.stack([Tensor([1.0, 2.0])], axis=1).data.tolist() == [[1], [2]]
+
+
+def test_a_computed_index_may_repeat_or_read_a_plain_table(route):
+    picked = route(bp.grad(lambda p: p[(p > 0).astype(int)].sum()))
+    assert picked(np.array([0.7, -1.3, 2.1])).tolist() == [1, 2, 0]
+    slopes = route(bp.grad(lambda x: np.interp(x, [0, 1, 2], [0, 1, 4]).sum()))
+    assert [slopes(np.array(x)).tolist() for x in ([0.5, 1.5], [1.5, 3.0])] == [[1, 3], [3, 0]]

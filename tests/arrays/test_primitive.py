@@ -13,7 +13,13 @@ from scipy.special import digamma, gammaln, polygamma, softmax
 
 import microbp as bp
 
-opaque = bp.primitive("gammaln", gammaln, lambda h, x: digamma(x))
+
+def outside(x):
+    """As a C library would, it reads the numbers' memory."""
+    return digamma(np.frombuffer(np.array(x))).reshape(np.shape(x))
+
+
+opaque = bp.primitive("gammaln", gammaln, lambda h, x: outside(x))
 psi = bp.primitive("digamma", digamma, lambda h, x: polygamma(1, x))
 twice = bp.primitive("lgamma", math.lgamma, lambda h, x: psi(x))
 X = np.array([0.5, 2.0, 7.0])

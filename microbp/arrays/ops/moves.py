@@ -63,6 +63,13 @@ def _broadcast(x: Number, shape: Shape) -> Number:
     return wide
 
 
+def _take(x: Number, index: Index) -> Number:
+    for part in index:
+        if isinstance(part, Operand):  # a traced index takes the operation, even on plain numbers
+            return part._apply(take, (x,), index=index)
+    return np.asarray(x)[index]
+
+
 def _scatter(*pieces: Number, indices: Sequence[Index], shape: Shape) -> Number:
     whole = np.zeros(shape)
     for index, piece in zip(indices, pieces, strict=True):
@@ -136,9 +143,9 @@ cumsum: ArrayOp = ArrayOp(
     lambda x, axis: np.cumsum(x, axis),
     lambda adjoint, h, x, axis: flip(cumsum(flip(adjoint, axis), axis=axis), axis),
 )
-take = ArrayOp(
+take: ArrayOp = ArrayOp(
     "index",
-    lambda x, index: np.asarray(x)[index],
+    _take,
     lambda adjoint, h, x, index: Scattered(shape_of(x), index, adjoint),
 )
 scatter: ArrayOp = Variadic(

@@ -49,7 +49,9 @@ def _interp(
     slopes = table.per(shapes.diff(fp), shapes.diff(xp))
     slopes = shapes.concatenate([slopes, slopes[-1:] if slopes.shape[0] else [0.0]])
     segment = ask(_segments, x, xp)
-    start, level, slope = (moves.take(z, index=(segment,)) for z in (xp, fp, slopes))
+    # A solver's probe can read a table without choosing a path.
+    pick = getattr(segment, "picked_from", lambda z: moves.take(z, index=(segment,)))
+    start, level, slope = map(pick, (xp, fp, slopes))
     y = table.where(table.equal(x, x), level + chain(slope, x - start), np.nan)
     y = table.where(table.less(x, xp[0]), numeric(fp[0] if left is None else left), y)
     return table.where(table.greater(x, xp[-1]), numeric(fp[-1] if right is None else right), y)
