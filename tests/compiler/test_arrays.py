@@ -119,6 +119,13 @@ def test_a_shape_that_depends_on_values_is_guarded(backend):
     assert [fast(np.array(x)) for x in ([2.0, 0, 1], [2.0, 1, 1], [3.0, 1, 0])] == [4, 6, 6]
 
 
+def test_a_computed_index_may_repeat_and_may_differ_by_row(backend):
+    fast = bp.compile(bp.grad(lambda p: p[(p > 0).astype(int)].sum()), backend=backend)
+    assert fast(np.array([0.7, -1.3, 2.1])).tolist() == [1, 2, 0]
+    by_row = bp.compile(bp.grad(lambda p, k: p[k]), backend=backend, rows=1)
+    assert_array_equal(by_row(np.ones(3), np.array([2, 0, 2])), np.eye(3)[[2, 0, 2]])
+
+
 def test_a_computed_index_wraps_and_is_bounded(backend):
     fast = bp.compile(lambda x, k: x[:, k.astype(int)], backend=backend)
     x = rng.normal(size=(3, 20))

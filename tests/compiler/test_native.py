@@ -16,6 +16,7 @@ llvm = pytest.importorskip("llvmlite.binding")
 
 from microbp.compiler.native import jit, loops  # noqa: E402
 
+pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 rng = np.random.default_rng(0)
 SIZES = np.concatenate(
     [

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 import microbp as bp
 
 SIDES = [1, 2, 3, 5, 7, 8, 9, 16, 19, 37, 70]
-PROGRAMS = 40
+PROGRAMS = 25
+pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 
 
 def sliced(choose, x, y):

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import microbp as bp
 from microbp.compiler import building
 
+pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 rng = np.random.default_rng(0)
 XS = rng.normal(size=(11, 9))
 
