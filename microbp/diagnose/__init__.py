@@ -5,10 +5,8 @@ examines a function that returns gradients. The slips that have names are in `ca
 """
 
 import os
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import ModuleType
 from typing import Any, overload
 
 from microbp.diagnose.function import diagnose_function
@@ -99,12 +97,3 @@ def diagnose(
             "the function itself, without calling it."
         )
     return diagnose_function(fn, style, keywords, sizes, first_label, seed)
-
-
-class _Package(ModuleType):
-    """Importing any module from here makes `microbp.diagnose` this package, so it can be called."""
-
-    __call__ = __wrapped__ = staticmethod(diagnose)
-
-
-sys.modules[__name__].__class__ = _Package

@@ -1,6 +1,6 @@
 """Find where the backward pass first leaves the chain rule.
 
-Each number of a right backward pass is a multiple of an adjoint of the forward pass, or leads to one.
+Each number of a right backward pass is a multiple of a forward node's adjoint, or leads to one.
 """
 
 from collections.abc import Iterable
@@ -45,9 +45,12 @@ class Truth:
         top = largest(x, 3)
         if not len(top) or not 0 < top[0] < np.inf or top[0] == 1:  # as in a mask
             return False
-        if (profile := _profile(x, top)) is not None:
-            if (np.abs(self.profiles / profile - 1).max(1) < 10 * self.tolerance).any():
-                return True
+        profile = _profile(x, top)
+        if (
+            profile is not None
+            and (abs(self.profiles / profile - 1).max(1) < 10 * self.tolerance).any()
+        ):
+            return True
         wanted = top[top > 0] / self.scales
         tolerance = self.tolerance if len(top) > 1 else self.tolerance / 100
         at = np.searchsorted(self.sizes, wanted * (1 - tolerance)).clip(0, len(self.sizes) - 1)
@@ -110,7 +113,9 @@ def blame(
         ends = set(ends)
         return cone(ends, lambda x: x in ends or (x in step.live and x not in forward))
 
-    matched, carrying, sound = set(), set(), set()
+    matched: set[Record] = set()
+    carrying: set[Record] = set()
+    sound: set[Record] = set()
     for x in step.used:
         if x not in forward or x in errors:
             if x.kind not in MOVES and truth.has(x.value):
@@ -121,7 +126,11 @@ def blame(
             is_sum = x.kind in MOVES or x.kind == "add" or not np.any(x.value)
             if x in matched or (is_sum and parts and sound.issuperset(parts)):
                 sound.add(x)  # such as a sum over examples that is not yet complete
-    of_wrong, of_right = behind(bad), behind(set(step.updates).difference(bad))
+    is_right = np.zeros_like(is_wrong)
+    for p in o.right:
+        is_right[p.positions] = True
+    of_wrong = behind(bad)
+    of_right = behind(u for u in step.updates if is_right[training.positions[u]].all())
     cleared = behind(matched) | of_right | sound
     carrying = carrying or {x for x in step.used if x not in forward}
     culprits = in_order((of_wrong & carrying) - cleared - forward)

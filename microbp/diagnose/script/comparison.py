@@ -77,15 +77,14 @@ class Comparison:
                 return self.fit(loss)
         for loss in implied[:3] if passed else ():  # a log-likelihood that is taken for a loss
             o = self.outcome(loss, self.training.steps[0])
+            uphill = [p for p, scale in o.scales.items() if self.close(scale, -o.scale)]
             if (
-                len(o.wrong) == len(o.scales)
-                and sum(p.size for p in o.scales) > 1
+                uphill == o.wrong
+                and not o.right
                 and not self._narrow
+                and sum(p.size for p in uphill) > 1
             ):
-                if max(o.scales.values()) < 0 and all(
-                    self.close(c, -o.scale) for c in o.scales.values()
-                ):
-                    return self.fit(loss)
+                return self.fit(loss)
         for loss in passed:
             if len(loss.seeds) == len(self.training.steps):
                 return self.fit(loss)
@@ -180,7 +179,7 @@ class Comparison:
         return self._outcomes[loss, step]
 
     def _held(self, step: Step, move: Move, gradient: Any, terms: losses.Seeds) -> Outcome:
-        """The outcome, where decay is the slope of the loss's penalty; or is free, if it has none."""
+        """The outcome. Decay must be the slope of the loss's penalty, if it has one."""
         fresh, decay, _ = move.parts
         whole = self._compare(Outcome(step, move, fresh + decay, gradient))
         penalty = self.training.gradient(self.training.adjoints(step, terms)) if terms else 0.0

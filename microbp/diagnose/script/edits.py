@@ -147,7 +147,7 @@ class Editor:
                 yield Swap(node, text(array), "transpose_missing")
             case ast.Constant(int() | float() as n) if not isinstance(n, bool):
                 yield from (Swap(node, str(k)) for k in (0, 1, 2, 3) if k != n and abs(k - n) <= 1)
-            case ast.Call(ast.Attribute(_, "sum" | "mean" as name) as function, args, keywords):
+            case ast.Call(ast.Attribute(_, "sum" | "mean" as name) as function, args):
                 other = text(function)[: -len(name)] + ("mean" if name == "sum" else "sum")
                 yield Swap(node, other + text(node)[len(text(function)) :], "mean_and_sum_mixed")
                 given = [text(args[0])] if args and self.value(text(function.value)) is None else []
@@ -202,6 +202,13 @@ class Editor:
         text = self.text(node)
         if x.dtype.kind != "f" and not is_root:
             return
+        applied_twice = []  # the short formulas that x is the slope of, if taken of an activation
+        for name in self.like(x):
+            t = np.tanh(self.known[name] / 2)
+            applied_twice += [f"{name} * (1 - {name})"] * np.allclose(x, (1 - t * t) / 4)
+            applied_twice += [f"(1 - {name} ** 2)"] * np.allclose(
+                x, np.cosh(self.known[name]) ** -2
+            )
         for slope in self.slopes(x):
             is_sent_back = not is_root and isinstance(node, _PLACES)
             yield Swap(
@@ -210,7 +217,7 @@ class Editor:
                 "raw_error_sent_back" if is_sent_back else "slope_missing",
             )
             if is_root or not isinstance(node, (*_PLACES, ast.Constant)):
-                twice = any(f"{f}(" in text and not _SLOPE_WORDS.search(f) for f in self.functions)
+                twice = slope in applied_twice
                 yield Swap(
                     node, slope, "slope_of_activation" if twice else "slope_of_other_activation"
                 )

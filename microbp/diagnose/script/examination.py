@@ -57,7 +57,8 @@ def _crash(error: BaseException, filename: str) -> str:
         if frame.f_code.co_filename == filename
     ]
     message = str(error).split("\n")[0][:300]
-    return f"at line {lines[-1] if lines else 1} with {type(error).__name__}{message and ': '}{message}"
+    kind = type(error).__name__
+    return f"at line {lines[-1] if lines else 1} with {kind}{message and ': '}{message}"
 
 
 def _why_no_steps(watch: Watch, ending: BaseException | None, seconds: float) -> str:
@@ -76,9 +77,11 @@ def _why_no_steps(watch: Watch, ending: BaseException | None, seconds: float) ->
         )
     if ending is not None:
         return f"the script stopped {_crash(ending, watch.filename)}"
+    if "matrix(" in watch.source and "np." in watch.source:
+        return "no training step was found; np.matrix cannot be followed, so use np.array and @"
     return (
         "the script took no training step: no number was replaced by itself plus a step that is "
-        "computed from it. If it only defines functions, add the lines that train on a few examples"
+        "computed from it. The file must hold both the network and the lines that train it"
     )
 
 

@@ -15,7 +15,7 @@ from microbp.diagnose.script.verdict import Verdict
 
 @dataclass
 class Clues:
-    """What the search for a mend needs to know. It crosses a process's border, so it has no graph."""
+    """What the search for a mend needs to know. It leaves its process, so it has no graph."""
 
     outputs: float  # a sum of the first forward pass, which no mend may change
     loss: str

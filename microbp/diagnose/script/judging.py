@@ -54,7 +54,7 @@ def judge_source(
         )
     _import_libraries(source)
     start = mending.work_done()
-    literals = not re.search(r"rand|zeros|normal|uniform|gauss", source)
+    literals = not re.search(r"(rand|zeros|normal|uniform|gauss)\w*\s*\(", source)
     try:
         found = forked(partial(examine, source, filename, literals, seconds * 0.8))
         if (
@@ -75,7 +75,7 @@ def judge_source(
         def check(edited: str, wrong: list[str] | None) -> Examination:
             return examine(edited, filename, literals, 1 + 10 * work, wrong)
 
-        # Without `mend` the search still runs, since an edit that works is the best sign of the line.
+        # The search runs without `mend` too: an edit that works is the best sign of the line.
         edits, is_mended = mending.mend(
             source, filename, found, check, min(2.2 + 3 * work, 16), deadline - 2 * work
         )

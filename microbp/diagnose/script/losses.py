@@ -160,7 +160,7 @@ def _categorical(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
     return a, -y / p, -y * np.log(p)
 
 
-# Each gives the record to seed, its adjoint, and the loss entry by entry; or None if it cannot apply.
+# Each gives the record to seed, its adjoint, and the loss by entry; or None if it cannot apply.
 Usual = Callable[[Record, Any], tuple[Record, Any, Any] | None]
 OF_ERRORS: dict[str, Usual] = {
     "softmax cross-entropy": _categorical,

@@ -133,12 +133,9 @@ def _reorderings(text: Text, clues: Clues) -> Iterator[Edit]:
                 continue
             lines, first = [user.lineno, early[0].lineno], min(x.lineno for x in moved)
             if isinstance(block, ast.Return) and block.value:
-                edited = Text(
-                    text.replaced(
-                        block,
-                        f"sent_back = {text.of(block.value)}\n{text.lines[block.lineno - 1][: block.col_offset]}return sent_back",
-                    )
-                )
+                indent = text.lines[block.lineno - 1][: block.col_offset]
+                new = f"sent_back = {text.of(block.value)}\n{indent}return sent_back"
+                edited = Text(text.replaced(block, new))
                 yield Edit(edited.moved([edited.statements[block.lineno]], first - 1), lines, slip)
             else:
                 yield Edit(text.moved(moved, block.end_lineno or 0), lines, slip)

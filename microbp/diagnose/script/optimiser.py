@@ -134,7 +134,7 @@ class _Splitter:
         for _ in range(8):
             for x in level:
                 rooted |= x.kind in ("sqrt", "norm", "abs")
-                rooted |= x.kind == "power" and np.all(np.abs(x.seen[1]) == 0.5)
+                rooted |= x.kind == "power" and bool(np.all(np.abs(x.seen[1]) == 0.5))
             level = {
                 y for x in level for y in x.parents if y in self.live and y not in self.forward
             }

@@ -39,7 +39,8 @@ def paths_in(
     found = []
     for start in [item for scope in scopes for item in scope.items() if item[0][:2] != "__"]:
         paths: Paths = {}
-        seen, waiting = set(), deque([(*start, 0)])
+        seen: set[int] = set()
+        waiting = deque([(*start, 0)])
         while waiting and len(seen) < 20_000:
             path, x, depth = waiting.popleft()
             if (record := record_of(x)) is not None:
@@ -118,9 +119,10 @@ def forgotten(
     lists = {_group(paths[x]) for x in training.positions if x in paths and not x.shape}
     used = cone(forward, lambda x: x not in training.aliases)
     for x, path in paths.items():  # an entry that a loop over a list of weights stops short of
-        if x in used and x not in training.state and x not in training.aliases and x not in found:
-            if _group(path) != path and _group(path) in lists and len(training.steps) > 1:
-                found.append(x)
+        is_fixed = x in used and x not in training.state and x not in training.aliases
+        is_listed = _group(path) != path and _group(path) in lists
+        if is_fixed and is_listed and x not in found and len(training.steps) > 1:
+            found.append(x)
     return found
 
 
@@ -203,8 +205,8 @@ def parameters_of(
     groups: dict[str, list[int]] = defaultdict(list)
     for position, name in enumerate(labels[:-1].tolist()):
         groups[name].append(position)
-    found = [
-        Parameter(name, np.array(at), owners[at[0]], updated[at].any(), grown[at].any(), multiplied[at].any())
-        for name, at in groups.items()
-    ]  # fmt: skip
+    found = []
+    for name, at in groups.items():
+        traits = (bool(trait[at].any()) for trait in (updated, grown, multiplied))
+        found.append(Parameter(name, np.array(at), owners[at[0]], *traits))
     return sorted(found, key=lambda p: -last_use[p.positions].max())

@@ -42,7 +42,7 @@ def forked(job: Callable[[], Result]) -> Result:
     if child == 0:
         try:
             try:
-                result = (True, job())
+                result: tuple[bool, Any] = (True, job())
             except BaseException:
                 result = (False, traceback.format_exc())
             with open(writing, "wb") as pipe:
@@ -81,7 +81,7 @@ def run_as_main(code: CodeType, seconds: float) -> tuple[dict[str, Any], BaseExc
     ):
         try:
             _alarm(seconds)
-            exec(code, vars(module))
+            exec(code, vars(module))  # noqa: S102
         except SystemExit:
             pass
         except BaseException as ending:

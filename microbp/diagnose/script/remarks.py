@@ -38,7 +38,8 @@ def state_finding(verdict: Verdict, p: Parameter, o: Outcome, training: Training
     if np.any(o.move.parts.old) and not o.cause:
         aside = aside or " apart from momentum"
     verdict.finding = (
-        f"In step {training.steps.index(o.step) + 1}, {entry} moves by {verdict.given:.{digits}g}{aside}, "
+        f"In step {training.steps.index(o.step) + 1}, {entry} moves by "
+        f"{verdict.given:.{digits}g}{aside}, "
         f"where the gradient asks for {verdict.true:.{digits}g}."
     )
     if not p.is_updated:
@@ -68,8 +69,8 @@ def remarks(
                     np.isclose(r, k * n**power) for r in ratios for n in counts for k in (0.5, 1, 2)
                 ):
                     found.append(
-                        f"The loss on line {starts[loss.output.line]} is a {other}, and the steps follow "
-                        f"the {word}. That only rescales the learning rate."
+                        f"The loss on line {starts[loss.output.line]} is a {other}, and the "
+                        f"steps follow the {word}. That only rescales the learning rate."
                     )
     if printed and not descended and len(printed[0].seeds) and not fit.loss.computed:
         found.append(
@@ -80,7 +81,8 @@ def remarks(
         found.append("The parameters have different learning rates.")
     if idle := [f"`{p.name}`" for p in comparison.parameters if p not in fit.right]:
         found.append(
-            f"The gradient of {', '.join(idle[:8])} was 0 in every step, so nothing could be checked there."
+            f"The gradient of {', '.join(idle[:8])} was 0 in every step, "
+            "so nothing could be checked there."
         )
     return found
 

@@ -1,4 +1,4 @@
-"""Rank edits in one plain run of the script, by evaluating each where its statement is about to run.
+"""Rank edits in one plain run of the script, by evaluating each just before its statement.
 
 A full check of an edit takes a run of its own, and there are thousands. Few give a true adjoint.
 """
@@ -42,6 +42,8 @@ def screened(text: Text, filename: str, clues: Clues, seconds: float) -> list[It
             count = sum(score >= max(1, best / 2) for score in scores.values())
             good += swaps[: min(count, 8)]
             others += swaps[count : count + (4 if any(clues.seen.get(line, {}).values()) else 16)]
+        if good and good[0][3] == "raw_error_sent_back":  # the line before may be the better place
+            good.sort(key=lambda swap: swap[3] != "slope_missing" or swap[0] == clues.suspects[0])
         return screen.insertions, good, others
 
     try:
@@ -98,7 +100,7 @@ class _Screen:
 
     def value(self, text: str) -> Any:
         try:
-            x = eval(_compiled(text), self._scope)
+            x = eval(_compiled(text), self._scope)  # noqa: S307 (the script's own expressions)
             if isinstance(x, list):
                 x = np.concatenate([np.ravel(part) for part in x]) if text.startswith("[") else None
             x = np.asarray(x)
@@ -139,7 +141,8 @@ class _Screen:
                 self._earlier.setdefault(line, []).extend([self._scope] * bool(known))
                 return
             self._propose(statement, roots)
-            for self._scope in [self._scope, *self._earlier.get(line, [])[-3:]]:
+            for scope in [self._scope, *self._earlier.get(line, [])[-3:]]:
+                self._scope = scope
                 self._score(line, roots)
         elif self.waiting[line].intersection(known):
             self._score(line, roots)

@@ -1,7 +1,7 @@
 """The graph of a running script, with the place of each node and the sums that may be updates.
 
 An update replaces a number by itself plus a step that depends on it. Sums in a forward pass can
-look like that once, so what marks training is a run of them at one place, each on the last's result.
+look like that once, so what marks training is a run of them at one place, each on the last.
 """
 
 import itertools
@@ -169,7 +169,7 @@ class Tape:
                     total.base, total.run = base, self._run_before(base, total.site) + 1
                     total.marks |= 1 << next(self._marks)
                     self.sides.setdefault(total.site, side)
-                    # A residual network has such runs too, but from a layer's output or before any error.
+                    # A residual network has such runs too, but from a layer, or before any error.
                     total.layered = (total.run == 1 and base.layered) or self._layered(base, total)
                     if step.layered and not self._has_error:
                         self._early.add(total.site)

@@ -158,7 +158,10 @@ def _repeated_updates(records: list[Record], sides: dict[Site, int]) -> list[Rec
     begins = max({x.site: x.number for x in reversed(sums)}.values(), default=0)
     residual = {x.site for x in sums if x.run > 1 and x.number < begins}
     residual &= {x.site for x in sums if x.run == 1 and x.base and x.number > begins}
-    sums = [x for x in sums if x.site not in residual]
+    # A velocity that the forward pass looks ahead by has a run too, and is itself a step.
+    taken = (x.operands[1 - sides[x.site]] for x in sums)
+    velocities = {y.site for step in taken if step for y in sources(step)}
+    sums = [x for x in sums if x.site not in residual and x.site not in velocities]
     starts: dict[Site, list[Record]] = {}
     for x in sums:
         if x.run == 1 and x.base:
@@ -200,6 +203,6 @@ def _descendants(records: list[Record], first: set[Record]) -> set[Record]:
 def discarded(training: Training) -> Record | None:
     """An update that is made again and again from the same old value, if none ever takes effect."""
     if len(training.steps) == 1:
-        counts = Counter((x.site, x.base) for x in training.records if x.base and not x.uses)
+        counts = Counter((x.site, x.base) for x in training.records if x.run and not x.uses)
         return next((x for x in training.steps[0].updates if counts[x.site, x.base] > 2), None)
     return None

@@ -46,7 +46,8 @@ class _Rewriter(Rewriter):
             for x in ast.walk(node.value)
         ]
         is_literal = float in kinds and not {ast.Subscript, ast.Attribute} & set(kinds)
-        name = ast.Constant(self._name(node.targets[0]))
+        is_alias = isinstance(node.value, ast.Subscript) and isinstance(node.targets[0], ast.Name)
+        name: Any = ast.Constant(None if is_alias else self._name(node.targets[0]))
         super().visit_Assign(node)
         node.value = self.hook("stored", node.value, name, ast.Constant(is_literal))
         return node
@@ -113,7 +114,7 @@ class Watch:
         return record
 
     def _leaf(self, x: Any, label: str, frame: FrameType) -> Any:
-        """A number or a float array as a new leaf, unless its place has made so many that it is data."""
+        """A number or a float array as a new leaf, unless its place makes so many as data does."""
         is_array = type(x) is np.ndarray and x.dtype.kind == "f" and 0 < x.size <= LARGE and x.ndim
         if not is_array and type(x) not in (float, np.float64):
             return x
@@ -169,6 +170,8 @@ class Watch:
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         module = module_of(function).lstrip("_")
+        if self.literals and module == "main__" and isinstance(function, type):
+            args, kwargs = self._literal((args, kwargs), sys._getframe(1))
         if module == "main__" or any(function is f for f in _NEED_THEIR_FRAME):
             return hooks.call(function, *args, **kwargs)
         return partial(self._library_call, function, module, args, kwargs)
