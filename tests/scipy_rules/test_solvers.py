@@ -271,6 +271,7 @@ REFUSED = {
     "jumps ": lambda p: odeint(lambda y, t: np.where(y > 0.5, -p, -0.1), 1.0, TIMES)[-1, 0],
     "jumps  ": lambda p: quad(lambda x: x * (x < p), 0, 2)[0],
     "jumps   ": lambda p: quad(lambda x: stats.expon.pdf(x, loc=p), 0, 2)[0],
+    "jumps    ": lambda p: quad(lambda x: np.heaviside(x - p, 0.5), 0, 2)[0],
     "random": lambda p: ivp(lambda t, y: -p * y * np.random.rand(), [1.0], rtol=1e-2).y[0, -1],
     "not converged": lambda p: optimize.fsolve(lambda x: x * x + p, 1.0, full_output=True)[0][0],
     "constraints": lambda p: (
@@ -287,9 +288,10 @@ def test_what_would_be_wrong_is_refused(why):
         bp.grad(REFUSED[why])(1.2)
 
 
-def test_a_kink_that_moves_has_a_slope_but_its_curvature_is_refused():
+@pytest.mark.parametrize("larger", [max, np.max, lambda pair: np.maximum(*pair)])
+def test_a_kink_that_moves_has_a_slope_but_its_curvature_is_refused(larger):
     def payoff(strike):
-        return quad(lambda x: max(x - strike, 0), 0, 2)[0]
+        return quad(lambda x: larger([x - strike, 0.0]), 0, 2)[0]
 
     assert bp.grad(payoff)(0.7) == pytest.approx(-1.3, rel=1e-7)
     with pytest.raises(TypeError, match="kink"):

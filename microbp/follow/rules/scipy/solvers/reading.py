@@ -21,6 +21,9 @@ _PIECES: dict[str, Callable[..., Number] | None] = {
     **dict.fromkeys(["sign", "floor", "ceil", "trunc", "rint", "round", "floor_divide"]),
     **dict.fromkeys(["abs", "relu"], lambda x: x > 0),
     **dict.fromkeys(["maximum", "minimum", "fmax", "fmin"], table.greater),
+    **dict.fromkeys(["heaviside", "arctan2"], lambda x, y: x > 0),
+    **dict.fromkeys(["max", "min"], lambda x: np.argsort(joined([x]))),
+    "copysign": lambda x, y: table.sign(x) + 3 * table.sign(y),
     **dict.fromkeys(["remainder", "fmod"], lambda x, y: np.floor(table.divide(x, y))),
 }
 _CHEAP = (moves.reshape, moves.transpose, moves.broadcast, moves.take, moves.scatter)
@@ -194,7 +197,8 @@ class Reader:
         is_moving = place in self._varying and place in self._moving
         if self._watch and is_moving and (op.name in _PIECES or not op.partials):
             mark = self._add(rule, places) if (rule := _PIECES.get(op.name)) else place
-            self._marks[self._name(x)] = mark, math.prod(shape_of(x))
+            looked_at = operands[:1] if op.name in ("max", "min", "heaviside", "arctan2") else [x]
+            self._marks[self._name(x)] = mark, math.prod(shape_of(looked_at[0]))
         return place
 
     def _given(self, x: Any) -> int:
