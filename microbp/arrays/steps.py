@@ -22,7 +22,9 @@ class Applied(Op):
     op: Op
     params: dict[str, Any]
     result: Number  # the node's own `.data` may be changed later
-    passes_on, more_operands, more_inputs = False, (), ()
+    passes_on = False
+    more_operands: tuple[Any, ...] = ()
+    more_inputs: tuple[Number, ...] = ()
 
     def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
         if type(adjoint) is Scattered:

@@ -1,5 +1,6 @@
 """Try to make a program for a call. If there can be none, leave no trace of having tried."""
 
+import copy
 import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +20,8 @@ from microbp.compiler.captured.origins import origin_of
 from microbp.compiler.captured.reads import place_of
 from microbp.compiler.captured.walk import Walk
 from microbp.compiler.matching import MISS, Entry
-from microbp.compiler.signature import Call, Kind
+from microbp.compiler.signature import Call, Kind, Leaf
+from microbp.compiler.tables import floats_of, same_table
 from microbp.follow.state import current
 from microbp.transforms.jacobians import Layout, TracedMatrix
 
@@ -44,6 +46,20 @@ class Lessons:
     def __init__(self) -> None:
         self.strangers: dict[tuple[str, int], FunctionType] = {}  # run, but found by no name
         self.integers: dict[int, set[int]] = {}  # the leaves to fix, by the count of leaves
+        self.tables: dict[int, Any] = {}  # as the latest trace saw them
+        self.tables_may_vary = True
+
+    def varying_tables(self, call: Call) -> dict[int, Leaf]:
+        """New leaves for the tables that have other numbers than before, under the same labels."""
+        found = {}
+        for k, x in call.tables().items():
+            before = self.tables.get(k)
+            numbers = floats_of(x, before) if self.tables_may_vary else None
+            if numbers is None:
+                self.tables[k] = copy.deepcopy(x)
+            elif not same_table(x, before):
+                found[k] = Leaf(Kind.ARRAY, numbers, table=before)
+        return found
 
     def surroundings(self, function: Any, call: Call) -> Walk:
         return Walk([function, *call.objects()], self.strangers.values())
@@ -85,7 +101,8 @@ class _Attempt:
         self._fixed = lessons.integers.setdefault(len(call.leaves), set())
         if not integers.ASKING_TYPES.isdisjoint([*walk.global_names, *walk.attributes]):
             self._fixed |= {k for k, x in enumerate(call.leaves) if x.kind is Kind.NUMBER}
-        self._call = call.with_integers_fixed(self._fixed)
+        self._tables = lessons.varying_tables(call)
+        self._call = call.with_integers_fixed(self._fixed).with_leaves(self._tables)
         self.check = check_of(walk.read, walk.absent)
         self._before = effects.Before(walk.effects)
         self._layouts: dict[int, Layout] = {}
@@ -110,6 +127,9 @@ class _Attempt:
 
     def _learn(self, error: Exception) -> bool:
         """Whether there is more to try: any error may come from an integer that is a float."""
+        if self._tables and not isinstance(error, _Again | integers.NeedsIntegers):
+            self._lessons.tables_may_vary = False  # not all of pandas can be traced
+            return True
         free = {
             k for k, x in enumerate(self._call.leaves) if x.is_whole and x.kind is not Kind.ROWS
         }
@@ -127,12 +147,20 @@ class _Attempt:
                 values[k] = integers.whole(values[k], frozenset([k]), self._used_as_index)
             elif leaf.kind is Kind.NUMBER and "get" in self._walk.attributes:
                 values[k] = integers.possible_key(values[k])
+            elif leaf.table is not None:
+                values[k] = follow.with_labels(values[k], leaf.table)
+        tables = self._call.tables()
+        for k, x in tables.items():  # a write must not be made twice
+            values[k] = copy.deepcopy(x)
+        before = list(map(follow.frozen, values))
         arguments = follow.thawed(self._call.with_values(values))
         with follow.observed(self):
             result = follow.run(self._function, *arguments)
         self._judge()
         afterwards = self._call.values_in(*follow.frozen(arguments))
-        if any(x is not y for x, y in zip(values, afterwards, strict=True)):
+        if any(x is not y for x, y in zip(before, afterwards, strict=True)) or not all(
+            same_table(values[k], x) for k, x in tables.items()
+        ):
             raise Uncompilable("it writes into one of its arguments")
         leaves, structure = trees.flatten(result)
         return trees.build(structure, [self._handed_on(*pair) for pair in enumerate(leaves)])

@@ -98,6 +98,7 @@ class Compiled(Wrapper):
         self._hopeless: tuple[Entry, ...] = ()  # each matches calls that cannot be compiled
         self._budget, self._lessons, self._lock = Budget(), Lessons(), threading.RLock()
         self._warned = self._changed_state = False
+        self._shapes_of_arrays: set[Any] = set()  # of tables that `f` takes only as arrays
         self._shipped: cluster.Shipped | None = None
         self._shipped_check: Check | None = None
 
@@ -159,6 +160,22 @@ class Compiled(Wrapper):
             call = read_call(args, kwargs, self._rows)._replace(is_converted=True)
         if call.has_rows and any(is_lazy(leaf.value) for leaf in call.leaves):
             return self._on_cluster(call)
+        if not (shapes := tuple((k, x.shape) for k, x in call.tables().items())):
+            return self._by_any_means(call, args, kwargs)
+        arrays = call.with_tables_as_arrays
+        if shapes in self._shapes_of_arrays:
+            return self._by_any_means(call := arrays(), *call.arguments())
+        try:
+            return self._by_any_means(call, args, kwargs)
+        except Exception as error:  # `f` may be written for arrays, as `X[:, 0]` is
+            try:
+                result = self._by_any_means(call := arrays(), *call.arguments())
+            except Exception:
+                raise error from None
+            self._shapes_of_arrays.add(shapes)
+            return result
+
+    def _by_any_means(self, call: Call, args: Any, kwargs: Any) -> Any:
         if self._options.reduce == "mean" and not call.count_rows():
             raise ValueError("there are no rows to take the mean of")
         tried = self._programs
@@ -184,7 +201,7 @@ class Compiled(Wrapper):
         if isinstance(outcome, str | Exception) and not self._warned:
             self._warned = True
             message = f"{self.__name__} runs uncompiled, because {_reason(outcome)}"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         return result
 
     def _new_program(self, call: Call) -> Entry | Exception | None:

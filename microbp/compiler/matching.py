@@ -9,6 +9,7 @@ import numpy as np
 from microbp.arrays import trees
 from microbp.compiler.python import define
 from microbp.compiler.signature import Call, Kind, Leaf, is_value
+from microbp.compiler.tables import floats_of, is_table, same_table
 
 MISS = object()  # what an entry returns for a call that its program does not cover
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]
@@ -23,7 +24,7 @@ def same(x: Any, fixed: Any) -> bool:
         return float.hex(x) == fixed.hex()  # which tells −0 from 0, and not NaN from NaN
     if isinstance(fixed, tuple):
         return len(x) == len(fixed) and all(map(same, x, fixed))
-    return bool(x == fixed)
+    return same_table(x, fixed) if is_table(fixed) else bool(x == fixed)
 
 
 def _same_settings(x: Any, branch: trees.Branch) -> bool:
@@ -44,6 +45,7 @@ _NAMES = {
     "dense": np.ascontiguousarray,
     "empty": np.empty,
     "same": same,
+    "floats_of": floats_of,
     "same_settings": _same_settings,
     "copy": copy.copy,
 }
@@ -85,11 +87,14 @@ class Source:
     def check(self, name: str, leaf: Leaf) -> None:
         if leaf.kind is Kind.FIXED:
             if is_value(value := leaf.value):
-                value = value.copy() if isinstance(value, np.ndarray) else value
+                can_change = isinstance(value, np.ndarray) or is_table(value)
+                value = copy.deepcopy(value) if can_change else value
                 self.miss_if(f"not same({name}, {self.name_of(value)})")
             else:
                 self.miss_if(f"{name} is not {self.name_of(value)}")
             return
+        if leaf.table is not None:
+            self.lines.append(f"{name} = floats_of({name}, {self.name_of(leaf.table)})")
         shape = f"{name}.shape != {leaf.shape}"
         if leaf.kind is Kind.ROWS:
             shape = f"{name}.shape != (n, {listed(map(str, leaf.shape))})"

@@ -1,7 +1,7 @@
 """What a program assumes of a call: the structure of its arguments, and each leaf's kind."""
 
 import types
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from microbp.arrays import trees
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.lazy import is_lazy
 from microbp.arrays.shape import shape_of
+from microbp.compiler.tables import is_table
 from microbp.engine.node import Node
 
 
@@ -26,6 +27,7 @@ class Leaf(NamedTuple):
     kind: Kind
     value: Any
     is_index: bool = False  # integers that the program cannot take as floats
+    table: Any = None  # whose labels go with these numbers
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -82,6 +84,16 @@ class Call(NamedTuple):
         ]
         return self._replace(leaves=leaves)
 
+    def tables(self) -> dict[int, Any]:
+        return {k: x.value for k, x in enumerate(self.leaves) if is_table(x.value)}
+
+    def with_leaves(self, new: Mapping[int, Leaf]) -> "Call":
+        return self._replace(leaves=[new.get(k, x) for k, x in enumerate(self.leaves)])
+
+    def with_tables_as_arrays(self) -> "Call":
+        arrays = {k: _shared_leaf(np.asarray(x)) for k, x in self.tables().items()}
+        return self.with_leaves(arrays)._replace(is_converted=True)
+
     def count_rows(self) -> int:
         return next(len(leaf.value) for leaf in self.leaves if leaf.kind is Kind.ROWS)
 
@@ -120,7 +132,7 @@ def is_value(x: Any) -> bool:
     if type(x) is np.ndarray:
         return not x.dtype.hasobject
     kinds = (type(None), int, float, complex, str, bytes, range, slice, np.generic, np.dtype)
-    return isinstance(x, kinds) or type(x) is types.MethodType
+    return isinstance(x, kinds) or type(x) is types.MethodType or is_table(x)
 
 
 def _shared_leaf(x: Any) -> Leaf:
@@ -136,12 +148,9 @@ def _shared_leaf(x: Any) -> Leaf:
 
 
 def _is_plain_numbers(x: Any) -> bool:
-    """Whether an array would mean the same. With labels, gaps or a mask, it would not."""
-    if isinstance(x, np.bool_ | np.matrix | np.ma.MaskedArray | type):
+    """Whether an array would mean the same. With labels or a mask, it would not."""
+    if isinstance(x, np.bool_ | np.matrix | np.ma.MaskedArray | type) or is_table(x):
         return False
-    if hasattr(x, "axes") and hasattr(x, "isna"):  # of pandas
-        unlabelled = all(np.array_equal(axis, np.arange(len(axis))) for axis in x.axes)
-        return unlabelled and not np.any(np.asarray(x.isna()))
     return isinstance(x, float) or hasattr(x, "__array__")
 
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
@@ -46,11 +45,10 @@ def test_only_another_shape_traces_again(backend):
         x.astype("f4"),
         x.astype(">f8"),
         x[::-1],
-        pd.DataFrame(x),
     ]
     assert [fast(form, s) for form in forms for s in (2, np.float32(2), np.array(2.0))] == [
         110
-    ] * 21
+    ] * 18
     assert f.traces == 1
     assert [fast(x.T, 1), fast(x[0], 1), fast(x, 1), fast(x.T, 1), f.traces] == [55, 5, 55, 55, 3]
 

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import microbp as bp
+from microbp.arrays import steps
 from microbp.arrays.ops.op import ArrayOp
 from microbp.transforms import batches, passes, recording
 from tests.arrays.samples import SAMPLES

@@ -13,6 +13,7 @@ import numpy as np
 
 from microbp.compiler.matching import Source, same
 from microbp.compiler.python import define
+from microbp.compiler.tables import is_table
 
 _ATOMS = frozenset([float, int, bool, str, bytes, complex, range, type(None), types.CodeType,
                     *np.sctypeDict.values()]) - {np.void}  # fmt: skip
@@ -48,16 +49,11 @@ def _reader(path: str) -> Callable[[Any, Any], Any]:
     return define("holder, key", [f"return {path.format('holder', 'key')}"], dict(_NAMES))
 
 
-def is_labelled(x: Any) -> bool:
-    """Whether this is one of pandas' tables, columns or indexes."""
-    return hasattr(type(x), "__pandas_priority__") and hasattr(type(x), "equals")
-
-
 def is_data(x: Any) -> bool:
     """Whether a copy can stand for `x`, to be compared with it later."""
     if isinstance(x, np.ndarray):
         return not x.dtype.hasobject
-    return _is_plain(x) or isinstance(x, array.array | bytearray) or is_labelled(x)
+    return _is_plain(x) or isinstance(x, array.array | bytearray) or is_table(x)
 
 
 def _is_plain(x: Any, depth: int = 0) -> bool:
@@ -119,9 +115,8 @@ def check_of(
 
 def _test_of_data(source: Source, path: str, x: Any) -> str:
     kind = f"type(x := {path}) is {source.name_of(type(x))}"
-    if is_labelled(x):
-        name = "" if x.ndim > 1 else f" and x.name == {source.name_of(x.name)}"
-        return f"{kind} and x.equals({source.name_of(x.copy())}){name}"
+    if is_table(x):
+        return f"same({path}, {source.name_of(copy.deepcopy(x))})"
     kept = source.name_of(copied := _copied(x))
     if copied is x:
         return f"{path} is {kept} or same({path}, {kept})"

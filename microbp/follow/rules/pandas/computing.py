@@ -184,6 +184,17 @@ def _quantile(table: Any, q: float = 0.5) -> Any:
     return call(np.nanquantile, values_of(table), q)()
 
 
+def _describe(table: Any) -> Any:
+    def summary(x: Any) -> list[Any]:
+        quartiles = (_quantile(x, q) for q in (0.25, 0.5, 0.75))
+        return [x.count(), x.mean(), x.std(), x.min(), *quartiles, x.max()]
+
+    labels = _outline(table).describe() if table.ndim == 2 else None
+    if labels is None:
+        return labelled(pd.Series(0.0, [0], name=table.name).describe(), joined(summary(table)))
+    return labelled(labels, joined([summary(table[name]) for name in labels.columns]).T)
+
+
 def _shifted(table: Any, periods: int) -> Any:
     return moved(lambda table: table.shift(periods), (table,), {})
 
@@ -233,6 +244,7 @@ METHODS: dict[str, Function] = {
     "diff": lambda table, periods=1: table - _shifted(table, periods),
     "pct_change": lambda table, periods=1: table / _shifted(table, periods) - 1,
     "quantile": _quantile,
+    "describe": _describe,
     "cov": _between_columns(np.cov),
     "corr": _between_columns(np.corrcoef),
     "to_numpy": _as_numbers,
