@@ -8,7 +8,7 @@ import numpy as np
 from microbp.arrays import trees
 from microbp.arrays.shape import Shape, shape_of
 from microbp.compiler import graph
-from microbp.compiler.foreign import Foreign, Slot, key_of, replaced
+from microbp.compiler.foreign import Foreign, Slot, key_of, rehearsal, replaced
 from microbp.compiler.recorder import Recorder
 from microbp.compiler.traced import FLOAT, Traced, dtype_of, traced
 from microbp.engine.op import Op
@@ -30,7 +30,9 @@ def called(
     if shapes:
         call.shapes = list(shapes)
         return _picks(recorder, call, places, [FLOAT] * len(shapes))[1]
-    leaves, structure = trees.flatten(call.compute([recorder.value(x) for x in places]))
+    values = [recorder.value(x) for x in places]
+    with rehearsal():
+        leaves, structure = trees.flatten(call.compute(values))
     results = list(map(call.real, leaves))
     call.shapes = list(map(shape_of, results))
     call.kept = not op.partials and any(call.shapes)

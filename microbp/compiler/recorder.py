@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler import graph, interpreter
+from microbp.compiler.foreign import rehearsal
 from microbp.compiler.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
 
@@ -157,7 +159,8 @@ class Recorder:
                     continue
                 found = [values[k] for k in inputs]
                 is_input = form.op is graph.INPUT
-                self.remember(x, found[0] if is_input else interpreter.step(form, *found))
+                with rehearsal() if form.op in (graph.CALL, graph.LOOP) else nullcontext():
+                    self.remember(x, found[0] if is_input else interpreter.step(form, *found))
             waiting.pop()
         return values[place]
 

@@ -142,7 +142,7 @@ class Walk:
         elif type(x).__name__ in effects.COMPILED_FUNCTIONS:
             if not isinstance(owner := getattr(x, "__self__", None), types.ModuleType | type):
                 self._waiting.append((None, owner, _UNREAD if x.__name__ == "append" else None))
-        elif not isinstance(x, Operand):
+        elif not isinstance(x, Operand) and not hasattr(type(x), "_is_pure"):
             self._container(x)
             self._instance(x)
 

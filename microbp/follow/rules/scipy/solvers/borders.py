@@ -49,6 +49,7 @@ class Borders:
         """A continuous function changes less across the border than in a short way beside it."""
         relative = np.nanmax(abs(direction) / (abs(low) + abs(direction)))
         way = direction * (1e-9 / relative)
+        low, high = low - way / 1000, high + way / 1000  # at a tie, a value may lie halfway
         far_left, left, right, far_right = map(self._function, (low - way, low, high, high + way))
         beside = abs(far_left - left) + abs(far_right - right) + 1e-9 * abs(left)
         if np.any(abs(right - left) > beside + self._floor):

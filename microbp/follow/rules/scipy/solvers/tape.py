@@ -39,6 +39,8 @@ class Tape:
     `marks` are the places of values that change where the function may jump or bend.
     """
 
+    _is_pure = True  # so the compiler need not watch what it holds
+
     def __init__(
         self,
         lines: Sequence[Line],
