@@ -16,8 +16,8 @@ def has_nan(x: Number) -> bool:
 
 
 def _chain(x: Number, y: Number) -> Number:
-    product = x * y
-    if has_nan(product):
+    flat = (product := x * y).ravel("K")
+    if isnan(flat.dot(flat)):
         return np.where(np.isnan(product) & ((x == 0) | (y == 0)), 0.0, product)
     return product
 

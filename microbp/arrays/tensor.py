@@ -10,14 +10,18 @@ from microbp.arrays.array_like import Indexable, own_index
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.hints import TensorOperator
 from microbp.arrays.ops import moves
+from microbp.arrays.ops.products import matmul
 from microbp.arrays.protocols import FILL_ADVICE, constant_of
-from microbp.arrays.shape import shape_of
+from microbp.arrays.shape import Shape, shape_of
+from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.engine.reverse import backward
 
 # mypy: disable-error-code=assignment
-_ZERO = np.array(0.0)
+_ZERO, _FLOAT = np.array(0.0), np.dtype(float)
+_OPERATORS = {op.kernel: op for op in (table.add, table.subtract, table.multiply, table.divide)}
+_OPERATORS[np.matmul] = matmul
 
 
 class Tensor(Node, Indexable):
@@ -106,6 +110,20 @@ class Tensor(Node, Indexable):
             picked = picked.copy()
         return steps.recorded(moves.take, (self,), (self._value,), picked, params)
 
+    def __matmul__(self, other: Any) -> Any:
+        if type(other) is Tensor and _are_factors(self.shape, other.shape):
+            return steps.apply(self, matmul, (self, other))
+        return super().__matmul__(other)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        """With a short way for an operator whose left side is an array of floats."""
+        x, op = args[0], _OPERATORS.get(ufunc)
+        is_short = op and method == "__call__" and type(x) is np.ndarray and not kwargs
+        if is_short and x.dtype is _FLOAT and x.ndim:  # noqa: SIM102
+            if op is not matmul or _are_factors(x.shape, self.shape):
+                return steps.apply(self, op, args)  # type: ignore[arg-type]
+        return super().__array_ufunc__(ufunc, method, *args, **kwargs)
+
     def __setitem__(self, index: Any, value: Any) -> NoReturn:
         raise TypeError(f"a Tensor cannot be changed in place. {FILL_ADVICE}")
 
@@ -134,6 +152,10 @@ class Tensor(Node, Indexable):
         if shape_of(array) != self.shape:
             raise ValueError(f"{what} must have shape {self.shape}, but has {shape_of(array)}")
         return array
+
+
+def _are_factors(left: Shape, right: Shape) -> bool:
+    return 0 < len(right) < 3 and left[-1:] == right[:1]
 
 
 def _summed(x: Number, y: Number) -> Number:

@@ -49,6 +49,9 @@ def _collect(tree: Any, leaves: list[Any]) -> Structure:
         leaves.append(tree)
         return None
     if isinstance(tree, (list, tuple)):
+        if _LEAVES.issuperset(map(type, tree)):
+            leaves += tree
+            return Branch(type(tree), None, (None,) * len(tree))
         return Branch(type(tree), None, tuple([_collect(part, leaves) for part in tree]))
     if isinstance(tree, dict):
         kind: type = OrderedDict if isinstance(tree, OrderedDict) else dict
@@ -80,12 +83,10 @@ def _fields(instance: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def build(structure: Structure, leaves: Iterable[Any]) -> Any:
-    return _fill(structure, iter(leaves))
+    return next(iter(leaves)) if structure is None else _fill(structure, iter(leaves))
 
 
-def _fill(structure: Structure, leaves: Iterator[Any]) -> Any:
-    if structure is None:
-        return next(leaves)
+def _fill(structure: Branch, leaves: Iterator[Any]) -> Any:
     return structure.make(
         [next(leaves) if child is None else _fill(child, leaves) for child in structure.children]
     )

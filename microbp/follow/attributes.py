@@ -1,5 +1,6 @@
 """The hooks on attributes: properties are followed, and tracked arrays left in them are settled."""
 
+import sys
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
 from types import FunctionType, ModuleType
@@ -21,13 +22,13 @@ from microbp.follow.tracked import CONSTANTS, is_tracked, mapped, plain, reaches
 _LAYOUT = frozenset({"shape", "ndim", "size", "dtype", "flags", "strides", "base", "itemsize"})
 _SPECIAL = {"item", "data", "astype", "__class__"}
 _ORDINARY = [frozenset(dir(Value)) - _SPECIAL, frozenset(dir(np.ndarray)) - _SPECIAL]
-_ABSENT = object()
+_ABSENT, _PACKAGE = object(), sys.modules["microbp"]
 
 
 def attribute(owner: Any, name: str) -> Any:
     """The hook on `owner.name`."""
     kind = type(owner)
-    if kind is ModuleType or kind is list:
+    if kind is ModuleType or kind is list or owner is _PACKAGE:
         value = getattr(owner, name)
     elif kind is Array or kind is Value:
         if name in _ORDINARY[kind is Array]:

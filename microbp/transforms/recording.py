@@ -41,7 +41,7 @@ class Recording:
         leaves, self.argument_structure = trees.flatten(argument)
         numbers = as_numbers(leaves, self.argument_structure, name)
         self._oldest = next_number()
-        self.inputs = [_fresh_input(x) for x in numbers]
+        self.inputs = list(map(_fresh_input, numbers))
         result = function(trees.build(self.argument_structure, self.inputs))
         for x in self.inputs:
             if x._adjoint is not None:
@@ -113,7 +113,7 @@ class Recording:
         adjoints = dict.fromkeys(self.inputs)
         for node, adjoint in reverse_pass(seeds, self._wanted, seen):
             if node in adjoints:
-                adjoints[node] = whole(adjoint)
+                adjoints[node] = adjoint if type(adjoint) is np.ndarray else whole(adjoint)
         return [zeros_like(x) if a is None else a for x, a in adjoints.items()]
 
     def transposed(self) -> "Recording":
@@ -126,6 +126,8 @@ class Recording:
 
     def handed_out(self, x: Number) -> Any:
         """A result as the caller gets it: a node, a float, or an array that is theirs alone."""
+        if type(x) is np.ndarray and x.ndim and not self._nested:
+            return x.astype(float, "C")
         if isinstance(x, Node):
             return x
         return new_leaf(_fresh(x), False) if self._nested else _fresh(x)
@@ -151,6 +153,8 @@ def _fresh(x: Number) -> Number:
 
 
 def _fresh_input(x: Number) -> Any:
+    if type(x) is np.ndarray:
+        return new_leaf(x.astype(float), True)
     if not isinstance(x, Node):
         return new_leaf(seen_of(x), True)
     node = copy_of(x, seen_of(x))

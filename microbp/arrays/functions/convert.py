@@ -21,6 +21,8 @@ _MUTABLE = 90  # the rank of the arrays of followed code, which are read as they
 
 def operand(x: Any) -> Number:
     """`x` in float64. A list or object array that holds nodes is stacked into one node."""
+    if type(x) is np.ndarray and x.dtype is _FLOAT64 and x.ndim:
+        return x
     if type(x) is float or (isinstance(x, Operand) and x._rank < Pair._rank):
         return x
     if isinstance(x := numeric(x), Pair):
