@@ -4,6 +4,7 @@ Where no check finds one, the zero rule would have changed nothing. A check stan
 and before whatever could swallow a NaN, such as a condition or a call to Python.
 """
 
+import math
 from dataclasses import replace
 
 from microbp.arrays.ops import moves, products
@@ -29,7 +30,7 @@ def checked(program: Graph, tainted: set[int] | None = None) -> Graph:
     """The graph with its checks. For a loop's body, `tainted` has the inputs that may need one."""
     is_whole, tainted = tainted is None, set(tainted or ())
     instructions: list[Instruction] = program.instructions[: program.inputs]
-    moved = {x: x for x in range(program.inputs)}
+    moved, outputs = {x: x for x in range(program.inputs)}, set(program.outputs)
 
     def check(values: tuple[int, ...] | list[int]) -> None:
         for x in tainted.intersection(values):
@@ -41,6 +42,10 @@ def checked(program: Graph, tainted: set[int] | None = None) -> Graph:
             continue
         if _swallows(form) or (form.op is table.where and operands[0] in tainted):
             check(operands)
+        elif form.op in (graph.SPREAD, graph.SCATTER) and is_whole and place in outputs:
+            entries = sum(math.prod(program.shape(x)) for x in tainted.intersection(operands))
+            if 2 * entries < math.prod(form.shape):  # the zeros need not be read
+                check(operands)
         suspect = form.op in CHAINS or not tainted.isdisjoint(operands)
         if form.op is graph.LOOP:
             loop = form.detail
@@ -54,5 +59,5 @@ def checked(program: Graph, tainted: set[int] | None = None) -> Graph:
         instructions.append((form, tuple(map(moved.get, operands, operands))))
     if is_whole:
         check(program.outputs)
-    outputs = list(map(moved.get, program.outputs, program.outputs))
-    return replace(program, instructions=instructions, outputs=outputs)
+    results = list(map(moved.get, program.outputs, program.outputs))
+    return replace(program, instructions=instructions, outputs=results)

@@ -9,7 +9,7 @@ import numpy as np
 
 from microbp.arrays.ops import linalg, moves, reductions
 from microbp.arrays.shape import Shape
-from microbp.compiler import graph, moving, queries
+from microbp.compiler import definite, graph, moving, queries
 from microbp.compiler.calls import called
 from microbp.compiler.elimination import signed_log_det
 from microbp.compiler.traced import FLOAT, MASK, WHOLE, Traced, dtype_of, traced
@@ -166,10 +166,20 @@ def _matmul(op: Op, x: Traced, y: Traced) -> Any:
 
 def _solve(a: Traced, b: Traced) -> Any:
     shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:]
+    if definite.suits(a):
+        return called(definite.SOLVE, (*definite.with_factor(a), b), {}, [shape])[0]
     return called(linalg.solve, (a, b), {}, [shape])[0]
 
 
+def _inverse_or_nan(a: Traced) -> Any:
+    if definite.suits(a):
+        return called(definite.INVERSE, definite.with_factor(a), {}, [a.shape])[0]
+    return linalg.guarded_inverse(a)
+
+
 def _signed_log_det(a: Traced) -> Any:
+    if definite.suits(a):
+        return called(definite.LOG_DET, definite.with_factor(a), {}, [(), ()])
     return called(signed_log_det, (a,), {}, [a.shape[:-2]] * 2)
 
 
@@ -200,6 +210,7 @@ _REWRITTEN: dict[Op, Callable[..., Any]] = {
     # Their kernels are written with other ops.
     **{op: op.kernel for op in (reductions.norm, reductions.logsumexp, reductions.softmax)},
     linalg.solve: _solve,
+    linalg.inverse_or_nan: _inverse_or_nan,
     linalg.det: lambda a: called(linalg.det, (a,), {}, [a.shape[:-2]])[0],
     linalg.det_sign: lambda a: _signed_log_det(a)[0],
     linalg.log_det: lambda a: _signed_log_det(a)[1],

@@ -28,6 +28,13 @@ def _solved_back(a: Number, adjoint: Number) -> Number:
 
 
 def _inverse_or_nan(a: Number) -> Number:
+    try:
+        return np.linalg.inv(a)
+    except np.linalg.LinAlgError:
+        return guarded_inverse(a)
+
+
+def guarded_inverse(a: Number) -> Number:
     """The inverse, with NaN for a singular matrix: its log determinant is −∞, and no error."""
     singular = _per_matrix(det_sign(a)) == 0
     return where(singular, np.nan, inverse(where(singular, np.eye(shape_of(a)[-1]), a)))
@@ -62,13 +69,18 @@ solve: ArrayOp = ArrayOp(
     lambda adjoint, h, a, b: -chain_matmul(_solved_back(a, adjoint), transposed(h)),
     lambda adjoint, h, a, b: _solved_back(a, adjoint),
 )
+inverse_or_nan = ArrayOp(
+    "inverse",
+    _inverse_or_nan,
+    lambda adjoint, h, a: -chain_matmul(transposed(h), chain_matmul(adjoint, transposed(h))),
+)
 det: ArrayOp = ArrayOp(
     "det", np.linalg.det, lambda adjoint, h, a: chain(_per_matrix(adjoint), _cofactors(h, a))
 )
 log_det = ArrayOp(
     "slogdet",
     lambda a: np.linalg.slogdet(a).logabsdet,
-    lambda adjoint, h, a: chain(_per_matrix(adjoint), transposed(_inverse_or_nan(a))),
+    lambda adjoint, h, a: chain(_per_matrix(adjoint), transposed(inverse_or_nan(a))),
 )
 det_sign = ArrayOp("det_sign", lambda a: np.linalg.slogdet(a).sign)
 is_regular = ArrayOp("is_regular", _is_regular)
