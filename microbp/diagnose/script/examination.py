@@ -77,8 +77,6 @@ def _why_no_steps(watch: Watch, ending: BaseException | None, seconds: float) ->
         )
     if ending is not None:
         return f"the script stopped {_crash(ending, watch.filename)}"
-    if "matrix(" in watch.source and "np." in watch.source:
-        return "no training step was found; np.matrix cannot be followed, so use np.array and @"
     return (
         "the script took no training step: no number was replaced by itself plus a step that is "
         "computed from it. The file must hold both the network and the lines that train it"

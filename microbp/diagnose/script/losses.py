@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays.ops.moves import unbroadcast
+from microbp.arrays.steps import whole_adjoints
 from microbp.diagnose.script.tape import MOVES, SUMS, Record, Site, cone, in_order
 from microbp.diagnose.script.training import Step, Training
 
@@ -129,9 +130,16 @@ def _cross_entropy(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
     for _ in range(7):  # Start from z if it can be found, since a saturated sigmoid has no slope.
         level = [x for record in level for x in record.parents if x.shape == a.shape][:8]
         for z in level:
-            if np.allclose(1 / (1 + np.exp(-np.asarray(z.value))), a.value, 1e-9, 1e-14):
+            is_alike = np.allclose(1 / (1 + np.exp(-np.asarray(z.value))), a.value, 1e-9, 1e-14)
+            if is_alike and (np.any(z.value) or _has_sigmoid_slope(a, z)):  # at 0, −z is alike too
                 return z, a.value - y, value
     return a, (p - y) / (p * (1 - p)), value
+
+
+def _has_sigmoid_slope(a: Record, z: Record) -> bool:
+    seeds = {a.node: np.ones(a.shape) if a.shape else 1.0}
+    slopes = dict(whole_adjoints(seeds, lambda node: node._number >= z.number))
+    return bool(np.allclose(slopes.get(z.node, 0.0), a.value * (1 - a.value)))
 
 
 def is_softmax(a: Record) -> bool:

@@ -74,7 +74,7 @@ def _version(training: Training, x: Record) -> Record | None:
     if x in training.aliases or x.kind in MOVES:
         return x if x in training.aliases else None
     near = (y for y in nearby(x, 3) if y in training.positions and y.shape == x.shape)
-    return next((y for y in near if not x.uses or x.line == y.line), None)
+    return next((y for y in near if x.marks == y.marks and (not x.uses or x.line == y.line)), None)
 
 
 def _parts(x: Any) -> Iterator[tuple[str, Any]]:

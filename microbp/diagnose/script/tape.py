@@ -95,7 +95,10 @@ def sources(record: Record) -> list[Record]:
 
 
 def nearby(record: Record, levels: int) -> Iterator[Record]:
-    """The record's sources, and those a few entrywise operations behind them, nearest first."""
+    """The record's sources, and those a few entrywise operations behind them, nearest first.
+
+    Behind an update lies only what it replaces, and not its step.
+    """
     level = sources(record)
     for _ in range(levels):
         yield from level
@@ -103,7 +106,7 @@ def nearby(record: Record, levels: int) -> Iterator[Record]:
             source
             for x in level
             if x.op and x.op.elementwise
-            for parent in x.parents
+            for parent in ([x.base] if x.base else x.parents)
             if parent.shape == x.shape
             for source in sources(parent)
         ]

@@ -23,12 +23,14 @@ from microbp.follow import hooks
 from microbp.follow.array import Array
 from microbp.follow.origins import module_of, name_of
 from microbp.follow.rewriter import Rewriter, compile_followed
+from microbp.follow.rules.numpy_matrix import Matrix
 
 _RATE_WORDS = re.compile(r"lr|rate|alpha|(?<![bh])eta|step|pace|learn", re.IGNORECASE)
 # Other packages draw, score and save. They are given plain numbers.
 _FOLLOWED = {"numpy", "scipy", "math", "builtins", "copy", "random", "functools", "operator"}
 _FOLLOWED |= {"itertools", "statistics", "collections", "typing", "abc", "dataclasses"}
 _NEED_THEIR_FRAME = (super, locals, globals, vars, eval, exec, dir)
+_ARRAYS = (Array, np.ndarray, Matrix, np.matrix)
 MOST_RECORDS, MOST_BYTES = 400_000, 1_200_000_000
 
 
@@ -83,7 +85,7 @@ class Watch:
         return ending
 
     def _record_of(self, x: Any) -> Record | None:
-        if type(x) in (Value, Array, np.ndarray) and isinstance(node := follow.frozen(x), Node):
+        if (type(x) is Value or type(x) in _ARRAYS) and isinstance(node := follow.frozen(x), Node):
             return self.tape.observe(node, (1,), 0)
         return None
 
@@ -91,9 +93,7 @@ class Watch:
         """Put a result on the tape, as made at the frame's place."""
         if self.stopped:  # the script has caught the first one
             raise Stop
-        node = (
-            x if type(x) is Value else follow.frozen(x) if type(x) in (Array, np.ndarray) else None
-        )
+        node = x if type(x) is Value else follow.frozen(x) if type(x) in _ARRAYS else None
         if not isinstance(node, Node):
             return None
         tape = self.tape
@@ -152,6 +152,9 @@ class Watch:
 
     def updating(self, owner: Any) -> Any:
         return _Updating(hooks.updating(owner), self._see)
+
+    def target(self, owner: Any) -> Any:
+        return _Whole(owner) if _holds_integers(owner) else hooks.target(owner)
 
     def stored(self, x: Any, name: Any, is_literal: bool) -> Any:
         frame = sys._getframe(1)
@@ -221,6 +224,20 @@ class Watch:
 def _is_new(x: Any, function: Any, args: Any) -> bool:
     """Whether an array is made from nothing but typed-in numbers, or a file."""
     return not any(type(a) is np.ndarray for a in (getattr(function, "__self__", None), *args))
+
+
+def _holds_integers(x: Any) -> bool:
+    return type(x) is np.ndarray and x.dtype.kind in "iu"
+
+
+class _Whole:
+    """Takes `a[i] = x` for an array of integers, such as predictions. Rounding has no slope."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __setitem__(self, index: Any, x: Any) -> None:
+        self.array[index] = follow.plain(x)
 
 
 class _Updating:
