@@ -14,6 +14,7 @@ from microbp.compiler.entry import make_entry
 from microbp.compiler.graph import Graph
 from microbp.compiler.kernel import DONE, GUARD_FAILED, Kernel, Run
 from microbp.compiler.matching import Entry
+from microbp.compiler.narrowing import narrowed
 from microbp.compiler.rolling import rolled
 from microbp.compiler.shortcuts import shortened
 from microbp.compiler.signature import Call, Kind
@@ -45,7 +46,7 @@ def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:
     if backend == "native":
         from microbp.compiler.native.arrays import driver
 
-        looped = shortened(rolled(program))
+        looped = narrowed(shortened(rolled(program)))
         if sum(min(math.prod(form.shape), 8) for form in looped.forms()) <= _MOST_NATIVE:
             return Kernel(partial(driver.build, looped, threads=threads or count_cores()))
     most = min(_MOST_SINGLE, _PER_NUMPY_CALL * len(program.instructions))
