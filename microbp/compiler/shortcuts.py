@@ -5,6 +5,7 @@ moves one entry at a time, whereas a window moves whole vectors.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -33,6 +34,7 @@ def shortened(program: Graph) -> Graph:
     known: dict[int, Origins] = {}
     indirect: set[int] = set()  # the moves with a gather among them
     budget = _MOST_ENTRIES
+    users = Counter(x for _, operands in program.instructions for x in operands)
 
     def value(x: int) -> Traced:
         if x < 0:
@@ -51,7 +53,9 @@ def shortened(program: Graph) -> Graph:
             if form.op in (graph.GATHER, graph.SPREAD) or not indirect.isdisjoint(operands):
                 indirect.add(place)
                 pieces = _pieces(found) if size >= _FEWEST else []
-                if 0 < len(pieces) <= min(_MOST_WINDOWS, size // 16):
+                # The many windows of a stencil share one join, and get none of their own.
+                is_shared = form.op is graph.WINDOW and users[operands[0]] > 2
+                if 0 < len(pieces) <= (1 if is_shared else min(_MOST_WINDOWS, size // 16)):
                     tiles = np.all(sum(positions >= 0 for _, positions in found) == 1)
                     parts = [(moving.window(value(x), a), b) for x, a, b in pieces]
                     op = graph.JOIN if tiles else graph.SCATTER
@@ -83,7 +87,8 @@ def _origins(
         for y, positions in known.get(x) or [(x, np.arange(len(at)))]:
             found.append((y, np.full(size, -1)))
             found[-1][1][at] = positions
-    return found if len(found) <= _MOST_WINDOWS else []
+    terms = sum(np.count_nonzero(positions >= 0) for _, positions in found)
+    return found if len(found) <= _MOST_WINDOWS and terms <= 2 * size else []
 
 
 def _pieces(origins: Origins) -> list[tuple[int, Window, Window]]:

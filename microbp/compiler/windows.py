@@ -8,6 +8,8 @@ import numpy as np
 
 from microbp.arrays.shape import Shape
 
+_BOUNDS = frozenset({int, type(None)})
+
 
 class Window(NamedTuple):
     """Entry (i, j, …) is number `offset + i * strides[0] + j * strides[1] + …` of a flat array."""
@@ -52,6 +54,18 @@ def whole(shape: Shape) -> Window:
 
 def sliced(shape: Shape, index: tuple[Any, ...]) -> Window:
     """What an index of integers, slices, None and `...` picks."""
+    key = [(x.start, x.stop, x.step) if type(x) is slice else x for x in index]
+    if all(type(x) is not tuple or _BOUNDS.issuperset(map(type, x)) for x in key):
+        return _remembered(shape, *key)
+    return _sliced(shape, index)
+
+
+@lru_cache(maxsize=4096)
+def _remembered(shape: Shape, *key: Any) -> Window:
+    return _sliced(shape, tuple(slice(*x) if type(x) is tuple else x for x in key))
+
+
+def _sliced(shape: Shape, index: tuple[Any, ...]) -> Window:
     named = len(index) - index.count(None) - index.count(...)
     if named > len(shape) or index.count(...) > 1:
         np.broadcast_to(0.0, shape)[index]  # raises NumPy's error

@@ -29,7 +29,7 @@ _blank, _FLOAT = object.__new__, np.dtype(float)
 class Array(Operand):
     """An array of tracked numbers, with NumPy's views and assignment. It passes for a Tensor."""
 
-    __slots__ = ("_cells", "_memory", "_node", "_origin", "_plain", "_seen")
+    __slots__ = ("_cells", "_memory", "_node", "_origin", "_plain", "_seen", "_whole")
     _rank = MUTABLE_RANK
 
     _node: Number  # its numbers when `_memory.writes` was `_seen`
@@ -38,6 +38,7 @@ class Array(Operand):
     _cells: Cells
     _origin: "tuple[Array, Move] | None"  # for a view with no cells yet, how to make them
     _plain: Any  # the same view of a shadow's buffer, once it is needed
+    _whole: "tuple[Array, Cells, Any] | None"  # for a large block: an array, its cells, the index
 
     if TYPE_CHECKING:  # `methods` adds an ndarray's members
 
@@ -68,9 +69,17 @@ class Array(Operand):
         """The numbers as they are now: a node, or a plain array if none is tracked."""
         memory = self._memory
         if memory is not None and memory.writes != self._seen:
-            self._node = self._of_kind(memory.ledger.gather(self._own_cells()))
+            self._node = self._gathered(memory.ledger)
             self._seen = memory.writes if isinstance(self._node, Operand) else -1
         return self._node
+
+    def _gathered(self, ledger: Ledger) -> Number:
+        """A stencil reads many large blocks of one array, which is then gathered only once."""
+        if self._whole is not None and has_ids(self._cells):
+            whole, cells, index = self._whole
+            if whole._cells is cells:
+                return whole._read()[index]
+        return self._of_kind(ledger.gather(self._own_cells()))
 
     def _of_kind(self, x: Number) -> Number:
         kind = self._shared().kind
@@ -83,7 +92,8 @@ class Array(Operand):
             self._memory = Memory(None, 0, dtype if dtype.kind in "biu" else None)
             if type(value) is not np.ndarray and isinstance(self._node, Tensor):
                 self._memory.traced = self._node
-            self._seen, self._cells, self._origin, self._plain = 0, None, None, None
+            self._seen = 0
+            self._cells = self._origin = self._plain = self._whole = None
         return self._memory
 
     def _note_use_of_order(self, order: str) -> None:
@@ -101,7 +111,7 @@ class Array(Operand):
         """What `move` makes of an untouched array. `node` is that result."""
         view = _blank(Array)
         view._node, view._memory, view._origin = node, self._shared(), (self, move)
-        view._seen, view._cells, view._plain = 0, None, None
+        view._seen, view._cells, view._plain, view._whole = 0, None, None, None
         return view
 
     def _own_cells(self) -> Cells:
@@ -145,7 +155,11 @@ class Array(Operand):
     def __getitem__(self, index: Any) -> Any:
         if self._memory is not None and self._memory.writes:
             if type(index) is int or not is_traced(index):
-                return self._moved(self._own_cells()[index])
+                cells = self._own_cells()
+                part = self._moved(cells[index])
+                if type(index) is tuple and _is_large_block(part, cells, index):
+                    part._whole = self, cells, index
+                return part
             if is_basic(index):
                 return self._moved(self._own_cells()[decided(index)])
             self._read()
@@ -192,10 +206,16 @@ class Array(Operand):
             self._node, self._seen = x, self._shared().writes
 
 
+def _is_large_block(part: Any, cells: Cells, index: tuple[Any, ...]) -> bool:
+    if type(part) is not Array or 2 * part._cells.size <= cells.size:
+        return False
+    return not part._cells.flags.forc and all(type(x) is slice for x in index)
+
+
 def on_cells(cells: Cells, memory: Memory) -> Array:
     array = _blank(Array)
     array._cells, array._memory, array._seen = cells, memory, -1
-    array._node = array._origin = array._plain = None
+    array._node = array._origin = array._plain = array._whole = None
     memory.writes = memory.writes or 1
     return array
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -246,3 +247,23 @@ threading.Thread(target=work).start()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout == "100000.0\n", done.stderr
+
+
+def test_a_large_block_sees_later_writes_and_a_new_shape(route):
+    def f(x):
+        u = x.copy()
+        u[0, 0] = 2 * x[1, 1]
+        block = u[1:, 1:]
+        first = block.sum()
+        u[2, 2] = x[0, 1] ** 2
+        second = block.sum()
+        u.shape = (-1,)
+        u[-1] = 0.0
+        return first + second + block.sum()
+
+    x, expected = rng.normal(size=(5, 5)), np.zeros((5, 5))
+    expected[1:, 1:] = 3
+    expected[2, 2], expected[0, 1], expected[4, 4] = 1, 4 * x[0, 1], 2
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of assigning to `shape`
+        assert_allclose(route(bp.grad(f))(x), expected)
