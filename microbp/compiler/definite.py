@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.ops import linalg
+from microbp.arrays.ops import linalg, triangles
 from microbp.arrays.ops.op import ArrayOp
 from microbp.compiler import graph
 from microbp.compiler.calls import called
@@ -21,24 +21,13 @@ _ROUNDING = 4 * np.finfo(float).eps
 _SMALLEST_PIVOT = 1e-5  # of the largest; nearer to singular, LAPACK's own verdict counts
 
 
-def _inverted(lower: Number) -> None:
-    """Invert a triangular matrix in place, by halves, so that most of the work is products."""
-    if (half := len(lower) // 2) < 16:
-        lower[...] = np.linalg.inv(lower.T).T  # an upper triangle needs no pivoting
-        return
-    first, corner, last = lower[:half, :half], lower[half:, :half], lower[half:, half:]
-    _inverted(first)
-    _inverted(last)
-    np.negative(last @ (corner @ first), corner)
-
-
 def _whitener(a: Number) -> Number:
     """The lower triangle W for which a⁻¹ = WᵀW, or zeros."""
     with suppress(np.linalg.LinAlgError):
         if (abs(a[0] - a[:, 0]) <= _ROUNDING * abs(a[0])).all() and _is_symmetric(a):
             pivots = (lower := np.linalg.cholesky(a)).diagonal()
             if pivots.min() > _SMALLEST_PIVOT * pivots.max():
-                _inverted(lower)
+                triangles.invert(lower)
                 return lower
     return np.zeros(a.shape)
 

@@ -81,6 +81,8 @@ class Foreign:
         """The results, as floats. A shape that depends on the values acts as a guard."""
         result = self.compute(inputs)
         plain = type(result) in (float, np.ndarray)
+        if type(result) is np.ndarray and result.dtype == float and [result.shape] == self.shapes:
+            return [result if result.ndim else float(result)]
         results = [self.real(x) for x in ([result] if plain else trees.flatten(result)[0])]
         if list(map(shape_of, results)) != self.shapes:
             raise GuardFailed

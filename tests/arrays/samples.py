@@ -14,6 +14,7 @@ from microbp.arrays.ops import (
     running,
     signals,
     spectra,
+    triangles,
 )
 from microbp.engine import table
 from microbp.engine.op import chain
@@ -147,6 +148,7 @@ SAMPLES = {
     linalg.det: [(np.linalg.det, regular(3, 3)), (np.linalg.det, regular(2, 1, 1))],
     linalg.is_regular: [(np.linalg.det, np.outer(anywhere(3), anywhere(3)))],
     linalg.log_det: [(lambda a: np.linalg.slogdet(a)[1], regular(2, 2, 2))],
+    linalg.inverse_or_nan: [(lambda a: np.linalg.slogdet(a)[1], regular(3, 3))],
     linalg.det_sign: [(lambda a: np.linalg.slogdet(a).sign * a, regular(3, 3))],
     elementwise.arcsinh: one(np.arcsinh),
     elementwise.arccosh: one(lambda x: np.arccosh(1 + x), positive),
@@ -170,6 +172,7 @@ SAMPLES = {
     signals.fourier: [(lambda x: abs(np.fft.fft(x)), anywhere(2, 3))],
     complex_forms.analytic: [(lambda x: np.sqrt(x + 1j).real, anywhere(3))],
     factors.cholesky: [(lambda a: np.linalg.cholesky(a + 3 * np.eye(3)), small(3, 3))],
+    triangles.lower_inverse: [(lambda a: np.linalg.cholesky(a + 3 * np.eye(4)), small(4, 4))],
     factors.qr: [(lambda a: np.linalg.qr(a).Q, regular(3, 3))],
     factors.pinv: [(lambda a: np.linalg.pinv(a[:2]), regular(3, 3))],
     factors.complex_logdet: [(lambda a: np.linalg.det(a + 1j).imag, regular(2, 2))],

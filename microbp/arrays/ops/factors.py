@@ -10,6 +10,7 @@ from microbp.arrays.ops.linalg import inverse, solve
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.ops.packed import Packed
 from microbp.arrays.ops.products import chain_matmul, transposed
+from microbp.arrays.ops.triangles import cholesky_formula, lower_inverse
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
 from microbp.engine.op import Number, chain
@@ -54,7 +55,10 @@ def to_triangle(share: Number, lower: bool) -> Number:
 def _cholesky_share(adjoints: list[Number], results: list[Number], a: Number) -> Number:
     upper = dagger(results[0])
     inner = lower_half(times(upper, adjoints[0]))
-    return to_triangle(solve(upper, dagger(solve(upper, inner))), lower=True)
+    if pairs.is_complex(upper):
+        return to_triangle(solve(upper, dagger(solve(upper, inner))), lower=True)
+    whitener = lower_inverse(results[0])
+    return to_triangle(times(transposed(whitener), inner, whitener), lower=True)
 
 
 def without_complement(adjoint: Number, basis: Number, k: int) -> tuple[Number, Number]:
@@ -119,7 +123,7 @@ def _logdet(a: Any) -> Any:
 largest_size = ArrayOp("largest_size", lambda a: a.max((-2, -1), keepdims=True, initial=0.0))
 free_of_basis = ArrayOp("free_of_basis", _check_free_of_basis)
 
-cholesky = Packed("cholesky", np.linalg.cholesky, _cholesky_share)
+cholesky = Packed("cholesky", np.linalg.cholesky, _cholesky_share, cholesky_formula)
 qr = Packed("qr", np.linalg.qr, _qr_share)
 pinv = Packed("pinv", np.linalg.pinv, _pinv_share)
 complex_logdet = Packed(

@@ -11,13 +11,25 @@ class ArrayOp(Op):
 
     The partials would fill a large matrix, so a rule gives their product with the adjoint: its
     input's share, before broadcasting is undone. An operation without rules has no derivative.
+
+    Two options serve native code. A kernel that `fills` takes `out`, a contiguous array for its
+    result, and keeps no input. A `formula` is the kernel written with other ops, or NotImplemented
+    for shapes that it does not suit. Wherever it gives ∞ or NaN, the kernel is asked.
     """
 
     elementwise = False
 
-    def __init__(self, name: str, kernel: Rule, *rules: Rule, symbol: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        kernel: Rule,
+        *rules: Rule,
+        symbol: str = "",
+        fills: bool = False,
+        formula: Rule | None = None,
+    ) -> None:
         super().__init__(name, kernel, *rules, symbol=symbol)
-        self.kernel = kernel
+        self.kernel, self.fills, self.formula = kernel, fills, formula
 
     def compute(self, args: Sequence[Number], **params: Any) -> Number:
         """The result on plain numbers: an array, or a Python number if it has no axes."""

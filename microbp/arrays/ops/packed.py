@@ -34,8 +34,8 @@ Layout = tuple[Part, ...]
 class Packed(ArrayOp):
     """A NumPy function `(a, **options)`, and its rule `(adjoints, results, a, **options)`."""
 
-    def __init__(self, name: str, function: Rule, rule: Rule) -> None:
-        super().__init__(name, self._kernel, self._share)
+    def __init__(self, name: str, function: Rule, rule: Rule, formula: Rule | None = None) -> None:
+        super().__init__(name, self._kernel, self._share, formula=formula)
         self._function, self._rule = function, rule
 
     def of(self, a: Number, *layout: Part, **options: Any) -> list[Number]:

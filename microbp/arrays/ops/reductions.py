@@ -77,7 +77,9 @@ def _logsumexp(x: Number, axes: Shape, keepdims: bool) -> Number:
     top = largest(x, axes=axes, keepdims=True)
     # Each largest entry adds exactly 1. Leaving one of them out of the sum keeps a tiny rest.
     ties = total(x == top, axes=axes, keepdims=True)
-    rest = total(table.where(x == top, 0.0, table.exp(x - top)), axes=axes, keepdims=True)
+    # Written as in `softmax`, a compiled gradient shares these exponentials.
+    below = x - top if type(x) is np.ndarray else table.gap(x, top)
+    rest = total(table.where(x == top, 0.0, table.exp(below)), axes=axes, keepdims=True)
     return reshaped(top + table.log1p(rest + (ties - 1)), reduced_shape(x, axes, keepdims))
 
 

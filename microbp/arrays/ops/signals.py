@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from microbp.arrays import pairs
 from microbp.arrays.kernels import has_nan
-from microbp.arrays.ops.moves import flip
+from microbp.arrays.ops.moves import flip, stack, take
 from microbp.arrays.ops.op import ArrayOp
-from microbp.arrays.ops.packed import Packed, Part
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number
 
@@ -30,7 +30,28 @@ def _convolved_back(adjoint: Number, x: Number, other: Number, full: bool) -> Nu
 
 def dft(z: Number, axis: int, sign: int) -> Number:
     """Σ z·e^(sign·2πi·jk/n) along an axis, with no factor in front."""
-    return fourier.of(z, Part(shape_of(z), True), axis=axis, sign=sign)[0]
+    if paired := pairs.is_complex(z):
+        z = stack(z.real, z.imag, axis=z.ndim)
+    h = fourier(z, axis=axis, sign=sign, paired=paired)
+    return pairs.paired(take(h, index=(..., 0)), take(h, index=(..., 1)))
+
+
+def _fourier(x: Number, axis: int, sign: int, paired: bool, out: Number = None) -> Number:
+    """The parts of a complex number lie along a last axis, as they do in NumPy's memory."""
+    z = np.ascontiguousarray(x, float).view(complex)[..., 0] if paired else np.asarray(x, float)
+    h = np.empty(z.shape, complex) if out is None else out.view(complex)[..., 0]
+    if sign < 0:
+        np.fft.fft(z, axis=axis, out=h)
+    else:
+        np.fft.ifft(z, axis=axis, norm="forward", out=h)
+    return h[..., None].view(float)
+
+
+def _fourier_share(
+    adjoint: Number, h: Number, x: Number, axis: int, sign: int, paired: bool
+) -> Number:
+    share = fourier(adjoint, axis=axis, sign=-sign, paired=True)
+    return share if paired else take(share, index=(..., 0))
 
 
 convolve: ArrayOp = ArrayOp(
@@ -39,10 +60,4 @@ convolve: ArrayOp = ArrayOp(
     lambda adjoint, h, x, y, full, chained: _convolved_back(adjoint, x, y, full),
     lambda adjoint, h, x, y, full, chained: _convolved_back(adjoint, y, x, full),
 )
-fourier = Packed(
-    "fft",
-    lambda z, axis, sign: (
-        np.fft.fft(z, axis=axis) if sign < 0 else np.fft.ifft(z, axis=axis, norm="forward")
-    ),
-    lambda adjoints, results, z, axis, sign: dft(adjoints[0], axis, -sign),
-)
+fourier: ArrayOp = ArrayOp("fft", _fourier, _fourier_share, fills=True)

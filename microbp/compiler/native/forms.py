@@ -47,6 +47,14 @@ def _wave(name: str, quarters: int) -> Form:
     return form
 
 
+def _hypot(x: Register, y: Register) -> Register:
+    if x.code.lanes == 1:
+        return x.from_libm("hypot", y)
+    square = x.times_plus(x, y * y)
+    is_safe = ((square > 1e-290) & (square < 1e290)) | ((x == 0.0) & (y == 0.0))
+    return (is_safe == 0.0).rarely(lambda: x.from_libm("hypot", y), square.intrinsic("sqrt"))
+
+
 def _sigmoid(x: Register) -> Register:
     e = _decay(x)
     return (x >= 0.0).choose(1.0, e) / (e + 1.0)
@@ -75,7 +83,7 @@ _OPERATORS = [table.add, table.subtract, table.multiply, table.divide, table.neg
 _OPERATORS += [table.less, table.less_equal, table.greater, table.greater_equal]
 _OPERATORS += [table.equal, table.not_equal]
 # These have the same name in `math` and in the C library.
-_BY_LANE = [table.expm1, table.log2, table.log10, table.power, table.hypot, table.sinh, table.cosh]
+_BY_LANE = [table.expm1, table.log2, table.log10, table.power, table.sinh, table.cosh]
 _BY_LANE += [
     table.tan,
     table.arcsin,
@@ -100,6 +108,7 @@ FORMS: dict[Op, Form] = {
     table.sin: _wave("sin", 0),
     table.cos: _wave("cos", 1),
     table.tanh: _libm("tanh", vector_math.tanh),
+    table.hypot: _hypot,
     table.sigmoid: _sigmoid,
     table.softplus: lambda x: _relu(x) + _log1p_up_to_1(_decay(x)),
     table.logaddexp: lambda x, y: _maximum(x, y) + _log1p_up_to_1(_decay(_gap(x, y))),
@@ -145,6 +154,6 @@ def length_of(op: Op) -> int:
     arity = len(op.partials) or getattr(op.kernel, "nin", 1)
     form(*[Register(code, "%x")] * arity)
     text = code.text()
-    if op in (table.sin, table.cos):  # their calls are rarely made
+    if op in (table.sin, table.cos, table.hypot):  # their calls are rarely made
         return text.count("\n")
     return text.count("\n") - 2 + 6 * text.count("fdiv") + _CALL * text.count("call double")

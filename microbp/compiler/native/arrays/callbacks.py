@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,17 @@ def _called(block: Block, function: Function, inputs: list[View], shapes: list[S
 
 
 def foreign(block: Block, call: Foreign, operands: Sequence[Array]) -> list[Array]:
+    def fill(inputs: list[Any], outputs: list[Any]) -> None:
+        QUIET.copy().run(call.op.kernel, *inputs, **call.options, out=outputs[0])
+
     def function(inputs: list[Any], outputs: list[Any]) -> None:
         # The op gets copies, because it may keep them.
         results = call([x.copy() if x.ndim else float(x) for x in inputs])
         for out, result in zip(outputs, results, strict=True):
             out[...] = result
 
-    return _called(block, function, list(map(block.view, operands)), call.shapes)
+    fills = getattr(call.op, "fills", False) and len(operands) == call.arity
+    return _called(block, fill if fills else function, list(map(block.view, operands)), call.shapes)
 
 
 def elementwise(block: Block, form: Form, operands: Sequence[Array]) -> Array:
@@ -80,11 +85,15 @@ def receiver(step: Callback) -> Callable[[bytes], bool]:
     openers = [_opener(view.window) for view in step.views + step.filled]
     function, inputs = step.function, len(step.views)
 
-    def receive(addresses: bytes) -> bool:
+    @lru_cache(maxsize=2)  # most calls find their buffers where they were before
+    def arrays_at(addresses: bytes) -> tuple[list[Any], list[Any]]:
         pairs = zip(openers, memoryview(addresses).cast("P"), strict=True)
         arrays = [opened(address) for opened, address in pairs]
+        return arrays[:inputs], arrays[inputs:]
+
+    def receive(addresses: bytes) -> bool:
         try:
-            function(arrays[:inputs], arrays[inputs:])
+            function(*arrays_at(addresses))
         except GuardFailed:
             return False
         return True

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.ops import moves
-from microbp.compiler import elimination, graph, lowering
+from microbp.arrays.ops import moves, running
+from microbp.compiler import elimination, expansions, graph, lowering
 from microbp.compiler.graph import Form, Graph, Loop
 from microbp.compiler.kernel import GUARD_FAILED, SAW_NAN
 from microbp.compiler.native.arrays import callbacks, operations
@@ -29,6 +29,10 @@ from microbp.engine import table
 _LONGEST_EXPRESSION = 60  # parts
 _DEEPEST = 20
 _WORTH_A_CALL = 1000  # entries
+_RUNNING = {moves.cumsum: table.add, running.cumprod: table.multiply}
+_WORTH_A_VECTOR = 8  # entries
+_QUICKER_IN_VECTORS = {table.exp, table.log, table.log1p, table.tanh, table.sin, table.cos}
+_QUICKER_IN_VECTORS |= {table.sigmoid, table.softplus, table.logaddexp}
 
 
 class Translation:
@@ -95,16 +99,20 @@ class Translation:
     def _suits_numbers(self, form: Form, operands: list[Any]) -> bool:
         if form.op is graph.WINDOW and not in_numbers(operands[0]):
             return False
+        if form.op in _QUICKER_IN_VECTORS and math.prod(form.shape) >= _WORTH_A_VECTOR:
+            return False
         moves_entries = (graph.WINDOW, graph.JOIN, graph.SCATTER, graph.GATHER, graph.SPREAD)
         positions = operands[1::2] if form.op in moves_entries else []
         if not all(in_numbers(x) and np.max(x) < 0 for x in positions):
             return False  # they are computed, and single numbers have no addresses
         return is_small(form.shape) and all(is_small(shape_of(x)) for x in operands)
 
-    def _check(self, x: Array) -> None:
+    def _check(self, x: Array, finite: bool = False) -> None:
         if shape := shape_of(x):
             x = self._step(Form(moves.total, (), tuple(range(len(shape)))), [x])
         total = self._block.numbers(x)
+        if finite:
+            total = self._tape.record(table.subtract, (total, total))
         is_number = self._tape.record(table.equal, (total, total))
         self._block.steps.append(Guard([is_number], truth=True, status=SAW_NAN))
 
@@ -115,6 +123,20 @@ class Translation:
         if op in elimination.WRITTEN_OUT and all(map(is_small, shapes)):
             numbers = list(map(self._block.numbers, operands))
             return lowering.run(self._tape, elimination.expanded(op, *shapes), numbers)
+        if op in _RUNNING and 0 not in shapes[0]:
+            loops = expansions.running(_RUNNING[op], shapes[0], form.detail.options["axis"])
+            return list(self.run(loops, operands, [None]))
+        has_formula = getattr(op, "formula", None) and len(operands) == form.detail.arity
+        if (
+            has_formula
+            and not self._careful
+            and (found := expansions.by_formula(form.detail, *shapes))
+        ):
+            stored = [x if in_numbers(x) else self._block.view(x) for x in operands]
+            (result,) = self.run(found, stored, [None])
+            result = result if in_numbers(result) else self._block.view(result)
+            self._check(result, finite=True)  # else the careful version calls the kernel
+            return [result]
         return callbacks.foreign(self._block, form.detail, operands)
 
     def _loop(self, loop: Loop, operands: list[Any]) -> list[Array]:

@@ -17,6 +17,7 @@ from microbp import follow
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
+from microbp.arrays.ops.triangles import cholesky_formula, substitution
 from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Operand, quietly
@@ -25,6 +26,8 @@ from microbp.follow.rules.scipy.linalg.solving import triangular
 from microbp.follow.rules.scipy.pullback import flat, is_traced
 from microbp.follow.rules.scipy.special.error import log_ndtr
 from microbp.follow.rules.scipy.special.op import BY_NAME
+
+_MARGIN = 1e6 * np.finfo(float).eps  # between the eigenvalues of a covariance
 
 
 def _array(x: Any) -> Number:
@@ -180,10 +183,19 @@ def _is_definite(matrix: Number) -> bool:
     if not np.isfinite(matrix).all():
         return False
     sizes = np.linalg.eigvalsh(matrix)
-    return bool(sizes[0] > 1e6 * np.finfo(float).eps * sizes[-1])
+    return bool(sizes[0] > _MARGIN * sizes[-1])
 
 
-_definite = ArrayOp("is_definite", _is_definite)
+def _clearly_definite(matrix: Number) -> Number:
+    """The traces of a matrix and of its inverse bound its eigenvalues."""
+    if (factor := cholesky_formula(matrix)) is NotImplemented:
+        return NotImplemented
+    whitener = substitution(factor, np.eye(len(matrix)), lower=True, transposed=False)
+    condition = (whitener * whitener).sum() * (factor * factor).sum()
+    return where(condition < 0.5 / _MARGIN, 1.0, math.nan) + 0.0 * matrix.sum()
+
+
+_definite = ArrayOp("is_definite", _is_definite, formula=_clearly_definite)
 
 
 def _whitening(self: Any, M: Any, cond: Any = None, rcond: Any = None, **options: Any) -> Any:

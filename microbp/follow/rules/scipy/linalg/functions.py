@@ -13,6 +13,7 @@ from microbp.arrays.ops.products import chain_matmul, transposed
 from microbp.arrays.pairs import paired
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand, Rule
+from microbp.follow.rules.scipy.linalg.exponential import formula
 from microbp.follow.rules.scipy.pullback import flat
 from microbp.follow.rules.scipy.refusal import refuse
 from microbp.follow.rules.scipy.solvers.implicit import Root
@@ -58,8 +59,8 @@ def _along(adjoint: Number, h: Number, a: Number, *direction: Number, **function
     return frechet(transposed(a), adjoint, **function)
 
 
-frechet: ArrayOp = ArrayOp("frechet", _frechet, _frechet_by_matrix, _along)
-matrix_function = ArrayOp("matrix_function", _value, _along)
+frechet: ArrayOp = ArrayOp("frechet", _frechet, _frechet_by_matrix, _along, formula=formula)
+matrix_function = ArrayOp("matrix_function", _value, _along, formula=formula)
 
 
 def _function(name: str, A: Any, *more: Any, **options: Any) -> Any:

@@ -10,6 +10,7 @@ from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.ops.products import chain_matmul
 from microbp.arrays.ops.products import transposed as swapped
+from microbp.arrays.ops.triangles import substitution
 from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule
@@ -48,8 +49,13 @@ def on_columns(solve: Rule, b: Number) -> Number:
     return moves.reshape(x, shape=x.shape[:-1])
 
 
-def _triangular(a: Number, b: Number, lower: bool, transposed: bool, unit: bool = False) -> Number:
-    return linalg.solve_triangular(a, b, int(transposed), lower, unit, check_finite=False)
+def _triangular(
+    a: Number, b: Number, lower: bool, transposed: bool, unit: bool = False, out: Number = None
+) -> Number:
+    x = linalg.solve_triangular(a, b, int(transposed), lower, unit, check_finite=False)
+    if out is not None:
+        out[...] = x
+    return x
 
 
 def _triangular_back(adjoint: Number, h: Number, a: Number, b: Number, **options: Any) -> Number:
@@ -64,7 +70,14 @@ def _triangular_matrix(adjoint: Number, h: Number, a: Number, b: Number, **optio
     )
 
 
-triangular: ArrayOp = ArrayOp("solve_triangular", _triangular, _triangular_matrix, _triangular_back)
+triangular: ArrayOp = ArrayOp(
+    "solve_triangular",
+    _triangular,
+    _triangular_matrix,
+    _triangular_back,
+    fills=True,
+    formula=substitution,
+)
 
 
 def _solve(a: Any, b: Any, lower: bool = False, **options: Any) -> Number:
