@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from microbp.compiler.native import vector_math
+from microbp.compiler.native import special_math, vector_math
 from microbp.compiler.native.ir import Function
 from microbp.compiler.native.register import Register
 from microbp.compiler.native.schedule import FUSED
@@ -128,7 +128,12 @@ FORMS: dict[Op, Form] = {
 # For ops from outside the table, by the name of the ufunc that is their kernel.
 _OF_UFUNCS: dict[str, Form] = {
     **{name: _intrinsic(name) for name in ("floor", "ceil", "trunc", "rint", "copysign")},
-    **{name: _libm(name) for name in ("cbrt", "exp2", "fmod", "erf", "erfc")},
+    **{name: _libm(name) for name in ("cbrt", "exp2", "fmod")},
+    **{name: _libm(name, getattr(special_math, name)) for name in ("erf", "erfc")},
+    **{
+        name: getattr(special_math, name)
+        for name in ("erfcx", "ndtr", "log_ndtr", "gammaln", "psi")
+    },
     **{f"arc{name}": _libm(f"a{name}") for name in ("sinh", "cosh", "tanh")},
 }
 
@@ -142,18 +147,24 @@ def form_of(op: Op) -> Form | None:
 
 def goes_by_lane(op: Op) -> bool:
     """Whether a vector takes one call to the C library for each lane."""
-    return length_of(op) > 2 * _CALL
+    return _calls(_text_of(op)) > 0
+
+
+def length_of(op: Op) -> int:
+    """About how long an op takes on a vector, in instructions."""
+    text = _text_of(op)
+    return text.count("\n") - 2 + 6 * text.count("fdiv") + _CALL * _calls(text)
+
+
+def _calls(text: str) -> int:
+    return 0 if "alloca" in text else text.count("call double")  # those of `rarely` do not count
 
 
 @cache
-def length_of(op: Op) -> int:
-    """About how long an op takes on a vector, in instructions."""
+def _text_of(op: Op) -> str:
     code = Function("", 2, set())
     form = form_of(op)
     assert form is not None
     arity = len(op.partials) or getattr(op.kernel, "nin", 1)
     form(*[Register(code, "%x")] * arity)
-    text = code.text()
-    if op in (table.sin, table.cos, table.hypot):  # their calls are rarely made
-        return text.count("\n")
-    return text.count("\n") - 2 + 6 * text.count("fdiv") + _CALL * text.count("call double")
+    return code.text()

@@ -44,7 +44,7 @@ _QUARTER_TURN = (
 WIDEST_ANGLE = 1e6
 
 
-def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
+def polynomial(x: Register, coefficients: Sequence[float]) -> Register:
     """c₀ + c₁x + …, with the even and odd terms apart so that their steps overlap."""
     square = x * x
     halves = []
@@ -65,7 +65,7 @@ def _split_exp(x: Register) -> tuple[Register, Register]:
     """A whole k and a small q such that eˣ = 2ᵏ(1 + q)."""
     k = x.times_plus(1 / math.log(2), _ROUNDER) - _ROUNDER
     r = k.times_plus(-_LN2_LOW, k.times_plus(-_LN2_HIGH, x))
-    return k, (r * r).times_plus(_polynomial(r, _EXP_TAIL), r)
+    return k, (r * r).times_plus(polynomial(r, _EXP_TAIL), r)
 
 
 def exp(x: Register) -> Register:
@@ -95,7 +95,7 @@ def _split_log1p(f: Register, tail: Sequence[float]) -> tuple[Register, Register
     """s and t such that log(1 + f) = f + st."""
     s = f / (f + 2.0)  # log(1 + f) = 2 artanh s, and 2s = f − sf
     square = s * s
-    return s, square.times_plus(_polynomial(square, tail), -f)
+    return s, square.times_plus(polynomial(square, tail), -f)
 
 
 def log(x: Register) -> Register:
@@ -132,8 +132,8 @@ def sine(x: Register, quarters: int) -> Register:
     for part in _QUARTER_TURN:
         r = k.times_plus(-part, r)
     square = r * r
-    odd = (x == 0.0).choose(x, (r * square).times_plus(_polynomial(square, _SINE_TAIL), r))
-    even = square.times_plus(_polynomial(square, _COSINE_TAIL), 1.0)
+    odd = (x == 0.0).choose(x, (r * square).times_plus(polynomial(square, _SINE_TAIL), r))
+    even = square.times_plus(polynomial(square, _COSINE_TAIL), 1.0)
     turns = k + (_ROUNDER + quarters)  # whose last two bits tell the quadrant
     h = (turns.on_bits(("and", 1), ("shl", 62)) == 0.0).choose(odd, even)
     return h * turns.on_bits(("and", 2), ("shl", 62), ("or", bits_of(1.0)))
