@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import trees
+from microbp.arrays.ops.packed import Part
 from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Op
@@ -34,7 +35,7 @@ def replaced(options: Any, change: Callable[[Any], Any]) -> Any:
 
 def key_of(options: Any) -> Hashable:
     """Equal for options that mean the same."""
-    if type(options) in (dict, list, tuple):
+    if type(options) in (dict, list, tuple, Part):
         parts = options.items() if type(options) is dict else options
         return type(options), *map(key_of, parts)
     if isinstance(options, np.ndarray):
