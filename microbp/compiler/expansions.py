@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from microbp.arrays.ops import factors, triangles
 from microbp.arrays.shape import Shape
-from microbp.compiler import moving
+from microbp.compiler import elimination, moving
 from microbp.compiler.foreign import Foreign
 from microbp.compiler.graph import Graph, Loop
 from microbp.compiler.recorder import Recorder
@@ -15,6 +16,9 @@ from microbp.compiler.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Op
 
+_ON_STACKS = {*elimination.WRITTEN_OUT, factors.cholesky, triangles.lower_inverse}
+_LONGEST_SIDE = 6  # of the matrices in a stack
+
 
 def _inputs(*shapes: Shape) -> tuple[Recorder, list[Traced]]:
     recorder = Recorder()
@@ -22,9 +26,38 @@ def _inputs(*shapes: Shape) -> tuple[Recorder, list[Traced]]:
     return recorder, [Traced(recorder, x, recorder.shape(x)) for x in places]
 
 
+def hasty(call: Foreign, shapes: list[Shape]) -> Graph | None:
+    """A graph that gives what the call does, wherever its results are finite."""
+    if len(shapes) != call.arity or 0 in map(math.prod, shapes):
+        return None
+    if call.op in _ON_STACKS and max(map(len, shapes)) > 2:
+        return _matrix_by_matrix(call, shapes)
+    return _by_formula(call, *shapes) if getattr(call.op, "formula", None) else None
+
+
+def _matrix_by_matrix(call: Foreign, shapes: list[Shape]) -> Graph | None:
+    sides = [shape[-2:] for shape in shapes]
+    if max(map(max, sides)) > _LONGEST_SIDE:
+        return None
+    is_written_out = call.op in elimination.WRITTEN_OUT
+    body = elimination.expanded(call.op, *sides) if is_written_out else _by_formula(call, *sides)
+    if body is None:
+        return None
+    recorder, inputs = _inputs(*shapes)
+    stack = np.broadcast_shapes(*(shape[:-2] for shape in shapes))
+    count = math.prod(stack)
+    rows = [
+        moving.reshape(moving.broadcast(x, stack + side), (count, *side))
+        for x, side in zip(inputs, sides, strict=True)
+    ]
+    results = moving.looped(Loop(body, count, 0, len(rows)), rows, recorder)
+    return recorder.graph(
+        len(rows), [moving.reshape(y, stack + y.shape[1:]).place for y in results]
+    )
+
+
 @lru_cache(maxsize=64)
-def by_formula(call: Foreign, *shapes: Shape) -> Graph | None:
-    """The formula of an `ArrayOp`, if it has one for these shapes."""
+def _by_formula(call: Foreign, *shapes: Shape) -> Graph | None:
     recorder, inputs = _inputs(*shapes)
     result = call.op.formula(*inputs, **call.options)  # type: ignore[attr-defined]
     if result is NotImplemented:

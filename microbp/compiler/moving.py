@@ -50,6 +50,13 @@ def broadcast(x: Traced, shape: Shape) -> Traced:
     return x if shape == x.shape else window(x, windows.whole(x.shape).broadcast(tuple(shape)))
 
 
+def slid(x: Traced, window_shape: Shape) -> Traced:
+    starts = (n - k + 1 for n, k in zip(x.shape, window_shape, strict=True))
+    shape, strides = (*starts, *window_shape), windows.whole(x.shape).strides * 2
+    steps = (step if n > 1 else 0 for n, step in zip(shape, strides, strict=True))
+    return window(x, Window(0, shape, tuple(steps)))
+
+
 def _located(x: Traced, shape: Shape, index: moves.Index) -> Window | Traced:
     """What an index picks from an array of this shape: a window, or else flat positions."""
     parts, plain = [], True

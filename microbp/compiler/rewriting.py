@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays import sliding
 from microbp.arrays.ops import linalg, moves, reductions
 from microbp.arrays.shape import Shape
 from microbp.compiler import definite, graph, moving, queries
@@ -203,6 +204,7 @@ _REWRITTEN: dict[Op, Callable[..., Any]] = {
     moves.stack: moving.stack,
     moves.concatenate: moving.concatenate,
     moves.scatter: moving.scatter,
+    sliding.windows: moving.slid,
     moves.frozen: lambda x: x,
     moves.cumsum: _cumsum,
     **{op: partial(_reduced, op) for op in graph.REDUCTIONS},

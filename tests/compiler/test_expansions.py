@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,9 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import microbp as bp
 
 pytest.importorskip("llvmlite")
-linalg, stats = pytest.importorskip("scipy.linalg"), pytest.importorskip("scipy.stats")
-special = pytest.importorskip("scipy.special")
-from microbp.compiler.native.arrays import callbacks  # noqa: E402
+pytest.importorskip("scipy")
+from scipy import interpolate, linalg, ndimage, signal, special, stats
+
+from microbp.compiler.native.arrays import callbacks
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 rng = np.random.default_rng(0)
@@ -109,7 +111,7 @@ def test_the_parameters_of_a_distribution_are_not_stretched(calls):
         slope += (df + 1) * y * y / (df * (df + y * y))
         assert_allclose(value, stats.t.logpdf(y, df).sum())
         assert_allclose(gradient, slope.sum(0) / 2)
-    assert max(calls) <= 3
+    assert max(calls, default=0) <= 3
 
 
 def test_elementwise_ops_on_arrays_that_are_stretched_in_different_ways():
@@ -127,3 +129,102 @@ def test_lengths_in_vectors_neither_overflow_nor_underflow():
     sizes = [0, 5e-324, 1e-200, 1e-150, 0.3, -7, 1e150, 1e300, np.inf, np.nan]
     x, y = np.meshgrid(sizes, sizes)
     assert_allclose(bp.compile(lambda x, y: np.hypot(x, y))(x, y), np.hypot(x, y), rtol=5e-16)
+
+
+def test_a_loop_that_factorises_is_built_once(calls):
+    def f(a):
+        for _ in range(30):
+            a = a + 0.1 * np.diag(np.linalg.eigvalsh(a))
+        return a
+
+    a = definite(4)
+    assert_allclose(bp.compile(f)(a), f(a))
+    assert len(calls) <= 3
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, k: np.convolve(k[0], x[0], "same"),
+        lambda x, k: signal.convolve2d(x, k, "same", "wrap"),
+        lambda x, k: signal.correlate2d(x, k, fillvalue=2),
+        lambda x, k: signal.fftconvolve(k, x, "valid"),
+        lambda x, k: signal.convolve(x[:2, :, None], k[:, None, :]),
+        lambda x, k: ndimage.correlate(x, k, mode="mirror"),
+    ],
+)
+def test_convolutions(f, calls):
+    x, k, dx, dk = (rng.normal(size=shape) for shape in [(9, 11), (3, 4)] * 2)
+    w = rng.normal(size=f(x, k).shape)
+
+    def cost(x, k):
+        return np.sum(w * f(x, k))
+
+    value, (by_x, by_k) = bp.compile(bp.value_and_grad(cost, (0, 1)))(x, k)
+    assert_allclose(value, cost(x, k))
+    assert_allclose(np.sum(by_x * dx), cost(x + dx, k) - value)  # it is linear in each
+    assert_allclose(np.sum(by_k * dk), cost(x, k + dk) - value)
+    assert not calls
+
+
+def test_stacks_of_small_matrices(calls):
+    def f(a, b):
+        return np.linalg.solve(a, b), np.linalg.det(a), *np.linalg.slogdet(a), np.linalg.cholesky(a)
+
+    a, b = np.array([definite(3) for _ in range(20)]), rng.normal(size=(2, 1, 3, 2))
+    fast = bp.compile(f)
+    for found, expected in zip(fast(a, b), f(a, b), strict=True):
+        assert_allclose(found, expected)
+    assert not calls
+    a[7] = 0
+    with pytest.raises(np.linalg.LinAlgError):
+        fast(a, b)
+
+
+def test_a_search_among_knots():
+    knots, y = np.arange(9.0), rng.normal(size=9)
+    x = np.concatenate([knots, rng.uniform(-1, 9, 40), [np.nan]])
+
+    def f(x, knots):
+        line = interpolate.PPoly(np.stack([y[1:], y[:-1]]), np.arange(9.0)[::-1])
+        return np.interp(x, knots, y) + np.interp(x, np.arange(9.0), y) + line(x)
+
+    assert_allclose(bp.compile(f)(x, knots), f(x, knots))
+
+
+def test_a_spline_is_read_and_differentiated(calls):
+    t, x = np.arange(12.0), rng.uniform(3, 8, 50)
+    gradient = bp.compile(bp.grad(lambda c, x: interpolate.BSpline(t, c, 3)(x).sum()))(
+        np.ones(8), x
+    )
+    assert_allclose(gradient, interpolate.BSpline.design_matrix(x, t, 3).sum(0).ravel())
+    assert not calls
+
+
+SIZES = np.concatenate([np.logspace(-300, 6, 40), np.arange(0.5, 13, 0.5), rng.uniform(0, 12, 150)])
+EXACT = {
+    "gammaln": lambda x: mpmath.loggamma(x).real,
+    "psi": mpmath.digamma,
+    "erf": mpmath.erf,
+    "erfc": mpmath.erfc,
+    "erfcx": lambda x: mpmath.exp(x * x) * mpmath.erfc(x),
+    "ndtr": mpmath.ncdf,
+    "log_ndtr": lambda x: mpmath.log1p(-mpmath.ncdf(-x)) if x > 0 else mpmath.log(mpmath.ncdf(x)),
+}
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_special_functions(name, calls):
+    function = getattr(special, name)
+    fast = bp.compile(lambda x: function(x))
+    x = np.concatenate([SIZES, [1 - 1e-9, 1 + 1e-9, 2 - 1e-9, 1.4616321449683622, 26.1, 37.3]])
+    x = x if name in ("gammaln", "psi") else np.concatenate([x, -x])
+    with mpmath.workprec(120):
+        expected = [float(EXACT[name](mpmath.mpf(k))) for k in x]
+    assert_allclose(fast(x), expected, rtol=2e-15, atol=1e-320)
+    assert_allclose([fast(k) for k in x], expected, rtol=2e-15, atol=1e-320)
+    edges = np.array(
+        [0, -0.0, -1, -2.25, -1e-9, -30.7, 1e200, -1e200, 1e308, np.inf, -np.inf, np.nan]
+    )
+    assert_allclose(fast(edges), function(edges), rtol=1e-13)
+    assert not calls

@@ -13,6 +13,7 @@ from microbp.arrays.ops.op import ArrayOp
 from microbp.engine.op import QUIET, Operand
 
 Function = Callable[..., Any]
+FORMULAS: dict[Function, Function] = {}  # see `ArrayOp`
 
 
 class Query(ArrayOp):
@@ -21,6 +22,8 @@ class Query(ArrayOp):
     def __init__(self, function: Function) -> None:
         super().__init__(getattr(function, "__name__", "query"), self._ask)
         self.function = function
+        if formula := FORMULAS.get(function):
+            self.formula = lambda *arrays, more, keywords: formula(*arrays, *more, **keywords)
 
     def _ask(self, *arrays: Any, more: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         return self.function(*arrays, *more, **keywords)

@@ -7,6 +7,7 @@ from microbp.arrays.kernels import has_nan
 from microbp.arrays.ops.moves import flip, stack, take
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import shape_of
+from microbp.arrays.sliding import convolved
 from microbp.engine.op import Number
 
 
@@ -59,5 +60,6 @@ convolve: ArrayOp = ArrayOp(
     _convolve,
     lambda adjoint, h, x, y, full, chained: _convolved_back(adjoint, x, y, full),
     lambda adjoint, h, x, y, full, chained: _convolved_back(adjoint, y, x, full),
+    formula=lambda x, y, full, chained: convolved(x, y, full),
 )
 fourier: ArrayOp = ArrayOp("fft", _fourier, _fourier_share, fills=True)

@@ -101,7 +101,12 @@ def _quantile(
     if not sizes[1]:
         return np.full((*shape_of(q), *result_shape), np.nan)[()]
     ordered = sort(shapes.reshape(shapes.transpose(x, [*kept, *axes]), sizes))
-    below, above, fraction = ask(_positions, ordered, q, method, skips_nan)
+    if skips_nan or isinstance(q, Operand):
+        below, above, fraction = ask(_positions, ordered, q, method, skips_nan)
+    else:  # the places are known, and a NaN is sorted last
+        below, above, fraction = _positions(np.zeros(sizes), q, method, skips_nan)
+        last = moves.frozen(ordered)[:, -1]
+        fraction = table.where(table.equal(last, last), fraction, np.nan)
     if isinstance(q, Operand):
         if method != "linear":
             raise NoRule(f"a quantile with method={method!r}, at a level that is a node")

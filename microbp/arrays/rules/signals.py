@@ -7,9 +7,10 @@ import numpy as np
 from microbp.arrays import pairs
 from microbp.arrays.functions import reductions, shapes
 from microbp.arrays.functions.convert import axes_of, numeric, operand
-from microbp.arrays.functions.queries import ask
+from microbp.arrays.functions.queries import FORMULAS, ask
 from microbp.arrays.ops import elementwise as rows
 from microbp.arrays.ops import moves, signals
+from microbp.arrays.ranking import knots_up_to
 from microbp.arrays.rules.registry import rule
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
@@ -28,6 +29,14 @@ def _ediff1d(x: Any, to_end: Any = None, to_begin: Any = None) -> Number:
 
 def _segments(x: Any, knots: Any) -> Any:
     return np.maximum(np.searchsorted(knots, x, "right") - 1, 0)
+
+
+def _segments_formula(x: Number, knots: Number) -> Number:
+    count = knots_up_to(x, knots)
+    return count if count is NotImplemented else table.maximum(count - 1.0, 0.0)
+
+
+FORMULAS[_segments] = _segments_formula
 
 
 @rule("interp")

@@ -126,18 +126,15 @@ class Translation:
         if op in _RUNNING and 0 not in shapes[0]:
             loops = expansions.running(_RUNNING[op], shapes[0], form.detail.options["axis"])
             return list(self.run(loops, operands, [None]))
-        has_formula = getattr(op, "formula", None) and len(operands) == form.detail.arity
-        if (
-            has_formula
-            and not self._careful
-            and (found := expansions.by_formula(form.detail, *shapes))
-        ):
-            stored = [x if in_numbers(x) else self._block.view(x) for x in operands]
-            (result,) = self.run(found, stored, [None])
-            result = result if in_numbers(result) else self._block.view(result)
-            self._check(result, finite=True)  # else the careful version calls the kernel
-            return [result]
-        return callbacks.foreign(self._block, form.detail, operands)
+        if self._careful or (formula := expansions.hasty(form.detail, shapes)) is None:
+            return callbacks.foreign(self._block, form.detail, operands)
+        results = self.run(formula, self._stored(operands), [None] * len(formula.outputs))
+        for x in (results := self._stored(results)):
+            self._check(x, finite=True)
+        return list(results)
+
+    def _stored(self, arrays: list[Array]) -> list[Array]:
+        return [x if in_numbers(x) else self._block.view(x) for x in arrays]
 
     def _loop(self, loop: Loop, operands: list[Any]) -> list[Array]:
         block, tape, body = self._block, self._tape, loop.body

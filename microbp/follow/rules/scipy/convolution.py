@@ -1,13 +1,13 @@
 """Convolution in any number of dimensions, for `scipy.signal` and `scipy.ndimage`."""
 
-from typing import Any
-
-import numpy as np
+import math
 
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
+from microbp.arrays.sliding import convolved
 from microbp.engine.op import Number
-from microbp.engine.table import where
+
+_MOST_TERMS = 300  # in a sum; with more, a Fourier transform is quicker
 
 
 def flipped(x: Number) -> Number:
@@ -35,12 +35,9 @@ def _second_share(
     return convolve(*pair, mode="valid", method=method)
 
 
+def _formula(x: Number, y: Number, mode: str, method: str) -> Number:
+    return convolved(x, y, mode == "full", math.inf if method == "direct" else _MOST_TERMS)
+
+
 # In "valid" mode, the first input is the larger.
-convolve: ArrayOp = ArrayOp("convolve_nd", _kernel, _first_share, _second_share)
-
-
-def padded(x: Number, widths: Any, mode: str, fill: Number = 0.0) -> Number:
-    """As `np.pad`."""
-    places = np.pad(np.arange(1, x.size + 1).reshape(x.shape), widths, mode)  # type: ignore[call-overload]
-    entries = moves.take(moves.reshape(x, shape=(x.size,)), index=(places - 1,))
-    return where(places == 0, fill, entries) if mode == "constant" else entries
+convolve: ArrayOp = ArrayOp("convolve_nd", _kernel, _first_share, _second_share, formula=_formula)

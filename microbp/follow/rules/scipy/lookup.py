@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from microbp.arrays.ops.moves import scatter
 from microbp.arrays.ops.op import ArrayOp
 from microbp.engine.op import Number
 
@@ -16,7 +17,13 @@ rows: ArrayOp = ArrayOp(
     "rows",
     lambda table, places: table[np.asarray(places, int)],
     lambda adjoint, h, table, places: _added(adjoint, places, count=table.shape[0]),
+    formula=lambda table, places: table[places.astype(int)],
 )
 _added: ArrayOp = ArrayOp(
-    "add_rows", _added_up, lambda adjoint, h, values, places, count: rows(adjoint, places)
+    "add_rows",
+    _added_up,
+    lambda adjoint, h, values, places, count: rows(adjoint, places),
+    formula=lambda values, places, count: scatter(
+        values, indices=[(places.astype(int),)], shape=(count, *values.shape[places.ndim :])
+    ),
 )

@@ -9,10 +9,11 @@ from scipy.ndimage import _filters
 
 from microbp import follow
 from microbp.arrays.functions.convert import operand
+from microbp.arrays.sliding import padded
 from microbp.engine.op import Number, Rule
 from microbp.follow.rules import in_place
 from microbp.follow.rules.scipy.calls import arguments_of
-from microbp.follow.rules.scipy.convolution import convolve, flipped, padded
+from microbp.follow.rules.scipy.convolution import convolve, flipped
 from microbp.follow.rules.scipy.refusal import refuse
 
 _MODES = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}

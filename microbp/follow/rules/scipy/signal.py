@@ -10,8 +10,9 @@ from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.pairs import paired
 from microbp.arrays.shape import shape_of
+from microbp.arrays.sliding import padded
 from microbp.engine.op import Number, chain
-from microbp.follow.rules.scipy.convolution import convolve, flipped, padded
+from microbp.follow.rules.scipy.convolution import convolve, flipped
 from microbp.follow.rules.scipy.pullback import flat
 
 

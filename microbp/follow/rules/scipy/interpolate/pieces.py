@@ -7,9 +7,10 @@ import numpy as np
 
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
+from microbp.arrays.ranking import knots_up_to
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, one
-from microbp.engine.table import where
+from microbp.engine.table import maximum, minimum, where
 from microbp.follow.rules.scipy.lookup import rows
 
 
@@ -18,7 +19,13 @@ def _interval(knots: Number, x: Number, first: int, last: int) -> Number:
     return np.clip(np.searchsorted(sign * knots, sign * x, "right") - 1, first, last)
 
 
-interval = ArrayOp("interval", _interval)
+def _interval_formula(knots: Number, x: Number, first: int, last: int) -> Number:
+    sign = where(knots[-1] < knots[0], -1.0, 1.0)
+    count = knots_up_to(sign * x, sign * knots)
+    return count if count is NotImplemented else minimum(maximum(count - 1.0, first), last)
+
+
+interval = ArrayOp("interval", _interval, formula=_interval_formula)
 
 
 def _within(x: Number, low: Number, high: Number) -> Number:
