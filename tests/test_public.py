@@ -8,6 +8,7 @@ from pathlib import Path
 import microbp as bp
 
 PINNED = Path(__file__).with_name("public_names.txt")
+HOMEWORK = Path(__file__).parents[1] / "examples" / "homework.py"
 
 
 def signature(function):
@@ -33,7 +34,7 @@ def surface():
     run = bp.backprop(*problem)
     things = [x, bp.Tensor([1.0]), net, run, bp.fit(*problem, steps=1), bp.compile(abs)]
     things += [bp.check(*problem), bp.gradcheck(bp.exp, 1.0), bp.find_nan(x.log())]
-    things += [bp.diagnose(lambda thetas, X, Y, ridge: thetas)]
+    things += [bp.diagnose(lambda thetas, X, Y, ridge: thetas), bp.diagnose(HOMEWORK)]
     things += [bp.draw(x), bp.draw_network(run), bp.explain(run)]
     things += [bp.nn.Neuron(1), bp.nn.Layer(1, 1), bp.nn.MLP(1, [1])]
     things += [bp.optim.SGD([x], 0.1), bp.optim.Adam([x])]

@@ -41,17 +41,19 @@ class Truth:
         self.sizes = np.unique(np.concatenate([*tops, [0.0, np.inf]]))
         self.scales, self.tolerance = np.array(sorted(set(scales)))[:, None], tolerance
 
-    def has(self, x: Any) -> bool:
-        top = largest(x, 3)
+    def has_multiple(self, x: Any, top: Any = None) -> bool:
+        if (profile := _profile(x, largest(x, 2) if top is None else top)) is None:
+            return False
+        return bool((abs(self.profiles / profile - 1).max(1) < 10 * self.tolerance).any())
+
+    def has(self, x: Any, count: int = 3) -> bool:
+        """Whether it is a multiple of an adjoint, or so many of its largest entries are true."""
+        top = largest(x, count)
         if not len(top) or not 0 < top[0] < np.inf or top[0] == 1:  # as in a mask
             return False
-        profile = _profile(x, top)
-        if (
-            profile is not None
-            and (abs(self.profiles / profile - 1).max(1) < 10 * self.tolerance).any()
-        ):
+        if self.has_multiple(x, top):
             return True
-        wanted = top[top > 0] / self.scales
+        wanted = top[top > (1e-3 * top[0] if count > 3 else 0)] / self.scales
         tolerance = self.tolerance if len(top) > 1 else self.tolerance / 100
         at = np.searchsorted(self.sizes, wanted * (1 - tolerance)).clip(0, len(self.sizes) - 1)
         return bool((self.sizes[at] <= wanted * (1 + tolerance)).all(1).any())
@@ -67,7 +69,7 @@ def truth_of(
             found += [
                 whole(record.node._made_by.share(i, adjoint, record.value, record.seen))
                 for i, x in enumerate(record.operands)
-                if x in adjoints and x.uses > 1
+                if x in adjoints and (x.uses > 1 or x.kind in MOVES)
             ]
     if loss.kind == "cross-entropy":  # which is seeded at z
         found += [x * (2 + 2 * np.cosh(z.value)) for z, x in loss.seeds[o.step].items()]
@@ -109,16 +111,18 @@ def blame(
         is_wrong[p.positions] = True
     bad = [u for u in step.updates if is_wrong[training.positions[u]].any()]
 
-    def behind(ends: Iterable[Record]) -> set[Record]:
-        ends = set(ends)
-        return cone(ends, lambda x: x in ends or (x in step.live and x not in forward))
+    def behind(ends: Iterable[Record], vouched_for: bool = False) -> set[Record]:
+        ends, inside = set(ends), step.live - forward
+        if vouched_for:  # a zero hides what it is made of, and so does a norm that clips
+            inside = {x for x in inside if x.kind not in ("sqrt", "norm") and np.any(x.value)}
+        return cone(ends, (ends | inside).__contains__)
 
     matched: set[Record] = set()
     carrying: set[Record] = set()
     sound: set[Record] = set()
     for x in step.used:
         if x not in forward or x in errors:
-            if x.kind not in MOVES and truth.has(x.value):
+            if x.kind not in MOVES and truth.has(x.value, 256):
                 matched.add(x)
             if x in matched or x in errors or not carrying.isdisjoint(x.operands):
                 carrying.add(x)
@@ -130,8 +134,9 @@ def blame(
     for p in o.right:
         is_right[p.positions] = True
     of_wrong = behind(bad)
-    of_right = behind(u for u in step.updates if is_right[training.positions[u]].all())
-    cleared = behind(matched) | of_right | sound
+    good = [u for u in step.updates if is_right[training.positions[u]].all()]
+    of_right = behind(good, True)
+    cleared = behind(matched, True) | of_right | sound
     carrying = carrying or {x for x in step.used if x not in forward}
     culprits = in_order((of_wrong & carrying) - cleared - forward)
     spoilt: set[Record] = set()
@@ -150,7 +155,7 @@ def blame(
         in_order((of_wrong & step.live) - of_right - forward), key=lambda x: x not in carrying
     )
     if o.move.adaptive:  # the optimiser's own numbers are no adjoints, for right parameters either
-        shared = set(lines([*of_right - of_wrong, *bad]))
+        shared = set(lines([*behind(good) - of_wrong, *bad]))
         origins = [x for x in origins if line_of(x, protected) not in shared]
     if all(p in o.scales for p in o.wrong) or not origins:
         # Only a size or a sign is off, which no comparison of directions can place.
@@ -182,11 +187,13 @@ def blame(
     ]
     feeders = [x for x in in_order(inputs) if x in carrying and x not in spoilt]
     early = [y for x in origins for z in x.parents for y in sources(z) if y in step.updates]
-    ranked = (
-        lines(origins)[:2] + lines(early)[:1] + lines(helpers[::-1])[:2] + lines(feeders[::-1])[:1]
-    )
+    depth = len(origins[0].site.lines)
+    callers = [x.site.lines[depth - 1] for x in helpers[-1:] if len(x.site.lines) > depth]
+    ranked = lines(origins)[:2] + lines(early)[:1] + lines(helpers[::-1])[:2] + callers
+    ranked += lines(feeders[::-1])[:1]
     ranked += lines(origins) + lines(culprits) + lines(helpers) + lines(bad) + lines(alone[::-1])
-    return Blame(ranked, lines(origins), set(lines([*culprits, *bad])), lines(early), set(culprits))
+    affected = set(lines([*culprits, *bad]))
+    return Blame(ranked, lines(origins), affected, lines(early), set(culprits))
 
 
 def _scales_by(x: Record, ratios: set[float]) -> bool:

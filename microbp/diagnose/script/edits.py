@@ -39,6 +39,8 @@ class Editor:
         self.names = list(
             dict.fromkeys([*map(text, places), *(x.arg for x in nodes if isinstance(x, ast.arg))])
         )
+        constants = (x for x in nodes if isinstance(x, ast.Constant) and type(x.value) is float)
+        self.floats = list(dict.fromkeys(map(text, constants)))
         self.known = {name: x for name in self.names if (x := value(name)) is not None}
         self.counts = [
             name
@@ -147,6 +149,7 @@ class Editor:
                 yield Swap(node, text(array), "transpose_missing")
             case ast.Constant(int() | float() as n) if not isinstance(n, bool):
                 yield from (Swap(node, str(k)) for k in (0, 1, 2, 3) if k != n and abs(k - n) <= 1)
+                yield from (Swap(node, other) for other in self.floats if isinstance(n, float))
             case ast.Call(ast.Attribute(_, "sum" | "mean" as name) as function, args):
                 other = text(function)[: -len(name)] + ("mean" if name == "sum" else "sum")
                 yield Swap(node, other + text(node)[len(text(function)) :], "mean_and_sum_mixed")
@@ -229,6 +232,8 @@ class Editor:
                 yield Swap(
                     node, f"({self.text(node.left.left)}) * {slope}", "slope_of_other_activation"
                 )
+        if isinstance(node, ast.Call) and np.all((x >= 0) & (x <= 1)):  # half a sigmoid's slope
+            yield Swap(node, f"{text} * (1 - {text})")
         if not is_root:
             return
         yield Swap(node, f"-({text})")

@@ -14,7 +14,7 @@ from microbp.diagnose.script.reading import Reading
 from microbp.diagnose.script.tape import MOVES, Record, cone
 from microbp.diagnose.script.training import Training, discarded
 from microbp.diagnose.script.verdict import Verdict
-from microbp.diagnose.script.watching import MOST_RECORDS, Watch
+from microbp.diagnose.script.watching import MOST_RECORDS, MOST_STEPS, Watch
 
 _NO_LOSS = "it computes no loss, and no output of it is compared with a target"
 
@@ -32,9 +32,10 @@ def examine(
     literals: bool,
     seconds: float,
     wrong_before: list[str] | None = None,
+    steps: int = MOST_STEPS,
 ) -> Examination:
     """`wrong_before` names parameters: unless fewer are wrong this time, no line is looked for."""
-    watch = Watch(source, filename, literals)
+    watch = Watch(source, filename, literals, steps)
     ending = watch.run(seconds)
     with np.errstate(all="ignore"):
         training = Training(watch.tape, finished=ending is None)
@@ -106,8 +107,8 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
         wrong=[p.name for p in by_age if p in fit.wrong],
         right_lines=sorted(lines - reading.protected),
     )
-    first = (reading.implied or [fit.loss])[0].output
-    clues = Clues(float(np.abs(first.value).sum()), fit.loss.kind, reading.protected, updates)
+    outputs = [float(np.abs(x.output.value).sum()) for x in (*reading.implied[:1], fit.loss)]
+    clues = Clues(outputs, fit.loss.kind, reading.protected, updates)
     if lost := discarded(training):
         verdict.wrong, verdict.right, verdict.slip = (
             verdict.right + verdict.wrong,

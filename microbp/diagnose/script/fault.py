@@ -10,6 +10,7 @@ from microbp.diagnose.script.blame import Blame, Truth, blame, largest, truth_of
 from microbp.diagnose.script.comparison import Fit, Outcome
 from microbp.diagnose.script.parameters import Parameter
 from microbp.diagnose.script.reading import Reading
+from microbp.diagnose.script.training import descendants
 from microbp.diagnose.script.verdict import Verdict
 
 
@@ -17,7 +18,7 @@ from microbp.diagnose.script.verdict import Verdict
 class Clues:
     """What the search for a mend needs to know. It leaves its process, so it has no graph."""
 
-    outputs: float  # a sum of the first forward pass, which no mend may change
+    outputs: list[float]  # sums from the first forward pass, which no mend may change
     loss: str
     protected: set[int]  # the lines of the forward pass and of the loss
     updates: list[int]
@@ -28,6 +29,7 @@ class Clues:
     slopes: Truth | None = None  # those of the sigmoids and tanhs in the forward pass
     passes: int = 0  # how often the first update's line runs, until the step after the wrong one
     seen: dict[int, dict[float, bool]] = field(default_factory=dict)  # by line: a size, if wrong
+    carrying: set[int] = field(default_factory=set)  # the lines through which the error passes
     reshapes: bool = False  # whether a step has the wrong shape
     ratio: float | None = None  # by which a step of the right direction is off
     missing: dict[str, Any] = field(default_factory=dict)  # the steps that were never taken
@@ -61,6 +63,7 @@ def locate(reading: Reading, fit: Fit, verdict: Verdict, clues: Clues) -> None:
         found.lines = found.origins[:3] + clues.updates + found.lines
     clues.suspects = list(dict.fromkeys(reading.starts[line] for line in found.lines))
     clues.early_updates = [reading.starts[line] for line in found.early_updates]
+    clues.carrying = set(reading.lines(descendants(o.step.used, reading.errors)))
     verdict.lines = clues.suspects[:5]
     verdict.wrong_lines = sorted({reading.starts[line] for line in found.origins})
     verdict.affected_lines = sorted(

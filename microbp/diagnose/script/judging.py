@@ -16,6 +16,8 @@ from microbp.diagnose.script.processes import Died, forked
 from microbp.diagnose.script.text import Edit
 from microbp.diagnose.script.verdict import Verdict
 
+SEARCH = 2.2  # seconds of the processor's time for a mend; a slow script gets more
+
 
 def judge_source(
     source: str,
@@ -72,12 +74,12 @@ def judge_source(
         if on_verdict:
             on_verdict(verdict)
 
-        def check(edited: str, wrong: list[str] | None) -> Examination:
-            return examine(edited, filename, literals, 1 + 10 * work, wrong)
+        def check(edited: str, wrong: list[str] | None, steps: int) -> Examination:
+            return examine(edited, filename, literals, 1 + 10 * work, wrong, steps)
 
         # The search runs without `mend` too: an edit that works is the best sign of the line.
         edits, is_mended = mending.mend(
-            source, filename, found, check, min(2.2 + 3 * work, 16), deadline - 2 * work
+            source, filename, found, check, SEARCH + min(3 * work, 14), deadline - 2 * work
         )
         if is_mended:
             _take_in(verdict, source, edits)
@@ -87,17 +89,15 @@ def judge_source(
 
 def _import_libraries(source: str) -> None:
     """Import the installed packages that the script will, once for all its runs."""
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for name in (
-                [node.module or ""]
-                if isinstance(node, ast.ImportFrom)
-                else [x.name for x in node.names]
-            ):
-                with contextlib.suppress(Exception):  # the run itself will report it
-                    spec = importlib.util.find_spec(name.partition(".")[0])
-                    if spec and re.search(r"(site|dist)-packages", spec.origin or ""):
-                        importlib.import_module(name)
+    for node in ast.walk(ast.parse(source)):
+        names = [x.name for x in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom) and node.module:  # `signal` in `scipy` is a module
+            names = [node.module, *(f"{node.module}.{x.name}" for x in node.names)]
+        for name in names:
+            with contextlib.suppress(Exception):  # the run itself will report it
+                spec = importlib.util.find_spec(name.partition(".")[0])
+                if spec and re.search(r"(site|dist)-packages", spec.origin or ""):
+                    importlib.import_module(name)
 
 
 def _take_in(verdict: Verdict, source: str, edits: list[Edit]) -> None:

@@ -13,7 +13,7 @@ from microbp.arrays.steps import whole_adjoints
 from microbp.diagnose.script.tape import MOVES, SUMS, Record, Site, cone, in_order
 from microbp.diagnose.script.training import Step, Training
 
-LOSS_WORDS = re.compile(r"loss|cost|err|mse|sse|objective|\bJ\b|\bL\b", re.IGNORECASE)
+LOSS_WORDS = re.compile(r"(?i:loss|cost|err|mse|sse|objective)|\b[JL]\s*[-+]?(=|$)")
 Seeds = dict[Record, Any]
 
 
@@ -117,8 +117,12 @@ def error_records(found: Meetings) -> set[Record]:
 
 def forward_pass(training: Training, found: Meetings) -> set[Record]:
     """All that lies behind the outputs that meet a target."""
-    outputs = [m.output for m in _errors(found)]
-    return cone(outputs, training.state.__contains__) & training.state
+    return within_steps(training, {m.output for m in _errors(found)})
+
+
+def within_steps(training: Training, ends: set[Record]) -> set[Record]:
+    """What lies behind each end in its own step. An earlier step's velocity is no part of it."""
+    return {x for s in training.steps for x in cone(ends & s.live, s.live.__contains__) & s.live}
 
 
 def _cross_entropy(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
@@ -229,14 +233,27 @@ def _implied(kind: str, rule: Usual, by_step: dict[Step, list[Meeting]]) -> Loss
     return loss
 
 
-def computed_losses(training: Training, lines: list[str]) -> list[Loss]:
+def sent_back(training: Training, step: Step, errors: set[Record]) -> set[Record]:
+    """What is computed from an error that has passed through a weight, whatever it is called."""
+    carrying = errors & step.live
+    found: set[Record] = set()
+    for x in in_order(step.live):
+        if not carrying.isdisjoint(x.operands):
+            carrying.add(x)
+            is_weighted = x.kind not in SUMS and not training.aliases.isdisjoint(x.operands)
+            if is_weighted or not found.isdisjoint(x.operands):
+                found.add(x)
+    return found
+
+
+def computed_losses(training: Training, errors: set[Record], lines: list[str]) -> list[Loss]:
     """The single numbers at which a step's computing ends, and that no update needs."""
     losses: dict[Site, Loss] = {}
     for step in training.steps:
         spare = step.live.difference(step.used)
         consumed = {x for record in step.live for x in record.operands}
         extended = {x for r in spare for x in r.parents if x.site == r.site}
-        for x in in_order(spare - extended):
+        for x in in_order(spare - extended - sent_back(training, step, errors)):
             named = x.site.depth == 0 and LOSS_WORDS.search(lines[x.line - 1].split("=")[0])
             if (x.size == 1 and named) or (x not in consumed and (x.size == 1 or named)):
                 loss = losses.setdefault(x.site, Loss("computed", x))

@@ -13,8 +13,10 @@ from microbp.diagnose.script.fault import Clues
 from microbp.diagnose.script.processes import Died, forked
 from microbp.diagnose.script.screening import screened
 from microbp.diagnose.script.text import Edit, Text
+from microbp.diagnose.script.watching import MOST_STEPS
 
 _MOST_EDITS = 6
+Check = Callable[[str, list[str] | None, int], Examination]  # like `examine`
 
 
 def work_done() -> float:
@@ -26,7 +28,7 @@ def mend(
     source: str,
     filename: str,
     found: Examination,
-    check: Callable[[str, list[str] | None], Examination],
+    check: Check,
     work: float,
     deadline: float,
 ) -> tuple[list[Edit], bool]:
@@ -43,20 +45,27 @@ def mend(
             if edit.source in tried:
                 continue
             tried.add(edit.source)
-            try:
-                is_reordered = edit.slip == "updated_before_propagating"
-                after = forked(
-                    partial(check, edit.source, None if is_reordered else found.verdict.wrong)
-                )
-            except Died:
-                continue
-            if _is_better(after, found):
+            if after := _tried(edit, found, check):
                 source, found = edit.source, after
                 edits.append(edit)
                 break
         else:
             break
     return edits, found.verdict.ok
+
+
+def _tried(edit: Edit, found: Examination, check: Check) -> Examination | None:
+    """The edited script's examination, if it is better. Most edits fail in the first two steps."""
+    wrong = None if edit.slip == "updated_before_propagating" else found.verdict.wrong
+    try:
+        if wrong and found.verdict.steps > 2:
+            glance = forked(partial(check, edit.source, [], 2)).verdict
+            if "stopped" in (glance.error or "") or set(wrong) <= set(glance.wrong):
+                return None
+        after = forked(partial(check, edit.source, wrong, MOST_STEPS))
+    except Died:
+        return None
+    return after if _is_better(after, found) else None
 
 
 def _is_better(after: Examination, before: Examination) -> bool:
@@ -69,7 +78,7 @@ def _is_better(after: Examination, before: Examination) -> bool:
     # What was right pins down the loss. An edit must not make some other loss the right one.
     losses = {after.clues.loss, before.clues.loss}
     return (
-        math.isclose(after.clues.outputs, before.clues.outputs, rel_tol=1e-9)
+        any(map(math.isclose, after.clues.outputs, before.clues.outputs))
         and (
             len(losses) == 1
             or not old.right
@@ -93,7 +102,8 @@ def _candidates(text: Text, filename: str, found: Examination, seconds: float) -
     good, others = screened(text, filename, clues, seconds) if clues.truth else ((), ())
     signs = list(_other_assignments(text, clues))
     yield from signs if found.verdict.slip == "uphill" else ()
-    yield from itertools.chain(good, signs, others)
+    yield from itertools.islice(good, 3)
+    yield from itertools.chain(_other_bounds(text, clues), good, signs, others)
 
 
 def _helpers(text: Text, clues: Clues) -> list[int]:
@@ -140,6 +150,34 @@ def _reorderings(text: Text, clues: Clues) -> Iterator[Edit]:
             else:
                 yield Edit(text.moved(moved, block.end_lineno or 0), lines, slip)
                 yield Edit(text.moved([block], first - 1), lines, slip)
+                if isinstance(block, ast.AugAssign):  # it may write to what the update reads
+                    edited = Text(text.replaced(block.value, "own_step"))
+                    indent = text.lines[block.lineno - 1][: block.col_offset]
+                    edited.lines.insert(first - 1, f"{indent}own_step = {text.of(block.value)}")
+                    yield Edit("\n".join(edited.lines), lines, slip)
+
+
+def _other_bounds(text: Text, clues: Clues) -> Iterator[Edit]:
+    """A loop of the backward pass that stops one short, and a condition that lets in too much."""
+    suspects = _statements(text, clues.suspects[:4], clues)
+    for block in dict.fromkeys(x for s in suspects for x in text.enclosing(s)):
+        if not isinstance(block, ast.For | ast.If):
+            continue
+        if not clues.protected.isdisjoint(range(block.lineno, (block.end_lineno or 0) + 1)):
+            continue
+        for x in ast.walk(block.iter if isinstance(block, ast.For) else block.test):
+            match x:
+                case ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(1)):
+                    new = [text.of(left)]
+                case ast.Call(ast.Name("range"), [ast.Constant(1), stop]):
+                    new = [f"range({text.of(stop)})"]
+                case ast.Call(ast.Name("range"), [start, ast.Constant(0), ast.UnaryOp() as step]):
+                    new = [f"range({text.of(start)}, -1, {text.of(step)})"]
+                case ast.Compare(left, [_], [right]):
+                    new = [f"{text.of(left)} {op} {text.of(right)}" for op in ("==", ">", "<=")]
+                case _:
+                    continue
+            yield from (Edit(text.swapped(x, form), [block.lineno]) for form in new)
 
 
 def _resets(text: Text, clues: Clues) -> Iterator[Edit]:

@@ -105,11 +105,13 @@ def forgotten(
                         users[source].append(x)
                         steps[source].add(k)
     found = []
+    inner = cone((y for x in users for y in x.parents), lambda _: True)
     for root, used_by in users.items():
         made = {x.node.label for x in cone([root], lambda _: True) if x.kind == "leaf"}
         if len(steps[root]) < max(2, len(training.steps)) or not (root in names or root in paths):
             continue
-        if any(x.kind != "add" and not training.aliases.isdisjoint(x.operands) for x in used_by):
+        meets_weights = (x for x in used_by if not training.aliases.isdisjoint(x.operands))
+        if root in inner or any(x.kind != "add" for x in meets_weights):
             continue  # an input
         is_bias = all(x.kind == "add" for x in used_by) and ("random" in made or made == {"zeros"})
         is_named = _WEIGHT_WORDS.search(names.get(root) or paths[root])
@@ -124,6 +126,37 @@ def forgotten(
         if is_fixed and is_listed and x not in found and len(training.steps) > 1:
             found.append(x)
     return found
+
+
+def frozen_layer(
+    training: Training, forward: set[Record], names: Paths, is_sent_back: bool
+) -> list[Record]:
+    """The weights and biases of first layers that are run again at each step, and never updated.
+
+    A fixed layer may be meant. So it must be kept with the others, or have its error computed.
+    """
+    if len(training.steps) < 2:
+        return []
+    before, step = training.steps[:2]
+    start = before.updates[-1].number
+    inputs = {y for x in forward & step.live for y in x.parents} - training.state - training.aliases
+    again = {x for x in cone(inputs, lambda x: x.number > start) if x.number > start}
+    homes = {_holder(names[x]) for x in names if x in training.aliases} - {""}
+    found: list[Record] = []
+    for x in in_order(x for x in again if x.kind in ("matmul", "multiply", "add")):
+        roots = [z for y in x.parents for z in sources(y) if z in names]
+        roots = [z for z in roots if z.number < min(y.number for y in before.live) and z.marks]
+        if x.kind != "add":
+            named = [z for z in roots if _WEIGHT_WORDS.search(names[z])]
+            roots = named or roots * (x.kind == "matmul" and len(x.parents) == 1)
+        if x.kind != "add" or found:
+            found += [z for z in roots if is_sent_back or _holder(names[z]) in homes]
+    return list(dict.fromkeys(found))
+
+
+def _holder(path: str) -> str:
+    """The path of a list or a dict that holds layers."""
+    return path.partition("[")[0] if "[" in path else ""
 
 
 def overwritten(training: Training, errors: set[Record]) -> list[Record]:

@@ -7,8 +7,8 @@ from microbp.diagnose.script import losses
 from microbp.diagnose.script.blame import line_of
 from microbp.diagnose.script.comparison import tolerance_for
 from microbp.diagnose.script.losses import Loss
-from microbp.diagnose.script.parameters import best_paths, forgotten, parameters_of
-from microbp.diagnose.script.tape import MOVES, Record, cone
+from microbp.diagnose.script.parameters import best_paths, forgotten, frozen_layer, parameters_of
+from microbp.diagnose.script.tape import MOVES, Record
 from microbp.diagnose.script.training import Training
 from microbp.diagnose.script.watching import Watch
 
@@ -20,7 +20,10 @@ class Reading:
         self.paths = best_paths(training, watch.paths)
         meetings = losses.meetings(training)
         self.forward = losses.forward_pass(training, meetings)
-        if left_out := forgotten(training, self.forward, watch.names, self.paths):
+        errors = losses.error_records(meetings)
+        unused = any(losses.sent_back(training, s, errors) - {*s.used} for s in training.steps[:1])
+        left_out = frozen_layer(training, self.forward, watch.names | self.paths, unused)
+        if left_out := left_out or forgotten(training, self.forward, watch.names, self.paths):
             for root in left_out:
                 training.adopt(root)
             training.sweep()
@@ -28,7 +31,7 @@ class Reading:
             self.forward = losses.forward_pass(training, meetings)
         self.errors = losses.error_records(meetings)
         self.implied = losses.implied_losses(meetings, self.forward)
-        self.computed = losses.computed_losses(training, self.text)
+        self.computed = losses.computed_losses(training, self.errors, self.text)
         self._of_losses = self._behind(loss for loss in self.computed if loss.likely)
         self.forward = self.forward or self._of_losses
         self.parameters = parameters_of(training, self.forward, watch.names, self.paths)
@@ -53,8 +56,8 @@ class Reading:
         return list(dict.fromkeys(self.starts[line_of(x, self.protected)] for x in records))
 
     def _behind(self, found: Iterable[Loss]) -> set[Record]:
-        ends = [x for loss in found for seeds in loss.seeds.values() for x in seeds]
-        return cone(ends, self.training.state.__contains__) & self.training.state
+        ends = {x for loss in found for seeds in loss.seeds.values() for x in seeds}
+        return losses.within_steps(self.training, ends)
 
 
 def _statement_starts(source: str) -> list[int]:

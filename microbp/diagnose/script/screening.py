@@ -64,6 +64,7 @@ class _Screen:
     def __init__(self, text: Text, filename: str, clues: Clues, seconds: float) -> None:
         self.text, self.filename, self.clues = text, filename, clues
         self.ends = time.process_time() + seconds
+        self._kept = seconds / 2
         self.scores: dict[int, dict[Swap, float]] = {}
         self.insertions: list[Edit] = []
         self.visits = {
@@ -103,10 +104,11 @@ class _Screen:
             x = eval(_compiled(text), self._scope)  # noqa: S307 (the script's own expressions)
             if isinstance(x, list):
                 x = np.concatenate([np.ravel(part) for part in x]) if text.startswith("[") else None
-            x = np.asarray(x)
         except Exception:
             return None
-        return x if x.dtype.kind in "fib" else None
+        if not isinstance(x, np.ndarray | np.generic | int | float):  # `np.r_` would never end
+            return None
+        return np.asarray(x) if np.asarray(x).dtype.kind in "fib" else None
 
     def _editor(self, statement: ast.stmt) -> Editor:
         around = self.text.enclosing(statement)
@@ -121,10 +123,14 @@ class _Screen:
     def _visit(self, statement: ast.stmt) -> None:
         line, seen = statement.lineno, self.clues.seen.get(statement.lineno, {})
         whole = getattr(statement, "value", None)
-        if whole is None or any(
-            x.lineno <= n <= (x.end_lineno or 0)
-            for x in self._callees(whole)
-            for n in self.clues.updates
+        if (
+            whole is None
+            or not self._has_time_for(line)
+            or any(
+                x.lineno <= n <= (x.end_lineno or 0)
+                for x in self._callees(whole)
+                for n in self.clues.updates
+            )
         ):
             return
         roots = whole.elts if isinstance(whole, ast.Tuple) else [whole]
@@ -155,12 +161,18 @@ class _Screen:
         is_late = self.visits[line] > 2 and any(scores.values())
         for swap in list(scores):
             root, form = self._forms[swap]
-            if form and time.process_time() < self.ends and (scores[swap] or not is_late):
+            if form and self._has_time_for(line) and (scores[swap] or not is_late):
                 new = self.value(form)
                 if new is None or (merit := self._merit(new, before[root], line)) < 0:
                     del scores[swap]
                 else:
-                    scores[swap] += merit
+                    scores[swap] = scores[swap] + merit if merit > 1 else max(scores[swap], merit)
+
+    def _has_time_for(self, line: int) -> bool:
+        """The likeliest line may run last, so some time is kept for it."""
+        first = self.clues.suspects[0]
+        is_waiting = line != first and self.visits.get(first) == 0
+        return time.process_time() < self.ends - is_waiting * self._kept
 
     def _callees(self, expression: ast.expr) -> list[ast.FunctionDef]:
         names = {getattr(x, "attr", getattr(x, "id", "")) for x in ast.walk(expression)}
@@ -199,10 +211,10 @@ class _Screen:
                 return 2
         elif old.size > 1 and not self.clues.reshapes:
             return -1
-        is_true = truth.has(new) or slopes.has(new)
-        if truth.has(old) or slopes.has(
-            old
-        ):  # though perhaps of another variable than it should be
+        is_true = truth.has(new) or (line not in self.clues.carrying and slopes.has(new))
+        if 1 < np.count_nonzero(new) < np.count_nonzero(old):  # a mask leaves some entries true
+            is_true = truth.has_multiple(new)
+        if truth.has(old) or slopes.has(old):  # though perhaps of another variable
             is_wrong_elsewhere = any(self.clues.seen.get(line, {}).values())
             return -1 if not is_true else 0 if ratio or is_wrong_elsewhere else 1
         return 1.5 if is_true else 1 if not new.any() else 0

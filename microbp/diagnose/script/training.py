@@ -89,10 +89,29 @@ class Training:
             if not self.steps and not again:
                 step_of = dict.fromkeys(step_of, 0)  # those first updates were part of this step
             if again or not self.steps:
-                self.steps.append(Step())
+                early = self._of_next_step(update) if self.steps else []
+                self.steps.append(Step(early))
+                step_of |= dict.fromkeys(early, len(self.steps) - 1)
             self.steps[-1].updates.append(update)
             self.old[update], step_of[update] = old, len(self.steps) - 1
             self.positions[update] = np.broadcast_to(self.positions_of(old), update.shape)
+
+    def _of_next_step(self, update: Record) -> list[Record]:
+        """Take from the last step the updates of rows that follow this one's forward pass.
+
+        Where each example has its own rows, a new step shows only once a row comes up again.
+        """
+        updates = self.steps[-1].updates
+        if not any(old.kind in MOVES for old in self.old.values()):
+            return []
+        made, start = set(updates), updates[0].number
+        behind = cone(update.parents, lambda x: x.number > start and x not in made)
+        readers = (x for x in behind - made if x.number > start and x.kind not in MOVES)
+        read = (x for x in readers if any(not made.isdisjoint(sources(y)) for y in x.parents))
+        begins = min((x.number for x in read), default=update.number)
+        early = [x for x in updates if x.number > begins]
+        del updates[len(updates) - len(early) :]
+        return early
 
     def sweep(self) -> None:
         """Give each record to the step whose parameters it is computed from."""
@@ -167,7 +186,7 @@ def _repeated_updates(records: list[Record], sides: dict[Site, int]) -> list[Rec
         if x.run == 1 and x.base:
             starts.setdefault(x.site, []).extend(sources(x.base))
     first = {x for found in starts.values() for x in found}
-    derived = _descendants(records, first)
+    derived = descendants(records, first)
     plain = {site for site, found in starts.items() if not derived.issuperset(found)}
     # A parameter that starts as `0` is first seen after its first update, which is `0 - step`.
     opening = [x for x in sums if x.run == 1 and x.base and derived.isdisjoint(sources(x.base))]
@@ -188,11 +207,11 @@ def _single_updates(records: list[Record]) -> list[Record]:
             start = x.base
             last[(start.parents[0], str(start.params)) if start.kind == "index" else start] = x
     updates = in_order(last.values())
-    derived = _descendants(records, {y for x in updates if x.base for y in sources(x.base)})
+    derived = descendants(records, {y for x in updates if x.base for y in sources(x.base)})
     return [x for x in updates if x.base and derived.isdisjoint(sources(x.base))]
 
 
-def _descendants(records: list[Record], first: set[Record]) -> set[Record]:
+def descendants(records: list[Record], first: set[Record]) -> set[Record]:
     found: set[Record] = set()
     for x in records:
         if not (found.isdisjoint(x.operands) and first.isdisjoint(x.operands)):

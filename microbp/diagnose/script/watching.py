@@ -30,8 +30,9 @@ _RATE_WORDS = re.compile(r"lr|rate|alpha|(?<![bh])eta|step|pace|learn", re.IGNOR
 _FOLLOWED = {"numpy", "scipy", "math", "builtins", "copy", "random", "functools", "operator"}
 _FOLLOWED |= {"itertools", "statistics", "collections", "typing", "abc", "dataclasses"}
 _NEED_THEIR_FRAME = (super, locals, globals, vars, eval, exec, dir)
+_TAKING_A_TYPE = ("astype", "array", "asarray", "zeros", "ones", "empty", "full")
 _ARRAYS = (Array, np.ndarray, Matrix, np.matrix)
-MOST_RECORDS, MOST_BYTES = 400_000, 1_200_000_000
+MOST_STEPS, MOST_RECORDS, MOST_BYTES = 5, 400_000, 1_200_000_000
 
 
 class _Rewriter(Rewriter):
@@ -62,10 +63,10 @@ class Watch:
     takes in the data too, so it is kept for the scripts whose weights are typed in.
     """
 
-    def __init__(self, source: str, filename: str, literals: bool) -> None:
+    def __init__(self, source: str, filename: str, literals: bool, steps: int) -> None:
         vars(self).update({k: v for k, v in vars(hooks).items() if not hasattr(type(self), k)})
         self.source, self.filename, self.literals = source, filename, literals
-        self.tape = Tape()
+        self.tape, self._most_steps = Tape(), steps
         self.names: dict[Record, str] = {}  # the first that each number was stored under
         self.paths: list[dict[Record, str]] = []
         self.rates: set[float] = set()
@@ -107,7 +108,8 @@ class Watch:
         frames.reverse()
         record = tape.observe(node, tuple([frame.f_lineno for frame in frames]), instruction)
         count = len(tape.records)
-        steps = 5 if count < 6000 else 3 if count < 150_000 and tape.bytes < MOST_BYTES / 2 else 2
+        is_modest = count < 150_000 and tape.bytes < MOST_BYTES / 2
+        steps = min(self._most_steps, MOST_STEPS if count < 6000 else 3 if is_modest else 2)
         if tape.longest_run > steps or count > MOST_RECORDS or tape.bytes > MOST_BYTES:
             self.stopped, self._frames = True, frames
             raise Stop
@@ -192,7 +194,9 @@ class Watch:
             return self._leaf(
                 function(*follow.plain(args), **follow.plain(kwargs)), "random", frame
             )
-        package = module.partition(".")[0]
+        if name.startswith(_TAKING_A_TYPE) and module.startswith(("numpy", "microbp")):
+            args, kwargs = tuple(map(_widened, args)), {k: _widened(x) for k, x in kwargs.items()}
+        package, function = module.partition(".")[0], _widened(function)
         x = None
         try:
             if (
@@ -219,6 +223,12 @@ class Watch:
                 x = self._leaf(x, "literal", frame)
         self._see(x, frame)
         return x
+
+
+def _widened(x: Any) -> Any:
+    """Tracked numbers are float64, so a script's narrower floats are too."""
+    is_type = isinstance(x, str | np.dtype | type)
+    return np.float64 if is_type and x in (np.float32, np.float16, "float32", "float16") else x
 
 
 def _is_new(x: Any, function: Any, args: Any) -> bool:

@@ -1,0 +1,89 @@
+"""Right scripts of many styles, and the same with one slip planted in each."""
+
+from pathlib import Path
+
+import pytest
+
+from microbp.diagnose.script import judge_source
+
+HERE = Path(__file__).parent
+RIGHT = sorted((HERE / "right").glob("*.py"))
+
+
+def source_of(name):
+    return next(HERE.glob(f"*/{name}.py")).read_text()
+
+
+def planted(name, old, new):
+    """The script with a slip, and the slip's line."""
+    source = source_of(name)
+    assert source.count(old) == 1
+    return source.replace(old, new), source[: source.index(old)].count("\n") + 1
+
+
+@pytest.mark.parametrize("path", RIGHT, ids=lambda path: path.stem)
+def test_a_right_script_is_called_right(path):
+    verdict = judge_source(path.read_text(), path.name)
+    assert (verdict.ok, verdict.error, verdict.wrong) == (True, None, [])
+    assert verdict.right
+
+
+SLIPS = [
+    ("recurrent_adagrad", "R.T @ draw", "R @ draw", "transpose_missing"),
+    ("from_zero", "w-=0.1*dw", "w+=0.1*dw", "uphill"),
+    ("bias_column", " * g(z2) * (1 - g(z2))", " * g(z2)", None),
+    ("clipped_by_norm", " * leaky_slope(zs[k - 1])", "", "slope_missing"),
+    ("max_pooling", "conv[i, j, f] == pool", "conv[i, j, f] <= pool", None),
+    ("matrix_class", "theta1 - alpha * delta1 / m", "theta1 - alpha * delta1", None),
+    ("lists_of_layers", "len(W) - 1, -1, -1", "len(W) - 1, 0, -1", "never_updated"),
+    ("p18", "len(signal)):\n                cell", "len(signal) - 1):\n                cell", None),
+    ("look_ahead", "softplus_grad(z)\n    n", "softplus_grad(h)\n    n", None),
+]
+
+
+@pytest.mark.parametrize(("name", "old", "new", "slip"), SLIPS, ids=[x[0] for x in SLIPS])
+def test_a_slip_is_placed_and_mended(name, old, new, slip):
+    source, line = planted(name, old, new)
+    verdict = judge_source(source, "slip.py")
+    assert verdict.wrong and not verdict.ok and line in verdict.lines
+    assert slip is None or verdict.slip == slip
+    assert judge_source(verdict.mended, "mended.py").ok
+
+
+def test_a_first_layer_whose_error_is_computed_but_never_used():
+    source, _ = planted("p19", "    first += data.T.dot(mid_change)\n", "")
+    verdict = judge_source(source, "slip.py")
+    assert (verdict.wrong, verdict.right, verdict.slip) == (["first"], ["second"], "never_updated")
+
+
+def test_a_gradient_that_is_never_reset_in_a_clone():
+    source, _ = planted("p10", "    for p in knobs:\n        p.grad = 0.0\n", "")
+    verdict = judge_source(source, "slip.py")
+    assert verdict.slip == "gradient_not_reset" and judge_source(verdict.mended, "mended.py").ok
+
+
+def test_an_error_that_is_sent_back_is_no_loss_whatever_its_name():
+    back = "        back = self.W @ chain\n"
+    update = "        self.W = self.W - 0.01 * np.outer(self.x, chain)\n"
+    source, line = planted("one_output_layers", back + update, update + back)
+    source = source.replace("back =", "input_error =").replace("return back", "return input_error")
+    verdict = judge_source(source, "slip.py")
+    assert verdict.slip == "updated_before_propagating" and verdict.lines[0] in (line, line + 1)
+    assert sorted(verdict.wrong) == ["model[0].B", "model[0].W"]
+
+
+def test_the_search_does_not_read_numpys_index_tricks():
+    source, _ = planted("bias_column", "np.hstack([np.ones((m, 1)), X])", "np.c_[np.ones(m), X]")
+    assert judge_source(source.replace(" * (1 - g(z2))", ""), "slip.py").mended
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "words"),
+    [
+        ("fixed_features", "readout -= 0.01", "readout -= 5.0", "diverges"),
+        ("lists_of_layers", "np.random.randn(a, b)", "np.full((a, b), 0.5)", "start equal"),
+    ],
+)
+def test_a_right_gradient_with_which_training_cannot_work(name, old, new, words):
+    verdict = judge_source(planted(name, old, new)[0], "hopeless.py")
+    assert verdict.ok and words in verdict.warnings[0]
