@@ -68,7 +68,8 @@ class Array(Operand):
     def _read(self) -> Number:
         """The numbers as they are now: a node, or a plain array if none is tracked."""
         memory = self._memory
-        if memory is not None and memory.writes != self._seen:
+        # The count is 1 once a view needs cells, and above that after a write.
+        if memory is not None and (memory.writes or 1) != (self._seen or 1):
             self._node = self._gathered(memory.ledger)
             self._seen = memory.writes if isinstance(self._node, Operand) else -1
         return self._node
@@ -184,7 +185,7 @@ class Array(Operand):
             check_order(memory)
         index = index if type(index) is int else decided(index)
         self._own_cells()[index] = memory.ledger.cells_of(x)
-        memory.writes += 1
+        memory.writes = (memory.writes or 1) + 1
         if memory.buffer is not None and (numbers := numbers_of(x)) is not None:
             self._buffer_view()[index] = numbers
 

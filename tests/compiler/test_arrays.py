@@ -267,3 +267,11 @@ def test_a_large_block_sees_later_writes_and_a_new_shape(route):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # of assigning to `shape`
         assert_allclose(route(bp.grad(f))(x), expected)
+
+
+def test_a_sliding_view_of_an_argument_is_no_write(backend):
+    def f(x):
+        return np.sum(np.lib.stride_tricks.sliding_window_view(x[1], 3)[::-1] ** 2)
+
+    x = rng.normal(size=(2, 6))
+    assert_allclose(bp.compile(bp.grad(f), backend=backend)(x)[1], 2 * x[1] * [1, 2, 3, 3, 2, 1])
