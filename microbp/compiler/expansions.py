@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from microbp.arrays.ops import factors, triangles
+from microbp.arrays.recurrences import loop
 from microbp.arrays.shape import Shape
 from microbp.compiler import elimination, moving
 from microbp.compiler.foreign import Foreign
@@ -71,13 +72,13 @@ def running(combine: Op, shape: Shape, axis: int) -> Graph:
     before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
     entry = (after,) if after > 1 else ()
     line = (shape[axis], *entry)
+    first = np.full(entry, -0.0 if combine is table.add else 1.0)
+
+    def along(x: Traced) -> list[Traced]:
+        return list(loop(first, x, step=lambda *pair: [combine(*pair)] * 2, states=1)[1:])
+
     if before > 1:
-        loop = Loop(running(combine, line, 0), before, 0, 1)
-        operands = [moving.reshape(x, (before, *line))]
+        (rows,) = loop(moving.reshape(x, (before, *line)), step=along, states=0)
     else:
-        inner, (so_far, term) = _inputs(entry, entry)
-        loop = Loop(inner.graph(2, [combine(so_far, term).place] * 2), shape[axis], 1, 1)
-        first = traced(np.full(entry, -0.0 if combine is table.add else 1.0), recorder)
-        operands = [first, moving.reshape(x, line)]
-    rows = moving.looped(loop, operands, recorder)[-1]
+        (rows,) = along(moving.reshape(x, line))
     return recorder.graph(1, [moving.reshape(rows, shape).place])

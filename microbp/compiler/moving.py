@@ -235,6 +235,16 @@ def _turn(pair: tuple[Traced, Any]) -> int:
     return pair[0].recorder.turn(pair[0].place)
 
 
+def recurred(*inputs: Traced, step: Any, states: int) -> list[Traced]:
+    """The results of a loop whose step uses nothing but its arguments and constants."""
+    inner = Recorder()
+    shapes = [x.shape[k >= states :] for k, x in enumerate(inputs)]
+    given = [Traced(inner, inner.input(np.broadcast_to(0.0, shape)), shape) for shape in shapes]
+    body = inner.graph(len(given), [y.place for y in step(*given)])
+    loop = graph.Loop(body, len(inputs[-1]), states, len(inputs) - states)
+    return looped(loop, inputs, inputs[0].recorder)
+
+
 def looped(loop: graph.Loop, inputs: Sequence[Traced], recorder: Recorder) -> list[Traced]:
     """The results of a loop: its last state, and then its stacked rows."""
     place = recorder.record(graph.Form(graph.LOOP, (), loop), tuple(x.place for x in inputs))

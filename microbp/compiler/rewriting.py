@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import sliding
+from microbp.arrays import recurrences, sliding
 from microbp.arrays.ops import linalg, moves, reductions
 from microbp.arrays.shape import Shape
 from microbp.compiler import definite, graph, moving, queries
@@ -205,6 +205,7 @@ _REWRITTEN: dict[Op, Callable[..., Any]] = {
     moves.concatenate: moving.concatenate,
     moves.scatter: moving.scatter,
     sliding.windows: moving.slid,
+    recurrences.loop: moving.recurred,
     moves.frozen: lambda x: x,
     moves.cumsum: _cumsum,
     **{op: partial(_reduced, op) for op in graph.REDUCTIONS},

@@ -65,11 +65,12 @@ def test_a_gaussian_likelihood_by_cholesky(n, calls):
 @pytest.mark.parametrize("lower", [True, False])
 @pytest.mark.parametrize("trans", [0, 1])
 @pytest.mark.parametrize("unit", [True, False])
-def test_triangular_systems(lower, trans, unit):
+@pytest.mark.parametrize("n", [4, 12])
+def test_triangular_systems(lower, trans, unit, n):
     def f(a, b):
         return linalg.solve_triangular(a, b, trans, lower, unit)
 
-    a, b = rng.normal(size=(4, 4)), rng.normal(size=(4, 20))
+    a, b = rng.normal(size=(n, n)), rng.normal(size=(n, 20))
     assert_allclose(bp.compile(f)(a, b), f(a, b))
 
 
@@ -79,6 +80,7 @@ def test_triangular_systems(lower, trans, unit):
         (np.linalg.cholesky, [1, -1]),
         (np.linalg.cholesky, [1, 0]),
         (lambda a: linalg.solve_triangular(a, np.zeros(2)), [1, 0]),
+        (lambda a: linalg.solve_banded((1, 1), np.outer([0, 1, 0], np.diag(a)), [1, 1]), [1, 0]),
         (lambda a: stats.multivariate_normal.logpdf(np.ones(2), cov=a), [1, 1e-12]),
     ],
 )
@@ -179,6 +181,29 @@ def test_stacks_of_small_matrices(calls):
     a[7] = 0
     with pytest.raises(np.linalg.LinAlgError):
         fast(a, b)
+
+
+@pytest.mark.parametrize(("n", "columns"), [(7, 1), (8, 8), (3, 40), (47, 2)])
+def test_dense_systems(n, columns, calls):
+    fast = bp.compile(lambda a, b: np.linalg.solve(a, b))
+    b = rng.normal(size=(n, columns))
+    for a in (rng.normal(size=(n, n)), np.eye(n)[::-1], np.tri(n) - np.tri(n, k=-1).T):
+        assert_allclose(fast(a, b), np.linalg.solve(a, b), atol=1e-11)
+    assert not calls
+    with pytest.raises(np.linalg.LinAlgError):
+        fast(np.ones((n, n)), b)
+
+
+@pytest.mark.parametrize("shape", [(30,), (2, 3), (30, 9)])
+def test_tridiagonal_systems(shape, calls):
+    fast = bp.compile(lambda bands, b: linalg.solve_banded((1, 1), bands, b))
+    bands, b = rng.uniform(0.5, 1, (3, shape[0])) * [[1], [4], [-1]], rng.normal(size=shape)
+    bands[0, 0] = bands[2, -1] = 1e300  # which are never read
+    for corner in (3, 1e-14):
+        bands[1, 0] = corner
+        a = np.diag(bands[1]) + np.diag(bands[0, 1:], 1) + np.diag(bands[2, :-1], -1)
+        assert_allclose(fast(bands, b), np.linalg.solve(a, b), atol=1e-13)
+        assert bool(calls) == (corner < 1)
 
 
 def test_a_search_among_knots():

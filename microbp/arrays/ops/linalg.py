@@ -5,6 +5,7 @@ import numpy as np
 from microbp.arrays.ops.moves import reshaped, take, total
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.ops.products import chain_matmul, transposed
+from microbp.arrays.recurrences import eliminated
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, chain
 from microbp.engine.table import logical_and, where
@@ -68,6 +69,7 @@ solve: ArrayOp = ArrayOp(
     np.linalg.solve,
     lambda adjoint, h, a, b: -chain_matmul(_solved_back(a, adjoint), transposed(h)),
     lambda adjoint, h, a, b: _solved_back(a, adjoint),
+    formula=eliminated,
 )
 inverse_or_nan = ArrayOp(
     "inverse",

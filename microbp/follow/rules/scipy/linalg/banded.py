@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
+from microbp.arrays.recurrences import tridiagonal
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import where
-from microbp.follow.rules.scipy.linalg.solving import checked, on_columns
+from microbp.follow.rules.scipy.linalg.solving import checked, delivered, on_columns
 
 
 def _rows(bands: Number, above: int) -> tuple[Number, Number]:
@@ -36,11 +38,24 @@ def _bands_share(adjoint: Number, h: Number, bands: Number, b: Number, above: in
     return where(exists, -moves.total(terms, axes=(2,), keepdims=False), 0.0)
 
 
-def _kernel(bands: Number, b: Number, above: int) -> Number:
-    return linalg.solve_banded((len(bands) - 1 - above, above), bands, b, check_finite=False)
+def _kernel(bands: Number, b: Number, above: int, out: Number = None) -> Number:
+    """SciPy's checks take longer than a small system, so it is asked only where LAPACK fails."""
+    below, failed = len(bands) - 1 - above, True
+    if b.ndim == 2 and b.size and len(b) == bands.shape[1] > 1:
+        if below == above == 1:
+            *_, x, failed = lapack.dgtsv(bands[2, :-1], bands[1], bands[0, 1:], b)
+        else:
+            room = np.zeros((below + len(bands), len(b)), order="F")
+            room[below:] = bands
+            *_, x, failed = lapack.dgbsv(below, above, room, b, overwrite_ab=True)
+    if failed:
+        x = linalg.solve_banded((below, above), bands, b, check_finite=False)
+    return delivered(x, out)
 
 
-banded: ArrayOp = ArrayOp("solve_banded", _kernel, _bands_share, _back)
+banded: ArrayOp = ArrayOp(
+    "solve_banded", _kernel, _bands_share, _back, fills=True, formula=tridiagonal
+)
 
 
 def _real(x: Any, options: dict[str, Any]) -> Number:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from microbp.arrays.functions.convert import is_complex, numeric, operand
 from microbp.arrays.ops import moves
@@ -49,13 +50,23 @@ def on_columns(solve: Rule, b: Number) -> Number:
     return moves.reshape(x, shape=x.shape[:-1])
 
 
-def _triangular(
-    a: Number, b: Number, lower: bool, transposed: bool, unit: bool = False, out: Number = None
-) -> Number:
-    x = linalg.solve_triangular(a, b, int(transposed), lower, unit, check_finite=False)
+def delivered(x: Number, out: Number) -> Number:
+    """The result of a kernel that `fills`."""
     if out is not None:
         out[...] = x
     return x
+
+
+# SciPy's checks take longer than a small system does, so it is asked only where LAPACK fails.
+def _triangular(
+    a: Number, b: Number, lower: bool, transposed: bool, unit: bool = False, out: Number = None
+) -> Number:
+    if a.ndim == b.ndim == 2 and b.size and len(b) == len(a) == a.shape[1]:
+        x, failed = lapack.dtrtrs(a.T, b, not lower, int(not transposed), unit)
+        if not failed:
+            return delivered(x, out)
+    x = linalg.solve_triangular(a, b, int(transposed), lower, unit, check_finite=False)
+    return delivered(x, out)
 
 
 def _triangular_back(adjoint: Number, h: Number, a: Number, b: Number, **options: Any) -> Number:
@@ -138,9 +149,9 @@ def _cho_solve(c_and_lower: Any, b: Any, **options: Any) -> Number:
 
 def _permutation(pivots: Number) -> Number:
     """P in A = PLU."""
-    order = np.arange(len(pivots))
-    for i, j in enumerate(pivots.astype(int)):
-        order[[i, j]] = order[[j, i]]
+    order = list(range(len(pivots)))
+    for i, j in enumerate(pivots.astype(int).tolist()):
+        order[i], order[j] = order[j], order[i]
     return np.eye(len(order))[:, order]
 
 
