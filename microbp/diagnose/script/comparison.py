@@ -125,7 +125,7 @@ class Comparison:
         scaled = [o for o in outcomes if o.scale and o.right]
         # With one output and one example, any error at all gives a multiple of the gradient.
         if self._narrow or all(sum(p.size for p in o.right) == 1 for o in scaled):
-            adaptive = any(o.move.adaptive for o in outcomes)
+            adaptive = any(o.move.has_gain for o in outcomes)
             if scaled and not adaptive and not self._is_steady(scaled):
                 meant = [rate * k for rate in self.rates for k in (1, 2)] or [1.0]
                 scale = min(meant, key=lambda c: abs(math.log(c / scaled[0].scale)))
@@ -173,6 +173,8 @@ class Comparison:
             gradient = self.training.gradient(adjoints)
             terms = losses.penalty_terms(self.training, adjoints) if loss.computed else {}
             tried = [self._held(step, move, gradient, terms) for move in self.moves[step]]
+            if self._narrow and tried[-1].move.has_gain:  # so the steps need not be steady
+                tried.reverse()
             best = min(tried, key=lambda o: (len(o.wrong), not o.cause))
             self._check_memory(best)
             self._outcomes[loss, step] = best
@@ -228,7 +230,7 @@ class Comparison:
         for p in tested:
             own = o.scales.get(p, 0.0)
             error = abs(own - o.scale) * np.abs(gradient[p.positions]).max()
-            is_right = own > 0 and (o.move.adaptive or self.close(own, o.scale) or error <= noise)
+            is_right = own > 0 and (o.move.has_gain or self.close(own, o.scale) or error <= noise)
             if not is_right and own > 0 and self._has_own_rate(own / o.scale):
                 is_right = o.own_rates = True
             (o.right if is_right and not p.grows else o.wrong).append(p)

@@ -39,7 +39,11 @@ def examine(
     ending = watch.run(seconds)
     with np.errstate(all="ignore"):
         training = Training(watch.tape, finished=ending is None)
-        found = _judged(Reading(watch, training), wrong_before) if training.steps else None
+        reading = Reading(watch, training) if training.steps else None
+        if reading and (sites := reading.unread_sites()):
+            training = Training(watch.tape, ending is None, sites)
+            reading = Reading(watch, training) if training.steps else None
+        found = _judged(reading, wrong_before) if reading else None
     if found is None or (found.verdict.error and isinstance(ending, Exception)):
         verdict = Verdict(error=_why_no_steps(watch, ending, seconds))
         return Examination(verdict, None, not isinstance(ending, Stop))
@@ -88,10 +92,7 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
     training, steps = reading.training, reading.training.steps
     if not reading.implied and not reading.computed:
         return Examination(Verdict(error=f"the script trains, but {_NO_LOSS}"))
-    comparison = Comparison(
-        training, reading.parameters, reading.forward, reading.watch.rates, reading.tolerance
-    )
-    fit = comparison.best_fit(reading.computed, reading.implied)
+    comparison, fit = _compared(reading)
     if doubt := _doubt(reading, fit):
         return Examination(Verdict(error=f"the script trains, but {doubt}"))
     reading.settle_on(fit.loss)
@@ -108,6 +109,8 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
         right_lines=sorted(lines - reading.protected),
     )
     outputs = [float(np.abs(x.output.value).sum()) for x in (*reading.implied[:1], fit.loss)]
+    if any(x.site in reading.watch.tape.sides for x in training.roots):
+        outputs = []  # the first step that is seen follows an update, which a mend may change
     clues = Clues(outputs, fit.loss.kind, reading.protected, updates)
     if lost := discarded(training):
         verdict.wrong, verdict.right, verdict.slip = (
@@ -131,6 +134,22 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
     elif wrong_before is None or set(verdict.wrong) < set(wrong_before):
         locate(reading, fit, verdict, clues)
     return Examination(verdict, clues)
+
+
+def _compared(reading: Reading) -> tuple[Comparison, Fit]:
+    """The best fit, with the kinks taken from whichever side suits the script."""
+    training, rates, tried = reading.training, reading.watch.rates, {}
+    for side in (-1, 1, 0):
+        has_kinks = training.lean(side)
+        comparison = Comparison(
+            training, reading.parameters, reading.forward, rates, reading.tolerance
+        )
+        fit = comparison.best_fit(reading.computed, reading.implied)
+        tried[side] = comparison, fit
+        if not (has_kinks and fit.wrong):
+            break
+    training.lean(side := min(tried, key=lambda side: len(tried[side][1].wrong)))
+    return tried[side]
 
 
 def _fault_at(reading: Reading, updates: list[Record], verdict: Verdict, fault: str) -> None:

@@ -104,6 +104,7 @@ def _slip(o: Outcome, counts: set[int], uses_new_weights: bool) -> str | None:
         given = o.given[p.positions]
         return (
             p.size > 1
+            and given.any()
             and not p.multiplies
             and np.ptp(given) <= 1e-12 * max(1e-3, np.abs(given).max())
         )

@@ -251,7 +251,7 @@ def computed_losses(training: Training, errors: set[Record], lines: list[str]) -
     losses: dict[Site, Loss] = {}
     for step in training.steps:
         spare = step.live.difference(step.used)
-        consumed = {x for record in step.live for x in record.operands}
+        consumed = {x for record in [*step.live, *training.roots] for x in record.operands}
         extended = {x for r in spare for x in r.parents if x.site == r.site}
         for x in in_order(spare - extended - sent_back(training, step, errors)):
             named = x.site.depth == 0 and LOSS_WORDS.search(lines[x.line - 1].split("=")[0])

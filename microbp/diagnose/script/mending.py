@@ -4,6 +4,7 @@ import ast
 import itertools
 import math
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -78,7 +79,10 @@ def _is_better(after: Examination, before: Examination) -> bool:
     # What was right pins down the loss. An edit must not make some other loss the right one.
     losses = {after.clues.loss, before.clues.loss}
     return (
-        any(map(math.isclose, after.clues.outputs, before.clues.outputs))
+        (
+            not before.clues.outputs
+            or any(map(math.isclose, after.clues.outputs, before.clues.outputs))
+        )
         and (
             len(losses) == 1
             or not old.right
@@ -99,6 +103,7 @@ def _candidates(text: Text, filename: str, found: Examination, seconds: float) -
     yield from _reorderings(text, clues)
     if found.verdict.slip == "gradient_not_reset":
         yield from _resets(text, clues)
+    yield from _sums(text, clues)
     good, others = screened(text, filename, clues, seconds) if clues.truth else ((), ())
     signs = list(_other_assignments(text, clues))
     yield from signs if found.verdict.slip == "uphill" else ()
@@ -178,6 +183,22 @@ def _other_bounds(text: Text, clues: Clues) -> Iterator[Edit]:
                 case _:
                     continue
             yield from (Edit(text.swapped(x, form), [block.lineno]) for form in new)
+
+
+def _sums(text: Text, clues: Clues) -> Iterator[Edit]:
+    """`+=` for `=`, where a loop overwrites what was started at zero."""
+    assignments = [x for x in text.parents if isinstance(x, ast.Assign)]
+    zeroed = {
+        text.of(target)
+        for x in assignments
+        if re.search(r"^0\.?0?$|zeros", text.of(x.value))
+        for target in x.targets
+    }
+    for x in _statements(text, clues.suspects[:6], clues):
+        if isinstance(x, ast.Assign) and isinstance(text.parents[x], ast.For):
+            name, value = text.of(x.targets[0]), text.of(x.value)
+            if name in zeroed and name not in value:
+                yield Edit(text.replaced(x, f"{name} += {value}"), [x.lineno], "last_example_only")
 
 
 def _resets(text: Text, clues: Clues) -> Iterator[Edit]:

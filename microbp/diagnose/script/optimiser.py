@@ -25,6 +25,7 @@ class Move(NamedTuple):
     start: Any
     touched: Any
     adaptive: bool  # whether clipping or a gain such as Adam's has been taken out
+    has_gain: bool  # which leaves the size of each parameter's step free
 
 
 def moves(training: Training, step: Step, forward: set[Record]) -> list[Move]:
@@ -48,7 +49,8 @@ def moves(training: Training, step: Step, forward: set[Record]) -> list[Move]:
             ones.append((update, 1.0))
         count = training.flat(ones)
         parts = Parts(training.flat(fresh), training.flat(own), training.flat(old))
-        found.append(Move(parts, training.flat(start) / np.maximum(count, 1), count > 0, undo))
+        before = training.flat(start) / np.maximum(count, 1)
+        found.append(Move(parts, before, count > 0, undo, splitter.has_gain))
     return found
 
 
@@ -56,7 +58,7 @@ class _Splitter:
     def __init__(self, training: Training, step: Step, forward: set[Record], undo: bool) -> None:
         self.training, self.live, self.forward, self.undo = training, step.live, forward, undo
         self.parts: dict[Record | None, Parts] = {}  # a record that is absent is wholly fresh
-        self.undone = False
+        self.undone = self.has_gain = False
 
     def _is_live(self, x: Record | None) -> bool:
         return x in self.live or x in self.training.aliases
@@ -82,7 +84,10 @@ class _Splitter:
         live = [i for i, x in enumerate(operands) if self._is_live(x)]
         if self.undo and (i := self._limited(record, live)) is not None:
             self.undone = True
-            return self._of(operands[i], np.broadcast_to(seen[i], record.shape))
+            self.has_gain |= kind in ("multiply", "divide")
+            parts = self._of(operands[i], np.broadcast_to(seen[i], record.shape))
+            is_negated = kind in ("multiply", "divide") and np.all(seen[1 - i] < 0)
+            return Parts(*(-x for x in parts)) if is_negated else parts
         cut = self.undo and kind in ("concatenate", "scatter", "stack", "where")
         if not cut and not any(map(self._is_mixed, operands)):
             return None
@@ -125,10 +130,11 @@ class _Splitter:
         return None
 
     def _is_gain(self, factor: Record | None, gradient: Record | None) -> bool:
-        """Whether a factor is positive, and made from the size of the gradient that it scales."""
+        """Whether a factor has one sign, and comes from the size of the gradient beside it."""
         if factor not in self.live or factor in self.forward or not factor or not gradient:
             return False
-        if np.any(factor.value <= 0) or (np.all(gradient.value >= 0) and gradient in self.forward):
+        has_one_sign = np.all(factor.value > 0) or np.all(factor.value < 0)
+        if not has_one_sign or (np.all(gradient.value >= 0) and gradient in self.forward):
             return False
         level, rooted = {factor}, False
         for _ in range(8):

@@ -11,7 +11,7 @@ import numpy as np
 from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, in_order, nearby, sources
 from microbp.diagnose.script.training import Training
 
-_WEIGHT_WORDS = re.compile(r"(^|[._\"])(w|weight|theta|syn|kernel|filter)[^.]*$", re.IGNORECASE)
+WEIGHT_WORDS = re.compile(r"(^|[._\"])(w|weight|theta|syn|kernel|filter)[^.]*$", re.IGNORECASE)
 _LAST_INDICES = re.compile(r"(\[\d+\])+(\.(data|value|val))?$")
 
 
@@ -78,7 +78,7 @@ def _version(training: Training, x: Record) -> Record | None:
 
 
 def _parts(x: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(x, list | tuple):
+    if isinstance(x, list | tuple) or (type(x) is np.ndarray and x.dtype == object and x.ndim):
         yield from ((f"[{i}]", part) for i, part in enumerate(x[:2000]))
     elif isinstance(x, dict):
         for key, part in list(x.items())[:2000]:
@@ -114,7 +114,7 @@ def forgotten(
         if root in inner or any(x.kind != "add" for x in meets_weights):
             continue  # an input
         is_bias = all(x.kind == "add" for x in used_by) and ("random" in made or made == {"zeros"})
-        is_named = _WEIGHT_WORDS.search(names.get(root) or paths[root])
+        is_named = WEIGHT_WORDS.search(names.get(root) or paths[root])
         is_weight = "random" in made and (is_named or all(x.kind == "matmul" for x in used_by))
         if is_bias or is_weight:
             found.append(root)
@@ -147,7 +147,7 @@ def frozen_layer(
         roots = [z for y in x.parents for z in sources(y) if z in names]
         roots = [z for z in roots if z.number < min(y.number for y in before.live) and z.marks]
         if x.kind != "add":
-            named = [z for z in roots if _WEIGHT_WORDS.search(names[z])]
+            named = [z for z in roots if WEIGHT_WORDS.search(names[z])]
             roots = named or roots * (x.kind == "matmul" and len(x.parents) == 1)
         if x.kind != "add" or found:
             found += [z for z in roots if is_sent_back or _holder(names[z]) in homes]

@@ -3,12 +3,14 @@
 import ast
 from collections.abc import Iterable
 
+import numpy as np
+
 from microbp.diagnose.script import losses
 from microbp.diagnose.script.blame import line_of
 from microbp.diagnose.script.comparison import tolerance_for
 from microbp.diagnose.script.losses import Loss
 from microbp.diagnose.script.parameters import best_paths, forgotten, frozen_layer, parameters_of
-from microbp.diagnose.script.tape import MOVES, Record
+from microbp.diagnose.script.tape import MOVES, Record, Site
 from microbp.diagnose.script.training import Training
 from microbp.diagnose.script.watching import Watch
 
@@ -51,6 +53,15 @@ class Reading:
         ]:
             x = next(iter(seeds))
             self.counts |= {len(seeds), x.size, x.size * len(seeds), *x.shape} - {1}
+
+    def unread_sites(self) -> set[Site]:
+        """Those that update only what no forward pass reads, such as Adadelta's running sizes."""
+        training = self.training
+        is_read = np.full(training.size + 1, not self.errors)
+        for alias in {y for x in self.forward for y in x.parents} & training.aliases:
+            is_read[training.positions_of(alias)] = True
+        read = {x.site for x in training.old if is_read[training.positions[x]].any()}
+        return {x.site for x in training.old} - read
 
     def lines(self, records: Iterable[Record]) -> list[int]:
         return list(dict.fromkeys(self.starts[line_of(x, self.protected)] for x in records))

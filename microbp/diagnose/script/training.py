@@ -1,6 +1,7 @@
 """Read a tape as training: which numbers are parameters, and which records belong to each step."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,7 +33,7 @@ class Step:
 class Training:
     """The parameters, as one flat vector whose entries are known by their positions."""
 
-    def __init__(self, tape: Tape, finished: bool) -> None:
+    def __init__(self, tape: Tape, finished: bool, ignored: Container[Site] = ()) -> None:
         self.records = in_order(tape.records.values())
         self.by_node = tape.records
         self.roots: list[Record] = []  # the parameters as they start
@@ -44,7 +45,7 @@ class Training:
         self.size = 0
         self.steps: list[Step] = []
         updates = _repeated_updates(self.records, tape.sides) or _single_updates(self.records)
-        self._split(updates, tape.sides)
+        self._split([x for x in updates if x.site not in ignored], tape.sides)
         if not finished:
             del self.steps[-1:]
         self.sweep()
@@ -140,6 +141,21 @@ class Training:
         for step in self.steps:
             behind = cone((x for u in step.updates for x in u.parents), step.live.__contains__)
             step.used = in_order(behind & step.live)
+
+    def lean(self, side: float) -> bool:
+        """Let the reverse pass take each kink from this side, and say whether any input is on one.
+
+        A relu's slope at 0 is a matter of taste, and zero biases put many units there.
+        """
+        found = False
+        for x in (x for x in self.state if x.kind in ("maximum", "minimum", "abs", "relu")):
+            i = int(x.operands[0] not in self.state and x.operands[0] not in self.aliases)
+            z, corner = x.seen[i], x.seen[1 - i] if len(x.seen) > 1 else 0.0
+            if np.any(z == corner) and np.shape(z) == x.shape:
+                moved = np.where(z == corner, np.nextafter(z, side * np.inf) if side else z, z)
+                setattr(x.node, ("_x", "_y")[i], moved if x.shape else float(moved))
+                found = True
+        return found
 
     def adjoints(self, step: Step, seeds: dict[Record, Any]) -> dict[Record, Any]:
         """The engine's reverse pass, through the script's own forward pass."""

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 
 from microbp import follow
 from microbp.arrays.steps import new_leaf
-from microbp.diagnose.script.parameters import paths_in
+from microbp.diagnose.script.parameters import WEIGHT_WORDS, paths_in
 from microbp.diagnose.script.processes import Stop, run_as_main
 from microbp.diagnose.script.tape import LARGE, Record, Tape
 from microbp.engine import Value
@@ -51,16 +51,31 @@ class _Rewriter(Rewriter):
         is_literal = float in kinds and not {ast.Subscript, ast.Attribute} & set(kinds)
         is_alias = isinstance(node.value, ast.Subscript) and isinstance(node.targets[0], ast.Name)
         name: Any = ast.Constant(None if is_alias else self._name(node.targets[0]))
+        is_new = isinstance(node.value, ast.Call | ast.BinOp)
         super().visit_Assign(node)
-        node.value = self.hook("stored", node.value, name, ast.Constant(is_literal))
+        node.value = self.hook("stored", node.value, name, *map(ast.Constant, (is_literal, is_new)))
         return node
+
+
+def _added_to(tree: ast.AST) -> Iterator[str]:
+    """The names in `w -= step` and `w = w - step`, where the step is more than a number."""
+    for x in ast.walk(tree):
+        match x:
+            case ast.AugAssign(name, ast.Add() | ast.Sub(), step):
+                old: ast.expr = name
+            case ast.Assign([name], ast.BinOp(old, ast.Add() | ast.Sub(), step)):
+                pass
+            case _:
+                continue
+        if ast.unparse(name) == ast.unparse(old) and not isinstance(step, ast.Constant):
+            yield ast.unparse(name).replace("'", '"')
 
 
 class Watch:
     """The hooks of a script's run, and what they have seen.
 
-    Random numbers and new arrays of zeros are tracked. So are literals, if `literals` is set. That
-    takes in the data too, so it is kept for the scripts whose weights are typed in.
+    Random numbers, new arrays of zeros and arrays that are added to are tracked. With `literals`,
+    so are those. That takes in the data too, so it is kept for weights that are typed in.
     """
 
     def __init__(self, source: str, filename: str, literals: bool, steps: int) -> None:
@@ -78,6 +93,7 @@ class Watch:
     def run(self, seconds: float) -> BaseException | None:
         """Run the script, and return what ended it early."""
         tree = ast.parse(self.source, self.filename)
+        self._updated = set(_added_to(tree))
         code = compile_followed(tree, self.filename, self, _Rewriter)
         with follow.session():
             scope, ending = run_as_main(code, seconds)
@@ -94,6 +110,10 @@ class Watch:
         """Put a result on the tape, as made at the frame's place."""
         if self.stopped:  # the script has caught the first one
             raise Stop
+        if type(x) is np.ndarray and x.dtype == object:
+            for part in x.flat:
+                self._see(part, frame)
+            return None
         node = x if type(x) is Value else follow.frozen(x) if type(x) in _ARRAYS else None
         if not isinstance(node, Node):
             return None
@@ -158,8 +178,11 @@ class Watch:
     def target(self, owner: Any) -> Any:
         return _Whole(owner) if _holds_integers(owner) else hooks.target(owner)
 
-    def stored(self, x: Any, name: Any, is_literal: bool) -> Any:
+    def stored(self, x: Any, name: Any, is_literal: bool, is_new: bool) -> Any:
         frame = sys._getframe(1)
+        if is_new and type(x) is np.ndarray and name in self._updated and not follow.is_tracked(x):
+            is_whole = x.dtype.kind in "iu" and WEIGHT_WORDS.search(name)  # unlike an index
+            x = self._leaf(x.astype(float) if is_whole else x, "literal", frame)
         if is_literal and self.literals:
             x = self._literal(x, frame)
         is_unpacked = type(name) is tuple
@@ -214,6 +237,8 @@ class Watch:
         if is_plain and (given := [r for a in args if (r := self._see(a, frame))]):
             if record := self._see(x := self._leaf(x, "cut", frame), frame):
                 self.cuts[record] = (name_of(function), given)
+        elif function is round and type(x) is float and (old := self._see(args[0], frame)):
+            x = self._leaf(x, "random", frame) if old.marks.bit_count() == 1 else x
         elif package == "numpy" and type(x) is np.ndarray:
             if name.startswith("zeros"):
                 x = self._leaf(x, "zeros", frame)

@@ -37,6 +37,8 @@ SLIPS = [
     ("matrix_class", "theta1 - alpha * delta1 / m", "theta1 - alpha * delta1", None),
     ("lists_of_layers", "len(W) - 1, -1, -1", "len(W) - 1, 0, -1", "never_updated"),
     ("p18", "len(signal)):\n                cell", "len(signal) - 1):\n                cell", None),
+    ("max_pooling", "d_filters[f] += d_pool", "d_filters[f] = d_pool", "last_example_only"),
+    ("relu_at_zero", " * (z > 0)", "", "slope_missing"),
     ("look_ahead", "softplus_grad(z)\n    n", "softplus_grad(h)\n    n", None),
 ]
 
@@ -48,6 +50,10 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
     assert verdict.wrong and not verdict.ok and line in verdict.lines
     assert slip is None or verdict.slip == slip
     assert judge_source(verdict.mended, "mended.py").ok
+
+
+def test_a_relu_may_have_either_slope_at_zero():
+    assert judge_source(planted("relu_at_zero", "z > 0", "z >= 0")[0], "other.py").ok
 
 
 def test_a_first_layer_whose_error_is_computed_but_never_used():
