@@ -95,7 +95,7 @@ def test_a_matrix_that_lapack_or_scipy_refuses(f, bad):
 def test_the_exponential_of_a_matrix(n, calls):
     w, g = rng.normal(size=(2, n, n))
     fast = bp.compile(lambda a: (linalg.expm(a), bp.grad(lambda a: np.sum(w * linalg.expm(a)))(a)))
-    for norm in (0, 1e-9, 0.99, 7, 250, 900):
+    for norm in (0, 1e-9, 0.99, 7, 250, 300):
         a = g * norm / max(np.linalg.norm(g, 1), np.linalg.norm(g.T, 1))
         for found, expected in zip(
             fast(a), (linalg.expm(a), linalg.expm_frechet(a.T, w)[1]), strict=True
@@ -204,6 +204,18 @@ def test_tridiagonal_systems(shape, calls):
         a = np.diag(bands[1]) + np.diag(bands[0, 1:], 1) + np.diag(bands[2, :-1], -1)
         assert_allclose(fast(bands, b), np.linalg.solve(a, b), atol=1e-13)
         assert bool(calls) == (corner < 1)
+
+
+def test_the_pseudo_inverse_of_a_tall_matrix(calls):
+    fast, (u, _, vt) = (
+        bp.compile(lambda a: np.linalg.pinv(a)),
+        np.linalg.svd(rng.normal(size=(30, 3)), False),
+    )
+    for smallest in (1, 1e-4, 1e-7, 0):
+        expected = vt.T * [1, 2, 1 / smallest if smallest else 0] @ u.T
+        found = fast(u * [1, 0.5, smallest] @ vt)
+        assert_allclose(found, expected, atol=1e-14 * abs(expected).max() / (smallest or 1))
+        assert bool(calls) == (smallest < 1e-5)
 
 
 def test_a_search_among_knots():

@@ -10,7 +10,7 @@ from microbp.arrays.ops.linalg import inverse, solve
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.ops.packed import Packed
 from microbp.arrays.ops.products import chain_matmul, transposed
-from microbp.arrays.ops.triangles import cholesky_formula, lower_inverse
+from microbp.arrays.ops.triangles import cholesky_formula, lower_inverse, pinv_formula
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
 from microbp.engine.op import Number, chain
@@ -125,7 +125,7 @@ free_of_basis = ArrayOp("free_of_basis", _check_free_of_basis)
 
 cholesky = Packed("cholesky", np.linalg.cholesky, _cholesky_share, cholesky_formula)
 qr = Packed("qr", np.linalg.qr, _qr_share)
-pinv = Packed("pinv", np.linalg.pinv, _pinv_share)
+pinv = Packed("pinv", np.linalg.pinv, _pinv_share, pinv_formula)
 complex_logdet = Packed(
     "logdet",
     _logdet,

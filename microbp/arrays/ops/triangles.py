@@ -47,6 +47,23 @@ def substitution(a: Number, b: Number, lower: bool, transposed: bool, unit: bool
     return moves.stack(*(solved[i] for i in range(len(a))), axis=0)
 
 
+def whitening(gram: Number) -> tuple[Number, Number]:
+    """The triangle W for which gram⁻¹ = WᵀW, and by their traces a bound on the condition."""
+    factor = cholesky_formula(gram)
+    whitener = _inverse_formula(factor)
+    return whitener, (whitener * whitener).sum() * (factor * factor).sum()
+
+
+def pinv_formula(a: Number, **options: Any) -> Number:
+    """For a tall matrix far from losing rank: R⁻¹Qᵀ. A second pass makes Q orthogonal."""
+    if a.ndim != 2 or a.shape[1] > min(len(a), _MOST_ROWS) or options["paired"]:
+        return NotImplemented
+    first, condition = whitening(a.T @ a)
+    rows = first @ a.T
+    second, _ = whitening(rows @ rows.T)
+    return (first.T @ second.T * where(condition < 1e10, 1.0, math.nan)) @ (second @ rows)
+
+
 def invert(lower: Number) -> None:
     """In place, and by halves, so that most of the work is products."""
     if (half := lower.shape[-1] // 2) < 16:

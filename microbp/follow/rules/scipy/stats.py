@@ -17,7 +17,7 @@ from microbp import follow
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
-from microbp.arrays.ops.triangles import cholesky_formula, substitution
+from microbp.arrays.ops.triangles import is_short, whitening
 from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Operand, quietly
@@ -187,11 +187,9 @@ def _is_definite(matrix: Number) -> bool:
 
 
 def _clearly_definite(matrix: Number) -> Number:
-    """The traces of a matrix and of its inverse bound its eigenvalues."""
-    if (factor := cholesky_formula(matrix)) is NotImplemented:
+    if not is_short(matrix):
         return NotImplemented
-    whitener = substitution(factor, np.eye(len(matrix)), lower=True, transposed=False)
-    condition = (whitener * whitener).sum() * (factor * factor).sum()
+    _, condition = whitening(matrix)
     return where(condition < 0.5 / _MARGIN, 1.0, math.nan) + 0.0 * matrix.sum()
 
 
