@@ -56,7 +56,7 @@ def judge_source(
         )
     _import_libraries(source)
     start = mending.work_done()
-    literals = not re.search(r"(rand|zeros|normal|uniform|gauss)\w*\s*\(", source)
+    literals = not re.search(r"(rand(?!int|range)|zeros|normal|uniform|gauss)\w*\s*\(", source)
     try:
         found = forked(partial(examine, source, filename, literals, seconds * 0.8))
         if (

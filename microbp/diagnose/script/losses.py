@@ -66,8 +66,10 @@ def meetings(training: Training) -> Meetings:
                 target = np.abs(target)
             elif x.kind != "subtract" and (x.kind != "multiply" or np.any(np.abs(target) != 1)):
                 continue
-            if np.size(target) >= output.size or (x.kind != "multiply" and not side):
+            is_spread = x.kind != "multiply" and (not side or np.size(target) > 1)
+            if np.size(target) >= output.size or is_spread:
                 found[x.site][step].append(Meeting(x, output, target))
+    _join_turns(found, training.steps)
     # A velocity that starts as zeros meets the gradient at first, but is never an output's target.
     found = {
         site: by_step
@@ -80,6 +82,18 @@ def meetings(training: Training) -> Meetings:
     outputs = [m.output for m in _errors(found)]
     inner = {x.site for x in cone(outputs, training.state.__contains__)}
     return {site: by_step for site, by_step in found.items() if site not in inner} or found
+
+
+def _join_turns(found: Meetings, steps: list[Step]) -> None:
+    """Errors on lines that take turns, as when each parameter has a pass of its own, are one."""
+    turns = [
+        site
+        for site, by_step in found.items()
+        if len(by_step) < len(steps) and _is_error(by_step) and not _is_constant(by_step)
+    ]
+    if sorted(steps.index(step) for site in turns for step in found[site]) == [*range(len(steps))]:
+        joined = {step: part for site in turns for step, part in found.pop(site).items()}
+        found[turns[0]] = {step: joined[step] for step in steps}
 
 
 def _all(by_step: dict[Step, list[Meeting]]) -> Iterator[Meeting]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ class Training:
 
     def _split(self, updates: list[Record], sides: dict[Site, int]) -> None:
         step_of: dict[Record, int] = {}
+        afresh = _after_new_errors(self.records, set(updates))
         for update in updates:
             old = update.operands[sides[update.site]]
             if old is None:  # a parameter that started as an int, which is not tracked
@@ -87,6 +89,7 @@ class Training:
                     else:
                         self.adopt(source)
             again = update.base and len(self.steps) - 1 in map(step_of.get, sources(update.base))
+            again = again or len(self.steps) - 1 == step_of.get(afresh.get(update, update))
             if not self.steps and not again:
                 step_of = dict.fromkeys(step_of, 0)  # those first updates were part of this step
             if again or not self.steps:
@@ -206,13 +209,40 @@ def _repeated_updates(records: list[Record], sides: dict[Site, int]) -> list[Rec
     plain = {site for site, found in starts.items() if not derived.issuperset(found)}
     # A parameter that starts as `0` is first seen after its first update, which is `0 - step`.
     opening = [x for x in sums if x.run == 1 and x.base and derived.isdisjoint(sources(x.base))]
-    needed = cone((y for x in [*opening, *first] for y in x.parents), derived.__contains__)
+    forward = {x for x in derived if x.kind in ("exp", "tanh") or _may_be_an_error(x)} - {*sums}
+    needed = cone(  # as a velocity is, with no forward pass in between
+        (y for x in [*opening, *first] for y in x.parents), (derived - forward).__contains__
+    )
     late = {
         site
         for site, found in starts.items()
         if all(x.site == site and not x.operands[sides[site]] and x not in needed for x in found)
     }
     return [x for x in sums if x.site in plain | late]
+
+
+def _may_be_an_error(x: Record) -> bool:
+    return x.kind == "subtract" and None in x.operands
+
+
+def _after_new_errors(records: list[Record], updates: set[Record]) -> dict[Record, Record]:
+    """For each update, the latest other one that has gone into the errors behind its step.
+
+    A script may run its forward pass again between two updates. Each is then a step of its own.
+    """
+    latest: dict[Record, Record] = {}  # the last update behind each record
+    found: dict[Record, Record] = {}
+    by_age = attrgetter("number")
+    for x in records:
+        if errors := [found[y] for y in x.parents if y in found and y not in updates]:
+            found[x] = max(errors, key=by_age)
+        if x in updates:
+            latest[x] = x
+        elif behind := [latest[y] for y in x.parents if y in latest]:
+            latest[x] = max(behind, key=by_age)
+            if _may_be_an_error(x):
+                found[x] = latest[x]
+    return found
 
 
 def _single_updates(records: list[Record]) -> list[Record]:

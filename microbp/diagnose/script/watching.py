@@ -51,7 +51,7 @@ class _Rewriter(Rewriter):
         is_literal = float in kinds and not {ast.Subscript, ast.Attribute} & set(kinds)
         is_alias = isinstance(node.value, ast.Subscript) and isinstance(node.targets[0], ast.Name)
         name: Any = ast.Constant(None if is_alias else self._name(node.targets[0]))
-        is_new = isinstance(node.value, ast.Call | ast.BinOp)
+        is_new = isinstance(node.value, ast.Call | ast.BinOp) and not any(_added_to(node))
         super().visit_Assign(node)
         node.value = self.hook("stored", node.value, name, *map(ast.Constant, (is_literal, is_new)))
         return node
