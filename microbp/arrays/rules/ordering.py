@@ -37,9 +37,9 @@ def _partitioned_places(x: Any, kth: Any, axis: int) -> Any:
 
 
 @rule("sort")
-def sort(x: Any, axis: int | None = -1) -> Number:
+def sort(x: Any, axis: int | None = -1, *, descending: bool | None = None) -> Number:
     x = shapes.ravel(x) if axis is None else numeric(x)
-    return _picked(x, ask(_sorted_places, x, axis or 0))
+    return _picked(x, ask(_sorted_places, -x if descending else x, axis or 0))
 
 
 @rule("partition")

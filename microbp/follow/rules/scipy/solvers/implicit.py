@@ -54,7 +54,7 @@ class Root(Problem):
             step = np.linalg.solve(slope, residual) if np.ndim(slope) == 2 else residual / slope
         except (np.linalg.LinAlgError, ZeroDivisionError):
             step = np.inf
-        if np.any(np.isfinite(x) & ~(abs(step) <= self._slack * (1 + abs(x)))):
+        if np.any(np.isfinite(x) & np.logical_not(abs(step) <= self._slack * (1 + abs(x)))):
             refuse(
                 self.name,
                 "has not converged to an isolated, smooth solution, so its result has no "
