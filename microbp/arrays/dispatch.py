@@ -138,8 +138,9 @@ def _writes(call: str) -> TypeError:
 
 def _no_dtype(name: str, options: dict[str, Any], args: Sequence[Any], ufunc: Any = None) -> bool:
     """Take out `dtype`, and say whether it asks for complex numbers."""
-    dtype = options.pop("dtype", None)
-    dtype = np.dtype(dtype.type if isinstance(dtype, type(np.dtype)) else dtype)  # or its class
+    given = options.pop("dtype", None)
+    is_class = type(given) is type(np.dtype)  # such as Float64DType
+    dtype = np.dtype(given.type if is_class else given)
     if dtype in (np.float64, np.longdouble, np.complex128):
         return bool(dtype.kind == "c")
     is_mask = ufunc is not None and ufunc.types[0].endswith("?")
