@@ -8,7 +8,7 @@ import numpy as np
 from microbp.diagnose.script import remarks
 from microbp.diagnose.script.comparison import Comparison, Fit
 from microbp.diagnose.script.fault import Clues, locate
-from microbp.diagnose.script.parameters import overwritten
+from microbp.diagnose.script.parameters import misshapen, overwritten
 from microbp.diagnose.script.processes import OutOfTime, Stop
 from microbp.diagnose.script.reading import Reading
 from microbp.diagnose.script.tape import MOVES, Record, cone
@@ -17,6 +17,7 @@ from microbp.diagnose.script.verdict import Verdict
 from microbp.diagnose.script.watching import MOST_RECORDS, MOST_STEPS, Watch
 
 _NO_LOSS = "it computes no loss, and no output of it is compared with a target"
+_ONLY_THE_STEP = "is only the step: the old value is not added to it"
 
 
 @dataclass
@@ -112,6 +113,8 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
     if any(x.site in reading.watch.tape.sides for x in training.roots):
         outputs = []  # the first step that is seen follows an update, which a mend may change
     clues = Clues(outputs, fit.loss.kind, reading.protected, updates)
+    names = reading.watch.names | reading.paths
+    spoilt = misshapen(training, reading.forward, reading.watch.names)
     if lost := discarded(training):
         verdict.wrong, verdict.right, verdict.slip = (
             verdict.right + verdict.wrong,
@@ -119,12 +122,12 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
             "never_updated",
         )
         _fault_at(reading, [lost], verdict, "is never used: each step starts from the old one")
-    elif not fit.wrong and (replaced := overwritten(training, reading.errors)):
-        names = reading.watch.names | reading.paths
+    elif not fit.wrong and (replaced := spoilt or overwritten(training, reading.errors)):
         verdict.wrong = list(
             dict.fromkeys(names.get(x, f"the parameter on line {x.line}") for x in replaced)
         )
-        _fault_at(reading, replaced, verdict, "is only the step: the old value is not added to it")
+        fault = "is not the old value plus a step that depends on it" if spoilt else _ONLY_THE_STEP
+        _fault_at(reading, replaced, verdict, fault)
         clues.suspects = verdict.lines
     elif not fit.wrong:
         verdict.remarks = remarks.remarks(

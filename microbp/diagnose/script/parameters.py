@@ -12,6 +12,9 @@ from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, in_order, ne
 from microbp.diagnose.script.training import Training
 
 WEIGHT_WORDS = re.compile(r"(^|[._\"])(w|weight|theta|syn|kernel|filter)[^.]*$", re.IGNORECASE)
+_PARAMETER = re.compile(
+    r"(^|[._\"])(w|b|weights?|bias(es)?|theta|syn)(\d|_|\[|\"|$)[^.]*$", re.IGNORECASE
+)
 _LAST_INDICES = re.compile(r"(\[\d+\])+(\.(data|value|val))?$")
 
 
@@ -177,6 +180,22 @@ def overwritten(training: Training, errors: set[Record]) -> list[Record]:
     return in_order(
         x for x in used if not any(y.kind in SUMS or y.kind == "exp" for y in nearby(x, 1))
     )
+
+
+def misshapen(training: Training, forward: set[Record], names: Paths) -> list[Record]:
+    """New values of weights that are no updates, as from `w -= rate` and `w = step - w`."""
+    if len(training.steps) < 2:
+        return []
+    first, second = (forward & step.live for step in training.steps[:2])
+    weights = set()
+    for x in first:
+        if x.kind == "add" or training.aliases.isdisjoint(x.operands):  # unlike an input
+            weights |= {
+                z for y in x.parents for z in sources(y) if _PARAMETER.search(names.get(z, ""))
+            }
+    weights -= training.state | training.aliases
+    read = {z for x in second for y in x.parents for z in sources(y)} - second - training.aliases
+    return in_order(x for x in read - weights if not weights.isdisjoint(nearby(x, 3)))
 
 
 def _group(path: str) -> str:

@@ -56,6 +56,15 @@ def test_a_relu_may_have_either_slope_at_zero():
     assert judge_source(planted("relu_at_zero", "z > 0", "z >= 0")[0], "other.py").ok
 
 
+@pytest.mark.parametrize(
+    "new", ["b1 -= 0.1", "b1 = 0.1 * back.sum(axis=0) - b1", "b1 -= 0.1 * X.sum(axis=0)[0]"]
+)
+def test_an_update_that_has_lost_its_form(new):
+    source, line = planted("relu_at_zero", "b1 -= 0.1 * back.sum(axis=0)", new)
+    verdict = judge_source(source, "slip.py")
+    assert not verdict.ok and verdict.lines == [line]
+
+
 def test_a_first_layer_whose_error_is_computed_but_never_used():
     source, _ = planted("p19", "    first += data.T.dot(mid_change)\n", "")
     verdict = judge_source(source, "slip.py")
