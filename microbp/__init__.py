@@ -208,6 +208,10 @@ else:
             if name != "diagnose" or not isinstance(value, _types.ModuleType):
                 super().__setattr__(name, value)
 
+        def __reduce__(self):
+            """cloudpickle, which ships functions for Dask and joblib, knows only plain modules."""
+            return _importlib.import_module, (__name__,)
+
     _sys.modules[__name__].__class__ = _Package
     _released_names.install()
 

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import microbp as bp
 
 PINNED = Path(__file__).with_name("public_names.txt")
@@ -51,3 +53,9 @@ def test_importing_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "microbp.engine" in loaded
     assert not {"llvmlite", "dask", "graphviz", "tqdm", "scipy", "microbp.compiler"} & set(loaded)
+
+
+def test_a_function_that_names_the_package_can_be_shipped_by_value():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    shipped = cloudpickle.loads(cloudpickle.dumps(bp.grad(lambda x: bp.sigmoid(x))))
+    assert shipped(0.0) == 0.25
