@@ -1,6 +1,7 @@
 """One example in each lane, in blocks, on threads."""
 
 import _thread
+import signal
 import threading
 import tracemalloc
 
@@ -114,7 +115,9 @@ def test_memory_does_not_grow_with_the_rows(backend):
     assert peaks[1] < 1.2 * peaks[0]
 
 
-def test_ctrl_c_stops_the_threads(backend, monkeypatch):
+def test_ctrl_c_stops_the_threads(backend, monkeypatch, request):
+    ignored = signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, ignored))
     fast = step(backend, "sum", threads=2)
     fast(W, *data(9))
     started, original = [], blocks._Job._run
