@@ -34,7 +34,7 @@ def _base(x: Any) -> Any:
     if type(base) is np.nditer:
         with suppress(ValueError):  # it has been closed
             return next((y for y in base.operands if np.may_share_memory(x, y)), None)
-    return base
+    return None if base is x else base  # an array of Cython's is its own base
 
 
 def stand_in(x: Any) -> Any:

@@ -45,7 +45,7 @@ def is_tracked(x: Any, depth: int = 0) -> bool:
     if isinstance(x, (list, tuple, deque)):
         return _any_tracked(x, depth)
     if isinstance(x, dict):
-        return _any_tracked(x.values(), depth)
+        return _any_tracked(x.values(), depth) or stand_in(x) is not x
     return isinstance(x, Operand) or stand_in(x) is not x
 
 
@@ -128,7 +128,7 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
         return convert(x)
     if isinstance(x, (list, tuple, deque)):
         parts: Any = x
-    elif isinstance(x, dict):
+    elif kind is dict or (isinstance(x, dict) and stand_in(x) is x):  # as SciPy's dok may not be
         parts = x.values()
     elif hasattr(kind, "__dataclass_fields__"):
         names = list(kind.__dataclass_fields__ | getattr(x, "__dict__", {}))

@@ -721,4 +721,12 @@ one_liners(
     pandas_windows=lambda p: (
         pd.Series(p**2).rolling(3).mean() + pd.Series(p**3).expanding().std()
     ).sum(),
+    pandas_decay=lambda p: (
+        pd.Series(p**2).diff().ewm(span=3, adjust=False).mean()
+        * pd.Series(p**3).ewm(halflife=2 + p[0] ** 2).std()
+        + pd.Series(p).where(np.arange(len(p)) != 2).ewm(com=1, min_periods=3).var(bias=True)
+    ).sum(),
+    pandas_decay_of_data=lambda p: (
+        FRAME[["x", "y"]].ewm(alpha=1 / (2 + p[1] ** 2), adjust=False).var().sum().prod()
+    ),
 )

@@ -20,6 +20,7 @@ from microbp.follow.refusal import refusal
 from microbp.follow.rules import in_place, prepares
 from microbp.follow.rules.pandas import computing
 from microbp.follow.rules.pandas.computing import METHODS, elementwise, is_table, labels_of
+from microbp.follow.rules.pandas.decay import Decaying
 from microbp.follow.rules.pandas.grouping import Parts
 from microbp.follow.rules.pandas.labelled import Labelled, changed, encoded, moved
 from microbp.follow.shadows import stand_in
@@ -72,6 +73,8 @@ def method(table: Any, name: str, args: Args, kwargs: Keywords) -> Any:
         result = moved(lambda x, y: x.reindex_like(y), (result, labels_of(table)), {})
         changed(table, _replace, (result,), {})
         return table
+    if name == "ewm":
+        return Decaying(table, *args, **kwargs)
     if name in ("apply", "map", "pipe", "assign"):
         return _calling_back(table, name, *args, **kwargs)
     if not is_asked and (name in _CHANGING or (name in _MOVING.split() and kwargs.get("inplace"))):

@@ -6,16 +6,16 @@ from types import ModuleType
 _PARTS = {
     **{vendored: ["namespace"] for vendored in ("_lib", "_external")},
     "special": ["special"],
-    "stats": ["special", "stats", "limit_cases"],
+    "stats": ["special", "stats", "limit_cases", "gaussians"],
     "linalg": ["linalg"],
-    "spatial": ["distance"],
+    "spatial": ["distance", "choices", "rotation"],
     "interpolate": ["interpolate"],
     "signal": ["signal"],
     "ndimage": ["ndimage"],
     "fft": ["fft"],
     "sparse": ["sparse"],
     "integrate": ["solvers.odes", "solvers.quadrature"],
-    "optimize": ["solvers.roots", "solvers.minima"],
+    "optimize": ["solvers.roots", "solvers.minima", "choices"],
 }
 
 

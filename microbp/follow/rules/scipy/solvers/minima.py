@@ -39,7 +39,16 @@ class _Estimate(optimize.OptimizeResult):  # type: ignore[misc]
     """A result without the parts whose derivatives are not known."""
 
     def __missing__(self, name: str) -> Any:
-        if name in ("jac", "hess", "hess_inv", "grad", "optimality", "final_simplex"):
+        if name in (
+            "jac",
+            "hess",
+            "hess_inv",
+            "grad",
+            "optimality",
+            "final_simplex",
+            "fjac",
+            "qtf",
+        ):
             refuse(f"a minimiser's {name!r}", "has no derivative rule")
         raise KeyError(name)
 
@@ -82,7 +91,12 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return result
     if options.get("constraints") or options.get("loss", "linear") != "linear":
         refuse(name, "has no derivative rule with constraints or a robust loss; bounds have one")
-    if routine not in _SMOOTH or options.get("full_output") or options.get("retall"):
+    is_full = options.get("full_output")
+    if (
+        routine not in _SMOOTH
+        or options.get("retall")
+        or (is_full and routine is not optimize.leastsq)
+    ):
         refuse(name, "has no derivative rule in this form; minimize and least_squares have one")
     shape, is_squares = np.shape(x), routine in (optimize.least_squares, optimize.leastsq)
 
@@ -105,15 +119,19 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 
     node = Root(name, residual, slack).known(x, theta, fixed, *ends)
     answer = moves.reshaped(node, shape)
-    if not isinstance(result, dict):
+    if not isinstance(result, dict) and not is_full:
         return (answer, *result[1:]) if type(result) is tuple else answer
-    kept = {key: value for key, value in result.items() if key in _COUNTS}
+    report = result[2] if is_full else result
+    kept = {key: value for key, value in report.items() if key in _COUNTS}
     estimate = _Estimate(kept, x=answer, fun=tape(node, theta, fixed))
     if is_squares:
         estimate["cost"] = np.sum(estimate.fun**2) / 2
         push = Linearised(tape, [node, theta, fixed], [0]).pusher()
         estimate["jac"] = moves.stack(*map(push, np.eye(len(x))), axis=1)
-    return estimate
+    if not is_full:
+        return estimate
+    covariance = None if result[1] is None else np.linalg.inv(estimate.jac.T @ estimate.jac)
+    return answer, covariance, _Estimate(kept, fvec=estimate.fun), *result[3:]
 
 
 def _watched(constraints: Any, watched: list[OnNumbers]) -> list[Any]:

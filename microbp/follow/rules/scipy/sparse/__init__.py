@@ -13,11 +13,35 @@ from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number
 from microbp.follow.rules.scipy.pullback import joined
-from microbp.follow.rules.scipy.sparse.matrix import Sparse, is_sparse
+from microbp.follow.rules.scipy.refusal import refuse
+from microbp.follow.rules.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
+from microbp.follow.rules.scipy.sparse.places import Places
+from microbp.follow.state import IDLE, current
 
 
-def _method(name: str, matrix: Any, *args: Any) -> Any:
-    return getattr(Sparse.of(matrix), name)(*args)
+def _method(name: str, matrix: Any, *args: Any, **options: Any) -> Any:
+    return getattr(Sparse.of(matrix), name)(*args, **options)
+
+
+def _changing(name: str, matrix: Any, *args: Any, **options: Any) -> Any:
+    """A plain matrix that receives tracked numbers gets a stand-in."""
+    if current() is IDLE or matrix.dtype != float:
+        refuse(f"a scipy.sparse matrix of {matrix.dtype}", "cannot hold a tracked number here")
+    tracked = Sparse.of(matrix)
+    tracked.home = matrix
+    current().stand_ins[id(matrix)] = matrix, tracked
+    return getattr(tracked, name)(*args, **options)
+
+
+def _stacked(function: Any, blocks: Any, *args: Any, **options: Any) -> Sparse:
+    places = Places()
+
+    def numbered(x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            return [numbered(part) for part in x]
+        return x if x is None else Sparse.of(x).numbered(places) if is_sparse(x) else places.of(x)
+
+    return Sparse.at(places, function(numbered(blocks), *args, **options))
 
 
 def _from_places(make: Any, parts: list[Number]) -> Sparse:
@@ -37,9 +61,8 @@ def _constructed(kind: Any, arg1: Any, shape: Any = None, dtype: Any = None, **o
         # Only the coordinate form keeps entries at one place apart.
         as_given = sparse.coo_array if type(arg1[-1]) in (tuple, list) and len(arg1) == 2 else kind
         made = _from_places(lambda data: as_given((data, *arg1[1:]), shape), [operand(arg1[0])])
-    return Sparse(
-        made.values, made.rows, made.columns, made.shape, issubclass(kind, sparse.spmatrix)
-    )
+    is_matrix = issubclass(kind, sparse.spmatrix)
+    return Sparse(made.values, made.rows, made.columns, made.shape, is_matrix, kind.__name__[:3])
 
 
 def _diags(function: Any, diagonals: Any, *args: Any, **options: Any) -> Sparse:
@@ -55,7 +78,8 @@ def _kron(A: Any, B: Any, format: Any = None) -> Sparse:
     columns = np.add.outer(a.columns * b.shape[1], b.columns).ravel()
     shape = a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]
     is_matrix = all(m.is_matrix for m, given in ((a, A), (b, B)) if is_sparse(given))
-    return Sparse(np.outer(a.values, b.values).ravel(), rows, columns, shape, is_matrix)
+    values = np.outer(a.values, b.values).ravel()
+    return Sparse(values, rows, columns, shape, is_matrix, format or "csr")
 
 
 def _spsolve(A: Any, b: Any, *args: Any, **options: Any) -> Number:
@@ -87,6 +111,7 @@ def _solve_by_factors(factors: Any, rhs: Any, trans: str = "N") -> Number:
     return _by_factors(operand(rhs), factors=factors, transposed=trans != "N")
 
 
+_STACKING = (sparse.bmat, sparse.block_array, sparse.block_diag, sparse.hstack, sparse.vstack)
 RULES: dict[Any, Any] = {
     sparse.kron: _kron,
     linalg.spsolve: _spsolve,
@@ -94,8 +119,10 @@ RULES: dict[Any, Any] = {
     linalg.factorized: lambda A: _Factors(A).solve,
     linalg.SuperLU.solve: _solve_by_factors,
     **{f: partial(_diags, f) for f in (sparse.diags, sparse.diags_array, sparse.spdiags)},
+    **{f: partial(_stacked, f) for f in _STACKING},
 }
 _METHODS = [
+    "__getitem__",
     "__matmul__",
     "__rmatmul__",
     "__mul__",
@@ -109,7 +136,8 @@ _METHODS = [
     "multiply",
     "toarray",
 ]
-for _format in ("csr", "csc", "coo", "dia", "lil", "dok", "bsr"):
+for _format in FORMATS:
     for _kind in (getattr(sparse, f"{_format}_array"), getattr(sparse, f"{_format}_matrix")):
-        RULES |= {getattr(_kind, name): partial(_method, name) for name in _METHODS}
+        for _rule, _names in (_method, _METHODS), (_changing, ("__setitem__", "setdiag")):
+            RULES |= {getattr(_kind, n): partial(_rule, n) for n in _names if hasattr(_kind, n)}
         RULES[_kind] = partial(_constructed, _kind)

@@ -1,6 +1,8 @@
 """A sparse matrix whose pattern is constant, and whose entries may be tracked."""
 
 import copy
+import operator
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,8 +15,12 @@ from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand, chain
+from microbp.follow.rules.numpy_matrix import Matrix
 from microbp.follow.rules.scipy.linalg.solving import on_columns
 from microbp.follow.rules.scipy.refusal import refuse
+from microbp.follow.rules.scipy.sparse.places import Places
+
+FORMATS = ("csr", "csc", "coo", "dia", "lil", "dok", "bsr")
 
 # Up to this many terms, a product is a gather and a scatter, which the compiler can see into.
 _MOST_TERMS = 200_000
@@ -45,17 +51,58 @@ _solved: ArrayOp = ArrayOp("spsolve", _solve, _values_share, _back)
 class Sparse:
     """Entry k is `values[k]`, at `rows[k]` and `columns[k]`. Entries at one place add up.
 
-    With `is_matrix`, `*` is the matrix product, as in SciPy's older classes.
+    It passes for SciPy's class of that `format`. With `is_matrix`, `*` is the matrix product, as
+    in the older classes.
     """
 
     __array_ufunc__ = None
     ndim, dtype = 2, np.dtype(float)
 
     def __init__(
-        self, values: Number, rows: Any, columns: Any, shape: Any, is_matrix: bool = False
+        self,
+        values: Number,
+        rows: Any,
+        columns: Any,
+        shape: Any,
+        is_matrix: bool = False,
+        format: str = "csr",
     ) -> None:
-        self.values, self.rows, self.columns = values, rows, columns
-        self.shape, self.is_matrix = tuple(shape), is_matrix
+        self._entries: Any = values, rows, columns  # None after a write
+        self._indexed: tuple[Places, Any] | None = None
+        self.shape, self.is_matrix, self.format = tuple(shape), is_matrix, format
+        self.home: Any = None  # the plain matrix that this stands in for
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        format = self.format.replace("dok", "lil")  # which would also pass for a dict
+        return getattr(sparse, f"{format}_{'matrix' if self.is_matrix else 'array'}")
+
+    def _part(self, k: int) -> Any:
+        if self._entries is None:
+            self._entries = Sparse.at(*self._by_places())._entries
+        return self._entries[k]
+
+    values = property(lambda self: self._part(0))
+    rows = property(lambda self: self._part(1))
+    columns = property(lambda self: self._part(2))
+
+    @staticmethod
+    def at(places: Places, numbered: Any) -> "Sparse":
+        """The matrix that a SciPy matrix of place numbers stands for."""
+        made = Sparse.of(numbered)
+        return made._with(places.entries(made.values))
+
+    def numbered(self, places: Places) -> Any:
+        """SciPy's matrix of the place numbers of the entries."""
+        spots, merged = np.unique(self.rows * self.shape[1] + self.columns, return_inverse=True)
+        totals = moves.scatter(self.values, indices=[(merged,)], shape=spots.shape)
+        numbered = sparse.csr_array((places.of(totals), divmod(spots, self.shape[1])), self.shape)
+        return self.__class__(numbered)
+
+    def _by_places(self) -> tuple[Places, Any]:
+        if self._indexed is None:
+            self._indexed = (places := Places()), self.numbered(places)
+        return self._indexed
 
     @staticmethod
     def of(matrix: Any) -> "Sparse":
@@ -75,24 +122,44 @@ class Sparse:
             entries = matrix.tocoo(copy=True)
             values = numeric(entries.data)
         is_matrix = isinstance(matrix, sparse.spmatrix)
-        return Sparse(
-            values, entries.row.astype(int), entries.col.astype(int), matrix.shape, is_matrix
-        )
+        rows, columns = entries.row.astype(int), entries.col.astype(int)
+        return Sparse(values, rows, columns, matrix.shape, is_matrix, matrix.format)
 
     def _with(self, values: Number) -> "Sparse":
-        return Sparse(values, self.rows, self.columns, self.shape, self.is_matrix)
+        return Sparse(values, self.rows, self.columns, self.shape, self.is_matrix, self.format)
+
+    def _dense(self, x: Number) -> Any:
+        """An array, as the older classes give it."""
+        if not self.is_matrix:
+            return follow.thawed(x)
+        return Matrix(follow.thawed(x)) if isinstance(x, Operand) else np.asmatrix(x)
 
     @property
     def T(self) -> "Sparse":
-        return Sparse(self.values, self.columns, self.rows, self.shape[::-1], self.is_matrix)
+        format = {"csr": "csc", "csc": "csr"}.get(self.format, self.format)
+        shape = self.shape[::-1]
+        return Sparse(self.values, self.columns, self.rows, shape, self.is_matrix, format)
 
     def transpose(self) -> "Sparse":
         return self.T
 
-    def copy(self, *args: Any, **options: Any) -> "Sparse":
-        return self
+    def copy(self) -> "Sparse":
+        return self._with(self.values)
 
-    tocsr = tocsc = tocoo = todia = asformat = copy
+    def asformat(self, format: str | None, copy: bool = False) -> "Sparse":
+        if format in (None, self.format) and not copy:
+            return self
+        converted = self.copy()
+        converted.format = format or self.format
+        return converted
+
+    def eliminate_zeros(self) -> None:
+        """A tracked entry that is 0 stays, since it has a derivative."""
+
+    sum_duplicates = sort_indices = eliminate_zeros
+
+    def todense(self) -> Any:
+        return self._dense(self.toarray())
 
     def toarray(self) -> Number:
         return moves.scatter(self.values, indices=[(self.rows, self.columns)], shape=self.shape)
@@ -104,9 +171,8 @@ class Sparse:
     def sum(self, axis: int | None = None) -> Number:
         if axis is None:
             return self.values.sum()
-        if self.is_matrix:
-            refuse("scipy.sparse.spmatrix.sum", "gives an np.matrix; use a sparse array instead")
-        return (self if axis % 2 else self.T).dot(np.ones(self.shape[axis]))
+        totals = (self if axis % 2 else self.T).dot(np.ones(self.shape[axis]))
+        return self._dense(np.expand_dims(totals, axis) if self.is_matrix else totals)
 
     def solve(self, b: Any) -> Number:
         places = {"rows": self.rows, "columns": self.columns}
@@ -165,9 +231,7 @@ class Sparse:
         if not is_sparse(other):
             if type(other) is int and other == 0:  # the start of Python's `sum`
                 return self
-            if self.is_matrix:
-                refuse("scipy.sparse.spmatrix", "plus an array is an np.matrix; call toarray first")
-            return follow.thawed(self.toarray() + numeric(follow.frozen(other)))
+            return self._dense(self.toarray() + numeric(follow.frozen(other)))
         other = Sparse.of(other)
         if other.shape != self.shape:
             raise ValueError(f"cannot add shapes {self.shape} and {other.shape}")
@@ -186,13 +250,51 @@ class Sparse:
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         self._refuse("this call")
 
-    def __getitem__(self, index: Any) -> NoReturn:
-        self._refuse("indexing")
+    def __getitem__(self, index: Any) -> Any:
+        places, numbered = self._by_places()
+        picked = numbered[index]
+        if not sparse.issparse(picked):
+            x = places.entries(picked)
+            return self._dense(x) if shape_of(x) else x
+        part = Sparse.at(places, picked)
+        return part if isinstance(part.values, Operand) else part.plain()
 
-    def __setitem__(self, index: Any, value: Any) -> NoReturn:
-        self._refuse("assignment")
+    def __setitem__(self, index: Any, x: Any) -> None:
+        self._write(lambda matrix, x: operator.setitem(matrix, index, x), x)
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def setdiag(self, values: Any, k: int = 0) -> None:
+        self._write(lambda matrix, x: matrix.setdiag(x, k), values)
+
+    def _write(self, change: Any, x: Any) -> None:
+        places, numbered = self._by_places()
+        x = _as_factor(x)
+        change(numbered, x.numbered(places) if is_sparse(x) else places.of(x))
+        self._entries = None
+        if self.home is not None:
+            numbers = x.plain() if is_sparse(x) else follow.plain(x)
+            if not isinstance(numbers, Operand | Sparse):
+                change(self.home, numbers)
+
+    def plain(self) -> Any:
+        """SciPy's matrix of the plain numbers, unless they are only traced."""
+        if isinstance(numbers := follow.plain(self.values), Operand):
+            return self
+        return self.__class__(sparse.coo_array((numbers, (self.rows, self.columns)), self.shape))
+
+    def _in_place(self, name: str, other: Any) -> Any:
+        """Lists and dictionaries are updated in place; the other formats only when scaled."""
+        result = getattr(self, f"__{name}__")(other)
+        is_scaled = name in ("mul", "truediv") and not np.shape(other)
+        if not is_scaled and (self.format not in ("lil", "dok") or name not in ("add", "sub")):
+            return result
+        self._entries, self._indexed = Sparse.of(result)._entries, None
+        if self.home is not None and (numbers := self.plain()) is not self:
+            self.home[:, :] = numbers
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("to") and name[2:] in FORMATS:
+            return partial(self.asformat, name[2:])
         if name.startswith("_") or not hasattr(sparse.csr_matrix((1, 1)), name):
             raise AttributeError(name)
         self._refuse(f".{name}")
@@ -201,8 +303,12 @@ class Sparse:
         refuse("a scipy.sparse matrix", f"with tracked entries has no derivative rule for {what}")
 
 
+for _name in ("add", "sub", "mul", "truediv"):
+    setattr(Sparse, f"__i{_name}__", lambda x, y, name=_name: x._in_place(name, y))
+
+
 def is_sparse(x: Any) -> bool:
-    return isinstance(x, Sparse) or sparse.issparse(x)
+    return bool(sparse.issparse(x))
 
 
 def _as_factor(x: Any) -> Any:
