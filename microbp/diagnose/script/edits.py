@@ -232,7 +232,8 @@ class Editor:
                 yield Swap(
                     node, f"({self.text(node.left.left)}) * {slope}", "slope_of_other_activation"
                 )
-        if isinstance(node, ast.Call) and np.all((x >= 0) & (x <= 1)):  # half a sigmoid's slope
+        is_unit = isinstance(node, (ast.Call, *_PLACES)) and np.all((x >= 0) & (x <= 1))
+        if is_unit:  # half a sigmoid's slope
             yield Swap(node, f"{text} * (1 - {text})")
         if not is_root:
             return

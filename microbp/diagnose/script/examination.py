@@ -25,6 +25,7 @@ class Examination:
     verdict: Verdict
     clues: Clues | None = None
     try_literals: bool = False  # whether tracking the typed-in numbers might show more
+    records: int = 0
 
 
 def examine(
@@ -34,9 +35,10 @@ def examine(
     seconds: float,
     wrong_before: list[str] | None = None,
     steps: int = MOST_STEPS,
+    records: int = MOST_RECORDS,
 ) -> Examination:
     """`wrong_before` names parameters: unless fewer are wrong this time, no line is looked for."""
-    watch = Watch(source, filename, literals, steps)
+    watch = Watch(source, filename, literals, steps, min(records, MOST_RECORDS))
     ending = watch.run(seconds)
     with np.errstate(all="ignore"):
         training = Training(watch.tape, finished=ending is None)
@@ -48,6 +50,7 @@ def examine(
     if found is None or (found.verdict.error and isinstance(ending, Exception)):
         verdict = Verdict(error=_why_no_steps(watch, ending, seconds))
         return Examination(verdict, None, not isinstance(ending, Stop))
+    found.records = len(watch.tape.records)
     first_seen_updated = all(x.site in watch.tape.sides for x in training.roots)
     found.try_literals = first_seen_updated or found.verdict.error is not None
     if isinstance(ending, Exception) and found.clues:
@@ -141,7 +144,7 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
 
 def _compared(reading: Reading) -> tuple[Comparison, Fit]:
     """The best fit, with the kinks taken from whichever side suits the script."""
-    training, rates, tried = reading.training, reading.watch.rates, {}
+    training, rates, tried = reading.training, reading.rates, {}
     for side in (-1, 1, 0):
         has_kinks = training.lean(side)
         comparison = Comparison(

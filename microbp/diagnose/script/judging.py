@@ -75,7 +75,8 @@ def judge_source(
             on_verdict(verdict)
 
         def check(edited: str, wrong: list[str] | None, steps: int) -> Examination:
-            return examine(edited, filename, literals, 1 + 10 * work, wrong, steps)
+            most = 3 * found.records + 1000  # an edit may leave no steps to stop at
+            return examine(edited, filename, literals, 1 + 10 * work, wrong, steps, most)
 
         # The search runs without `mend` too: an edit that works is the best sign of the line.
         edits, is_mended = mending.mend(

@@ -1,5 +1,6 @@
 """The losses that a script may be descending: those it computes, and those its errors imply."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -10,10 +11,11 @@ import numpy as np
 
 from microbp.arrays.ops.moves import unbroadcast
 from microbp.arrays.steps import whole_adjoints
-from microbp.diagnose.script.tape import MOVES, SUMS, Record, Site, cone, in_order
+from microbp.diagnose.script.tape import MOVES, SUMS, Record, Site, cone, in_order, sources
 from microbp.diagnose.script.training import Step, Training
 
 LOSS_WORDS = re.compile(r"(?i:loss|cost|err|mse|sse|objective)|\b[JL]\s*[-+]?(=|$)")
+_WEIGHING = re.compile(r"(?i)reward|discount|advantage|returns|mask|(class|sample)_?weight")
 Seeds = dict[Record, Any]
 
 
@@ -27,6 +29,7 @@ class Loss:
     values: dict[Step, float] = field(default_factory=dict)
     likely: bool = False  # whether the script calls it a loss
     same_targets: bool = False  # whether every step is on the same batch
+    terms: tuple["Loss", ...] = ()  # of a sum that the script does not form itself
 
     @property
     def computed(self) -> bool:
@@ -230,17 +233,62 @@ def implied_losses(found: Meetings, forward: set[Record]) -> list[Loss]:
     return losses
 
 
-def _implied(kind: str, rule: Usual, by_step: dict[Step, list[Meeting]]) -> Loss | None:
+def weighted_losses(training: Training, found: Meetings, lines: list[str]) -> list[Loss]:
+    """Where each error is multiplied by a reward or the like.
+
+    Only its name tells such a number from a slope that is taken of the target by mistake.
+    """
+    errors = {m.record: m for m in _errors(found)}
+    weights: Seeds = {}
+    for step in training.steps:
+        for x in (
+            x
+            for x in step.used
+            if x.kind == "multiply" and _WEIGHING.search(lines[x.line - 1].split("#")[0])
+        ):
+            own = [y for y in x.parents if y in training.state or y in training.aliases]
+            if len(own) == 1 and own[0].shape == x.shape and errors.keys() >= {*sources(own[0])}:
+                adjoints = training.adjoints(step, {x: np.ones(x.shape) if x.shape else 1.0})
+                weights |= {y: adjoints[y] for y in sources(own[0]) if y not in weights}
+    if weights.keys() != errors.keys() or not weights:
+        return []
+    by_step = {s: [m for x, m in errors.items() if x in s.live] for s in training.steps}
+    made = (_implied(f"weighted {k}", OF_ERRORS[k], by_step, weights) for k in [*OF_ERRORS][:3])
+    return [loss for loss in made if loss]
+
+
+def with_held_targets(training: Training) -> list[Loss]:
+    """Squared errors whose targets the network computes too, and which are then held fixed."""
+    gaps = {}
+    for step in training.steps:
+        squared = {x.operands[0] for x in step.live if x.kind in ("square", "power")}
+        both = (x for x in step.used if x.kind == "subtract" and step.live >= {*x.operands})
+        gaps[step] = [x for x in both if x in squared and x.parents[0].shape == x.parents[1].shape]
+    if not all(gaps.values()):
+        return []
+    sides = (
+        {step: [Meeting(x, x.parents[k], x.seen[1 - k]) for x in gaps[step]] for step in gaps}
+        for k in (0, 1)
+    )
+    made = (_implied("squared error", OF_ERRORS["squared error"], side) for side in sides)
+    return [loss for loss in made if loss]
+
+
+def _implied(
+    kind: str, rule: Usual, by_step: dict[Step, list[Meeting]], weights: Seeds | None = None
+) -> Loss | None:
     loss = Loss(kind, next(_all(by_step)).output)
     targets = [np.concatenate([np.ravel(m.target) for m in found]) for found in by_step.values()]
     loss.same_targets = all(np.array_equal(y, targets[0]) for y in targets) and len(targets[0]) > 3
     for step, found in by_step.items():
         seeds: Seeds = {}
         loss.seeds[step], loss.values[step] = seeds, 0.0
-        for _, output, target in found:
+        for error, output, target in found:
             if (result := rule(output, target)) is None:
                 return None
             record, seed, value = result
+            if weights:
+                seed, value = seed * weights[error], value * weights[error]
             seed = unbroadcast(np.asarray(seed, float), record.shape)
             seeds[record] = seeds.get(record, 0.0) + (seed if record.shape else float(seed))
             loss.values[step] += float(np.sum(value))
@@ -279,7 +327,23 @@ def computed_losses(training: Training, errors: set[Record], lines: list[str]) -
         loss.likely &= not re.search(
             r"grad|back|delta|deriv|prime", text.split("=")[0], re.IGNORECASE
         )
-    return sorted(losses.values(), key=lambda loss: not loss.likely)[:24]
+    found = sorted(losses.values(), key=lambda loss: not loss.likely)[:24]
+    return found + _totals(training, found)
+
+
+def _totals(training: Training, found: list[Loss]) -> list[Loss]:
+    """The sums of terms that the script keeps apart, such as a data loss and a penalty."""
+    usual = [loss for loss in found if 2 * len(loss.seeds) > len(training.steps)]
+    inner = cone((y for x in usual for y in x.output.parents), training.state.__contains__)
+    terms = [loss for loss in usual if loss.output not in inner]
+    totals = []
+    for count in range(2, 4 * (len(terms) < 4)):
+        for parts in itertools.combinations(terms, count):
+            totals.append(total := Loss("computed", parts[0].output, terms=parts))
+            for step in (s for s in training.steps if all(s in part.seeds for part in parts)):
+                total.seeds[step] = {x: s for part in parts for x, s in part.seeds[step].items()}
+                total.values[step] = sum(part.values[step] for part in parts)
+    return totals
 
 
 def penalty_terms(training: Training, adjoints: dict[Record, Any]) -> Seeds:

@@ -189,7 +189,7 @@ def _sums(text: Text, clues: Clues) -> Iterator[Edit]:
     """`+=` for `=`, where a loop overwrites what was started at zero."""
     assignments = [x for x in text.parents if isinstance(x, ast.Assign)]
     zeroed = {
-        text.of(target)
+        _stem(target)
         for x in assignments
         if re.search(r"^0\.?0?$|zeros", text.of(x.value))
         for target in x.targets
@@ -197,8 +197,19 @@ def _sums(text: Text, clues: Clues) -> Iterator[Edit]:
     for x in _statements(text, clues.suspects[:6], clues):
         if isinstance(x, ast.Assign) and isinstance(text.parents[x], ast.For):
             name, value = text.of(x.targets[0]), text.of(x.value)
-            if name in zeroed and name not in value:
+            if _stem(x.targets[0]) in zeroed and name not in map(text.of, _expressions(x.value)):
                 yield Edit(text.replaced(x, f"{name} += {value}"), [x.lineno], "last_example_only")
+
+
+def _stem(place: ast.expr) -> str:
+    """The `grad` in `grad[i]` and in `unit.grad`."""
+    while isinstance(place, ast.Subscript):
+        place = place.value
+    return getattr(place, "attr", getattr(place, "id", ""))
+
+
+def _expressions(tree: ast.AST) -> list[ast.expr]:
+    return [x for x in ast.walk(tree) if isinstance(x, ast.expr)]
 
 
 def _resets(text: Text, clues: Clues) -> Iterator[Edit]:

@@ -58,6 +58,7 @@ class _Splitter:
     def __init__(self, training: Training, step: Step, forward: set[Record], undo: bool) -> None:
         self.training, self.live, self.forward, self.undo = training, step.live, forward, undo
         self.parts: dict[Record | None, Parts] = {}  # a record that is absent is wholly fresh
+        self.lines = {update.line for update in step.updates}
         self.undone = self.has_gain = False
 
     def _is_live(self, x: Record | None) -> bool:
@@ -84,7 +85,7 @@ class _Splitter:
         live = [i for i, x in enumerate(operands) if self._is_live(x)]
         if self.undo and (i := self._limited(record, live)) is not None:
             self.undone = True
-            self.has_gain |= kind in ("multiply", "divide")
+            self.has_gain |= kind in ("multiply", "divide", "sign")
             parts = self._of(operands[i], np.broadcast_to(seen[i], record.shape))
             is_negated = kind in ("multiply", "divide") and np.all(seen[1 - i] < 0)
             return Parts(*(-x for x in parts)) if is_negated else parts
@@ -123,11 +124,21 @@ class _Splitter:
             bound = record.seen[1 - live[0]]
             outside = np.all(bound < 0) if record.kind == "maximum" else np.all(bound > 0)
             return live[0] if outside else None
+        if self._is_sign_of_step(record):
+            return 0
         if record.kind in ("multiply", "divide"):
             for i in (0, 1) if record.kind == "multiply" else (0,):
                 if i in live and self._is_gain(record.operands[1 - i], record.operands[i]):
                     return i
+                if self._is_sign_of_step(record.operands[i]) and np.all(record.seen[1 - i] > 0):
+                    return i
         return None
+
+    def _is_sign_of_step(self, x: Record | None) -> bool:
+        """As in Rprop. The sign of a parameter is the slope of a penalty instead."""
+        if x is None or x.kind != "sign":
+            return False
+        return x.line in self.lines and x.operands[0] in self.live
 
     def _is_gain(self, factor: Record | None, gradient: Record | None) -> bool:
         """Whether a factor has one sign, and comes from the size of the gradient beside it."""

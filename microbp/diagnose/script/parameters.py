@@ -244,8 +244,8 @@ def parameters_of(
 
     step = training.steps[0]
     last_use, multiplied = np.zeros(training.size + 1), np.zeros(training.size + 1, bool)
-    for x in step.used:
-        for operand in x.parents if x in forward or not forward else ():
+    for x in in_order(step.live & forward) if forward else step.used:
+        for operand in x.parents:
             if operand in training.aliases:
                 at = training.positions_of(operand)
                 last_use[at] = x.number

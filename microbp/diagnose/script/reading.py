@@ -1,6 +1,7 @@
 """A script's run, read as a network: its forward pass, its parameters and its possible losses."""
 
 import ast
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,6 +14,8 @@ from microbp.diagnose.script.parameters import best_paths, forgotten, frozen_lay
 from microbp.diagnose.script.tape import MOVES, Record, Site
 from microbp.diagnose.script.training import Training
 from microbp.diagnose.script.watching import Watch
+
+_FRACTION = re.compile(r"(?<![\w.])(0?\.\d+|\d\.?\d*e-\d+)\s*\*(?!\*)")  # a rate that is typed in
 
 
 class Reading:
@@ -33,11 +36,15 @@ class Reading:
             self.forward = losses.forward_pass(training, meetings)
         self.errors = losses.error_records(meetings)
         self.implied = losses.implied_losses(meetings, self.forward)
+        self.implied += losses.weighted_losses(training, meetings, self.text)
+        self.implied += [] if self.errors else losses.with_held_targets(training)
         self.computed = losses.computed_losses(training, self.errors, self.text)
         self._of_losses = self._behind(loss for loss in self.computed if loss.likely)
         self.forward = self.forward or self._of_losses
         self.parameters = parameters_of(training, self.forward, watch.names, self.paths)
         self.tolerance = tolerance_for(training, watch.source)
+        updates = " ".join({self.text[x.line - 1].split("#")[0] for x in training.old})
+        self.rates = watch.rates | {*map(float, _FRACTION.findall(updates))} - {0.0}
         self.protected: set[int] = set()  # the lines of the forward pass and of the loss
         self.counts: set[int] = set()  # the numbers that a mean might divide by
 

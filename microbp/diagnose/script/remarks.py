@@ -12,6 +12,8 @@ from microbp.diagnose.script.verdict import Verdict
 
 def loss_phrase(loss: Loss, names: dict[Record, str], text: list[str]) -> str:
     lines = sources(loss.output)[-1].site.lines
+    if loss.terms:
+        return " plus ".join(loss_phrase(term, names, text) for term in loss.terms)
     if loss.computed:
         line = next((n for n in reversed(lines) if LOSS_WORDS.search(text[n - 1])), lines[-1])
         name = names.get(loss.output, "")
@@ -81,7 +83,7 @@ def remarks(
         found.append("The parameters have different learning rates.")
     if idle := [f"`{p.name}`" for p in comparison.parameters if p not in fit.right]:
         found.append(
-            f"The gradient of {', '.join(idle[:8])} was 0 in every step, "
+            f"This loss gave {', '.join(idle[:8])} no gradient in any step, "
             "so nothing could be checked there."
         )
     return found

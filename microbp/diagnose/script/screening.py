@@ -17,6 +17,7 @@ import numpy as np
 from microbp.diagnose.script.blame import largest
 from microbp.diagnose.script.edits import Editor, Swap
 from microbp.diagnose.script.fault import Clues
+from microbp.diagnose.script.minimisers import MINIMISER
 from microbp.diagnose.script.processes import Died, Stop, forked, run_as_main
 from microbp.diagnose.script.text import Edit, Text
 
@@ -126,6 +127,7 @@ class _Screen:
         if (
             whole is None
             or not self._has_time_for(line)
+            or MINIMISER.search(self.text.of(whole))
             or any(
                 x.lineno <= n <= (x.end_lineno or 0)
                 for x in self._callees(whole)

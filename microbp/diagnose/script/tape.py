@@ -5,7 +5,7 @@ look like that once, so what marks training is a run of them at one place, each 
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,6 +118,8 @@ class Tape:
     def __init__(self) -> None:
         self.records: dict[Node, Record] = {}
         self.sides: dict[Site, int] = {}  # of each possible update: which operand it replaces
+        self.adding: Container[int] = ()  # the lines that add to a name, as `w -= step` does
+        self.compared = 0  # the marks behind every number that has been compared
         self.longest_run = 0
         self.bytes = 0
         self._marks = itertools.cycle(range(_MARKS))
@@ -165,16 +167,14 @@ class Tape:
     def _try_as_update(self, total: Record) -> None:
         for side in range(2 if total.kind == "add" else 1):
             old, step = total.operands[side], total.operands[1 - side]
-            if old is None or step is None:
-                continue
-            for base in _bases(old, 3):
-                if base.marks and not base.marks & ~step.marks and not _only_shrinks(step, base):
+            for base in _bases(old, 3) if old else ():
+                if self._depends(step, base, total.line):
                     total.base, total.run = base, self._run_before(base, total.site) + 1
                     total.marks |= 1 << next(self._marks)
                     self.sides.setdefault(total.site, side)
                     # A residual network has such runs too, but from a layer, or before any error.
                     total.layered = (total.run == 1 and base.layered) or self._layered(base, total)
-                    if step.layered and not self._has_error:
+                    if step and step.layered and not self._has_error:
                         self._early.add(total.site)
                     if not (total.layered or total.site in self._early) or total.run > 50:
                         self.longest_run = max(self.longest_run, total.run)
@@ -182,6 +182,15 @@ class Tape:
         if total.site in self.sides and (old := total.operands[self.sides[total.site]]):
             total.run = self._run_before(old, total.site)
             total.layered = self._layered(old, total) if total.run else old.layered
+
+    def _depends(self, step: Record | None, base: Record, line: int) -> bool:
+        """Under a hinge loss, the last layer's step depends on it only through a comparison."""
+        marks = step.marks if step else 0
+        is_weight = base.run or (base.marks.bit_count() == 1 and base.uses > 1)
+        if line in self.adding and is_weight and (step or base.shape):
+            marks |= self.compared
+        is_behind = bool(base.marks) and not base.marks & ~marks
+        return is_behind and not (step and _only_shrinks(step, base))
 
     @staticmethod
     def _run_before(base: Record, site: Site) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 
 from microbp import follow
 from microbp.arrays.steps import new_leaf
+from microbp.diagnose.script.minimisers import descent
 from microbp.diagnose.script.parameters import WEIGHT_WORDS, paths_in
 from microbp.diagnose.script.processes import Stop, run_as_main
 from microbp.diagnose.script.tape import LARGE, Record, Tape
@@ -57,8 +58,8 @@ class _Rewriter(Rewriter):
         return node
 
 
-def _added_to(tree: ast.AST) -> Iterator[str]:
-    """The names in `w -= step` and `w = w - step`, where the step is more than a number."""
+def _added_to(tree: ast.AST) -> Iterator[tuple[int, str]]:
+    """The line and name of each `w -= step` or `w = w - step`, unless the step is a number."""
     for x in ast.walk(tree):
         match x:
             case ast.AugAssign(name, ast.Add() | ast.Sub(), step):
@@ -68,7 +69,7 @@ def _added_to(tree: ast.AST) -> Iterator[str]:
             case _:
                 continue
         if ast.unparse(name) == ast.unparse(old) and not isinstance(step, ast.Constant):
-            yield ast.unparse(name).replace("'", '"')
+            yield name.lineno, ast.unparse(name).replace("'", '"')
 
 
 class Watch:
@@ -78,10 +79,12 @@ class Watch:
     so are those. That takes in the data too, so it is kept for weights that are typed in.
     """
 
-    def __init__(self, source: str, filename: str, literals: bool, steps: int) -> None:
+    def __init__(
+        self, source: str, filename: str, literals: bool, steps: int, records: int
+    ) -> None:
         vars(self).update({k: v for k, v in vars(hooks).items() if not hasattr(type(self), k)})
         self.source, self.filename, self.literals = source, filename, literals
-        self.tape, self._most_steps = Tape(), steps
+        self.tape, self._most_steps, self._most_records = Tape(), steps, records
         self.names: dict[Record, str] = {}  # the first that each number was stored under
         self.paths: list[dict[Record, str]] = []
         self.rates: set[float] = set()
@@ -93,7 +96,8 @@ class Watch:
     def run(self, seconds: float) -> BaseException | None:
         """Run the script, and return what ended it early."""
         tree = ast.parse(self.source, self.filename)
-        self._updated = set(_added_to(tree))
+        self.tape.adding = {line for line, _ in _added_to(tree)}
+        self._updated = {name for _, name in _added_to(tree)}
         code = compile_followed(tree, self.filename, self, _Rewriter)
         with follow.session():
             scope, ending = run_as_main(code, seconds)
@@ -130,7 +134,7 @@ class Watch:
         count = len(tape.records)
         is_modest = count < 150_000 and tape.bytes < MOST_BYTES / 2
         steps = min(self._most_steps, MOST_STEPS if count < 6000 else 3 if is_modest else 2)
-        if tape.longest_run > steps or count > MOST_RECORDS or tape.bytes > MOST_BYTES:
+        if tape.longest_run > steps or count > self._most_records or tape.bytes > MOST_BYTES:
             self.stopped, self._frames = True, frames
             raise Stop
         return record
@@ -172,6 +176,12 @@ class Watch:
         self._see(x := hooks.update(name, a, b), sys._getframe(1))
         return x
 
+    def compare(self, name: str, a: Any, b: Any) -> Any:
+        for x in a, b:
+            if record := self._see(x, sys._getframe(1)):
+                self.tape.compared |= record.marks
+        return hooks.compare(name, a, b)
+
     def updating(self, owner: Any) -> Any:
         return _Updating(hooks.updating(owner), self._see)
 
@@ -209,6 +219,12 @@ class Watch:
         is_random = module.startswith("numpy.random") or module == "random" or name == "rvs"
         if function is time.sleep:
             return None
+        if module.startswith("scipy.optimize") and name:
+            steps = descent(function, args, kwargs, lambda x: self._leaf(x, "literal", frame))
+            for count, x in enumerate(steps):
+                self._see(x, frame)
+                if count > MOST_STEPS:
+                    raise Stop
         if name == "shuffle" and is_random and type(args[0]) is Array:
             order = np.arange(len(args[0]))
             function(order)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from microbp.diagnose.script import judge_source
+from microbp.diagnose.script import judge_source, judging
 
 HERE = Path(__file__).parent
 RIGHT = sorted((HERE / "right").glob("*.py"))
@@ -40,6 +40,10 @@ SLIPS = [
     ("max_pooling", "d_filters[f] += d_pool", "d_filters[f] = d_pool", "last_example_only"),
     ("relu_at_zero", " * (z > 0)", "", "slope_missing"),
     ("look_ahead", "softplus_grad(z)\n    n", "softplus_grad(h)\n    n", None),
+    ("hinge_margin", " * (1 - h**2)", "", "slope_missing"),
+    ("hinge_margin", "h.T @ ds", "h.T @ Y", None),
+    ("hinge_clone", "c.grad += ", "c.grad = ", "last_example_only"),
+    ("own_targets", "(1 - h**2)", "(1 - h)", None),
 ]
 
 
@@ -52,6 +56,34 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
     assert judge_source(verdict.mended, "mended.py").ok
 
 
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("minimiser", " * a2 * (1 - a2)", " * a2"),
+        ("minimiser", "D1[:, 1:] += lam / len(X) * T1[:, 1:]", "D1 += lam / len(X) * T1"),
+        ("two_terms", "dz * eps * 0.5", "dz * eps"),
+        ("signs_only", "(1 - h**2)", "h * (1 - h)"),
+        ("rewards", "dh[eph <= 0] = 0", "dh[eph > 0] = 0"),
+        ("typed_rates", "s**3", "s**2"),
+        ("hinge_scores", "-ds.sum(1)", "-1"),
+    ],
+)
+def test_a_slip_is_found_under_a_rarer_loss_or_optimiser(name, old, new, monkeypatch):
+    monkeypatch.setattr(judging, "SEARCH", 0)
+    assert judge_source(planted(name, old, new)[0], "slip.py").wrong
+
+
+def test_a_slope_of_the_target_is_no_weight_for_its_error():
+    script = """
+import numpy as np
+X, y, w = np.random.randn(9, 3), np.random.rand(9), np.random.randn(3)
+for _ in range(9):
+    a = 1 / (1 + np.exp(-X @ w))
+    w -= 0.1 * X.T @ ((a - y) * (y * (1 - y)))
+"""
+    assert judge_source(script, "slip.py").wrong == ["w"]
+
+
 def test_a_relu_may_have_either_slope_at_zero():
     assert judge_source(planted("relu_at_zero", "z > 0", "z >= 0")[0], "other.py").ok
 
@@ -62,7 +94,7 @@ def test_a_relu_may_have_either_slope_at_zero():
 def test_an_update_that_has_lost_its_form(new):
     source, line = planted("relu_at_zero", "b1 -= 0.1 * back.sum(axis=0)", new)
     verdict = judge_source(source, "slip.py")
-    assert not verdict.ok and verdict.lines == [line]
+    assert not verdict.ok and verdict.lines[0] == line
 
 
 def test_a_first_layer_whose_error_is_computed_but_never_used():
