@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script import losses
-from microbp.diagnose.script.losses import Loss
+from microbp.diagnose.script.computed import penalty_terms
+from microbp.diagnose.script.losses import Loss, Seeds
 from microbp.diagnose.script.optimiser import Move, moves
 from microbp.diagnose.script.parameters import Parameter
 from microbp.diagnose.script.tape import Record, Site
@@ -171,7 +171,7 @@ class Comparison:
         if (loss, step) not in self._outcomes:
             adjoints = self.training.adjoints(step, loss.seeds[step])
             gradient = self.training.gradient(adjoints)
-            terms = losses.penalty_terms(self.training, adjoints) if loss.computed else {}
+            terms = penalty_terms(self.training, adjoints) if loss.computed else {}
             tried = [self._held(step, move, gradient, terms) for move in self.moves[step]]
             if self._narrow and tried[-1].move.has_gain:  # so the steps need not be steady
                 tried.reverse()
@@ -180,7 +180,7 @@ class Comparison:
             self._outcomes[loss, step] = best
         return self._outcomes[loss, step]
 
-    def _held(self, step: Step, move: Move, gradient: Any, terms: losses.Seeds) -> Outcome:
+    def _held(self, step: Step, move: Move, gradient: Any, terms: Seeds) -> Outcome:
         """The outcome. Decay must be the slope of the loss's penalty, if it has one."""
         fresh, decay, _ = move.parts
         whole = self._compare(Outcome(step, move, fresh + decay, gradient))
@@ -271,13 +271,18 @@ class Comparison:
 
 
 def tolerance_for(training: Training, source: str) -> float:
-    """How far a right step may be off: more if the script guards with ε, or has its own e."""
+    """How far a right step may be off: more if the script guards with ε, or has its own e.
+
+    So too if it takes a slope from a difference.
+    """
     tolerance = 1e-4 if "float32" in source else 1e-7
     for x in training.steps[0].live:
         for operand, value in zip(x.operands, x.seen, strict=True):
             if np.ndim(value) == 0 and operand not in training.state:
                 if x.kind in ("add", "subtract") and 0 < abs(value) <= 1e-4:
                     tolerance = max(tolerance, min(200 * abs(value), 2e-3))
+                elif x.kind == "divide" and 0 < value <= 0.02 and x.parents[0].kind == "subtract":
+                    tolerance = max(tolerance, 2 * value)
                 elif x.kind == "power" and abs(value - math.e) < 0.01:
                     tolerance = max(tolerance, abs(value - math.e))
     return tolerance

@@ -171,6 +171,9 @@ def _doubt(reading: Reading, fit: Fit) -> str | None:
     if not fit.wrong:
         is_finite = fit.right or all(np.isfinite(o.given).all() for o in fit.outcomes)
         return None if is_finite else "its steps are NaN or infinite from the start"
+    for x in set(training.steps[0].used) - reading.forward:
+        if x.kind in ("solve", "inverse", "pinv"):
+            return f"line {x.line} turns its step with a matrix, as Newton's method does"
     used = cone(
         (x for step in training.steps for x in step.used), lambda x: x not in training.aliases
     )

@@ -16,6 +16,7 @@ from microbp.diagnose.script.processes import Died, forked
 from microbp.diagnose.script.text import Edit
 from microbp.diagnose.script.verdict import Verdict
 
+_TRUNCATION = re.compile(r"(\w*trunc\w* *= *)\d+\b", re.IGNORECASE)  # of a pass through time
 SEARCH = 2.2  # seconds of the processor's time for a mend; a slow script gets more
 
 
@@ -70,6 +71,16 @@ def judge_source(
     except Died as death:
         return Verdict(error=f"the script could not be followed: {death.args[0]}")
     verdict, work = found.verdict, mending.work_done() - start
+    if verdict.wrong and (limit := _TRUNCATION.search(source)):
+        with contextlib.suppress(Died):
+            whole = _TRUNCATION.sub(r"\g<1>1000", source)
+            left = (deadline - time.monotonic()) / 2
+            if (exact := forked(partial(examine, whole, filename, literals, left)).verdict).ok:
+                exact.remarks.append(
+                    f"`{limit[0]}` cuts the backward pass short, so the steps only come near the "
+                    "gradient. They are exact without that limit."
+                )
+                return exact
     if verdict.wrong:
         if on_verdict:
             on_verdict(verdict)

@@ -1,4 +1,4 @@
-"""The losses that a script may be descending: those it computes, and those its errors imply."""
+"""The losses that a script's errors imply."""
 
 import itertools
 import re
@@ -11,10 +11,9 @@ import numpy as np
 
 from microbp.arrays.ops.moves import unbroadcast
 from microbp.arrays.steps import whole_adjoints
-from microbp.diagnose.script.tape import MOVES, SUMS, Record, Site, cone, in_order, sources
+from microbp.diagnose.script.tape import MOVES, SUMS, Record, Site, cone, sources
 from microbp.diagnose.script.training import Step, Training
 
-LOSS_WORDS = re.compile(r"(?i:loss|cost|err|mse|sse|objective)|\b[JL]\s*[-+]?(=|$)")
 _WEIGHING = re.compile(r"(?i)reward|discount|advantage|returns|mask|(class|sample)_?weight")
 Seeds = dict[Record, Any]
 
@@ -34,6 +33,14 @@ class Loss:
     @property
     def computed(self) -> bool:
         return self.kind == "computed"
+
+
+def total_of(terms: tuple[Loss, ...]) -> Loss:
+    total = Loss(terms[0].kind, terms[0].output, terms=terms)
+    for step in (s for s in terms[0].seeds if all(s in term.seeds for term in terms)):
+        total.seeds[step] = {x: seed for term in terms for x, seed in term.seeds[step].items()}
+        total.values[step] = sum(term.values[step] for term in terms)
+    return total
 
 
 class Meeting(NamedTuple):
@@ -230,24 +237,33 @@ def implied_losses(found: Meetings, forward: set[Record]) -> list[Loss]:
             if key not in known and (loss := _implied(kind, rule, by_step)):
                 known.add(key)
                 losses.append(loss)
+    outputs = dict.fromkeys(next(_all(by_step)).output for by_step in errors)
+    if len(outputs) == 2:  # two heads, such as a regression and a classifier
+        usual_at = (
+            [x for k, rule in [*OF_ERRORS.items()][:3] if (x := _implied(k, rule, by_step))]
+            for by_step in (errors[0], errors[-1])
+        )
+        losses += [total_of(x) for x in itertools.product(*usual_at) if x[0].kind != x[1].kind]
     return losses
 
 
 def weighted_losses(training: Training, found: Meetings, lines: list[str]) -> list[Loss]:
     """Where each error is multiplied by a reward or the like.
 
-    Only its name tells such a number from a slope that is taken of the target by mistake.
+    Only its name, or a size above 1, tells it from a slope that is taken of the target by mistake.
     """
     errors = {m.record: m for m in _errors(found)}
     weights: Seeds = {}
     for step in training.steps:
-        for x in (
-            x
-            for x in step.used
-            if x.kind == "multiply" and _WEIGHING.search(lines[x.line - 1].split("#")[0])
-        ):
+        for x in (x for x in step.used if x.kind == "multiply"):
             own = [y for y in x.parents if y in training.state or y in training.aliases]
-            if len(own) == 1 and own[0].shape == x.shape and errors.keys() >= {*sources(own[0])}:
+            if len(own) != 1 or own[0].shape != x.shape or not errors.keys() >= {*sources(own[0])}:
+                continue
+            factor = x.seen[1 - x.operands.index(own[0])]
+            is_by_class = (
+                np.min(factor) > 0 and np.max(factor) > 1 and 1 < len(np.unique(factor)) < 4
+            )
+            if is_by_class or _WEIGHING.search(lines[x.line - 1].split("#")[0]):
                 adjoints = training.adjoints(step, {x: np.ones(x.shape) if x.shape else 1.0})
                 weights |= {y: adjoints[y] for y in sources(own[0]) if y not in weights}
     if weights.keys() != errors.keys() or not weights:
@@ -293,71 +309,3 @@ def _implied(
             seeds[record] = seeds.get(record, 0.0) + (seed if record.shape else float(seed))
             loss.values[step] += float(np.sum(value))
     return loss
-
-
-def sent_back(training: Training, step: Step, errors: set[Record]) -> set[Record]:
-    """What is computed from an error that has passed through a weight, whatever it is called."""
-    carrying = errors & step.live
-    found: set[Record] = set()
-    for x in in_order(step.live):
-        if not carrying.isdisjoint(x.operands):
-            carrying.add(x)
-            is_weighted = x.kind not in SUMS and not training.aliases.isdisjoint(x.operands)
-            if is_weighted or not found.isdisjoint(x.operands):
-                found.add(x)
-    return found
-
-
-def computed_losses(training: Training, errors: set[Record], lines: list[str]) -> list[Loss]:
-    """The single numbers at which a step's computing ends, and that no update needs."""
-    losses: dict[Site, Loss] = {}
-    for step in training.steps:
-        spare = step.live.difference(step.used)
-        consumed = {x for record in [*step.live, *training.roots] for x in record.operands}
-        extended = {x for r in spare for x in r.parents if x.site == r.site}
-        for x in in_order(spare - extended - sent_back(training, step, errors)):
-            named = x.site.depth == 0 and LOSS_WORDS.search(lines[x.line - 1].split("=")[0])
-            if (x.size == 1 and named) or (x not in consumed and (x.size == 1 or named)):
-                loss = losses.setdefault(x.site, Loss("computed", x))
-                loss.seeds.setdefault(step, {})[x] = np.ones(x.shape) if x.shape else 1.0
-                loss.values[step] = loss.values.get(step, 0.0) + float(np.sum(x.value))
-    for loss in losses.values():
-        text = " ".join(lines[line - 1].split("#")[0] for line in loss.output.site.lines[-2:])
-        loss.likely = bool(LOSS_WORDS.search(text)) or "print" in text
-        loss.likely &= not re.search(
-            r"grad|back|delta|deriv|prime", text.split("=")[0], re.IGNORECASE
-        )
-    found = sorted(losses.values(), key=lambda loss: not loss.likely)[:24]
-    return found + _totals(training, found)
-
-
-def _totals(training: Training, found: list[Loss]) -> list[Loss]:
-    """The sums of terms that the script keeps apart, such as a data loss and a penalty."""
-    usual = [loss for loss in found if 2 * len(loss.seeds) > len(training.steps)]
-    inner = cone((y for x in usual for y in x.output.parents), training.state.__contains__)
-    terms = [loss for loss in usual if loss.output not in inner]
-    totals = []
-    for count in range(2, 4 * (len(terms) < 4)):
-        for parts in itertools.combinations(terms, count):
-            totals.append(total := Loss("computed", parts[0].output, terms=parts))
-            for step in (s for s in training.steps if all(s in part.seeds for part in parts)):
-                total.seeds[step] = {x: s for part in parts for x, s in part.seeds[step].items()}
-                total.values[step] = sum(part.values[step] for part in parts)
-    return totals
-
-
-def penalty_terms(training: Training, adjoints: dict[Record, Any]) -> Seeds:
-    """The squares and absolute values of parameters in a loss, each with its adjoint."""
-    return {
-        x: adjoint
-        for x, adjoint in adjoints.items()
-        if x not in training.aliases
-        and training.aliases.issuperset(x.parents)
-        and (
-            x.kind in ("square", "abs", "norm")
-            or (x.kind == "power" and x.operands[0])
-            or (
-                len(x.parents) == 2 and x.kind != "add" and x.parents[0].marks == x.parents[1].marks
-            )
-        )
-    }

@@ -85,10 +85,18 @@ class _Splitter:
         live = [i for i, x in enumerate(operands) if self._is_live(x)]
         if self.undo and (i := self._limited(record, live)) is not None:
             self.undone = True
-            self.has_gain |= kind in ("multiply", "divide", "sign")
+            self.has_gain |= kind not in ("maximum", "minimum")
             parts = self._of(operands[i], np.broadcast_to(seen[i], record.shape))
             is_negated = kind in ("multiply", "divide") and np.all(seen[1 - i] < 0)
             return Parts(*(-x for x in parts)) if is_negated else parts
+        if (
+            self.undo
+            and kind == "multiply"
+            and len(live) == 1
+            and self._is_pruning(seen[1 - live[0]])
+        ):
+            self.undone, parts = True, self._of(operands[live[0]], seen[live[0]])
+            return Parts(*(np.where(seen[1 - live[0]], x, np.nan) for x in parts))
         cut = self.undo and kind in ("concatenate", "scatter", "stack", "where")
         if not cut and not any(map(self._is_mixed, operands)):
             return None
@@ -133,6 +141,11 @@ class _Splitter:
                 if self._is_sign_of_step(record.operands[i]) and np.all(record.seen[1 - i] > 0):
                     return i
         return None
+
+    def _is_pruning(self, mask: Any) -> bool:
+        """Whether it is 0 where a weight is, and 1 elsewhere."""
+        starts = (x.value for x in self.training.roots if x.shape == np.shape(mask) != ())
+        return any(np.any(w) and not np.all(w) and np.array_equal(mask, w != 0) for w in starts)
 
     def _is_sign_of_step(self, x: Record | None) -> bool:
         """As in Rprop. The sign of a parameter is the slope of a penalty instead."""

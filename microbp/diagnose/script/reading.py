@@ -9,9 +9,10 @@ import numpy as np
 from microbp.diagnose.script import losses
 from microbp.diagnose.script.blame import line_of
 from microbp.diagnose.script.comparison import tolerance_for
+from microbp.diagnose.script.computed import computed_losses, sent_back
 from microbp.diagnose.script.losses import Loss
 from microbp.diagnose.script.parameters import best_paths, forgotten, frozen_layer, parameters_of
-from microbp.diagnose.script.tape import MOVES, Record, Site
+from microbp.diagnose.script.tape import MOVES, Record, Site, cone
 from microbp.diagnose.script.training import Training
 from microbp.diagnose.script.watching import Watch
 
@@ -26,7 +27,7 @@ class Reading:
         meetings = losses.meetings(training)
         self.forward = losses.forward_pass(training, meetings)
         errors = losses.error_records(meetings)
-        unused = any(losses.sent_back(training, s, errors) - {*s.used} for s in training.steps[:1])
+        unused = any(sent_back(training, s, errors) - {*s.used} for s in training.steps[:1])
         left_out = frozen_layer(training, self.forward, watch.names | self.paths, unused)
         if left_out := left_out or forgotten(training, self.forward, watch.names, self.paths):
             for root in left_out:
@@ -38,7 +39,7 @@ class Reading:
         self.implied = losses.implied_losses(meetings, self.forward)
         self.implied += losses.weighted_losses(training, meetings, self.text)
         self.implied += [] if self.errors else losses.with_held_targets(training)
-        self.computed = losses.computed_losses(training, self.errors, self.text)
+        self.computed = computed_losses(training, self.errors, self.text)
         self._of_losses = self._behind(loss for loss in self.computed if loss.likely)
         self.forward = self.forward or self._of_losses
         self.parameters = parameters_of(training, self.forward, watch.names, self.paths)
@@ -68,7 +69,14 @@ class Reading:
         for alias in {y for x in self.forward for y in x.parents} & training.aliases:
             is_read[training.positions_of(alias)] = True
         read = {x.site for x in training.old if is_read[training.positions[x]].any()}
-        return {x.site for x in training.old} - read
+        # A running average of the weights starts as a copy of them, and so has their positions.
+        behind = cone(self.forward, lambda _: True)
+        fed = [x for x in training.old if x in behind]
+        is_fed = np.zeros(training.size + 1, bool)
+        for x in fed:
+            is_fed[training.positions[x]] = True
+        averages = {x.site for x in training.old if is_fed[training.positions[x]].all()}
+        return ({x.site for x in training.old} - read) | (averages - {x.site for x in fed})
 
     def lines(self, records: Iterable[Record]) -> list[int]:
         return list(dict.fromkeys(self.starts[line_of(x, self.protected)] for x in records))

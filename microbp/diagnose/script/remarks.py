@@ -3,7 +3,8 @@
 import numpy as np
 
 from microbp.diagnose.script.comparison import Comparison, Fit, Outcome
-from microbp.diagnose.script.losses import LOSS_WORDS, Loss
+from microbp.diagnose.script.computed import LOSS_WORDS
+from microbp.diagnose.script.losses import Loss
 from microbp.diagnose.script.parameters import Parameter
 from microbp.diagnose.script.tape import Record, nearby, sources
 from microbp.diagnose.script.training import Training

@@ -86,6 +86,8 @@ class Training:
                     if version is not None and version.shape == source.shape:
                         self.positions[source] = self.positions[version]
                         step_of[source], self.adjusted = step_of[version], True
+                    elif len(self.steps) > 1 and source.site == self.roots[0].site:
+                        return  # training starts anew, as with another learning rate
                     else:
                         self.adopt(source)
             again = update.base and len(self.steps) - 1 in map(step_of.get, sources(update.base))

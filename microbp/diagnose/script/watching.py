@@ -162,6 +162,12 @@ class Watch:
             return tuple(self._literal(part, frame) for part in x)
         return self._leaf(x, "literal", frame) if type(x) is float else x
 
+    def _note_rates(self, x: Any) -> None:
+        """One rate, or a rate for each layer."""
+        for rate in x.values() if type(x) is dict else x if type(x) in (list, tuple) else [x]:
+            if type(rate) in (float, Value) and len(self.rates) < 9:
+                self.rates.add(abs(follow.plain(rate)) or 1.0)
+
     # The hooks
 
     def made(self, x: Any) -> Any:
@@ -202,8 +208,8 @@ class Watch:
             if type(one) is str:
                 if (record := self._see(part, frame)) is not None:
                     self.names.setdefault(record, one)
-                if type(part) in (float, Value) and _RATE_WORDS.search(one) and len(self.rates) < 9:
-                    self.rates.add(abs(follow.plain(part)) or 1.0)
+                if _RATE_WORDS.search(one):
+                    self._note_rates(part)
         return x
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -66,6 +66,12 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
         ("rewards", "dh[eph <= 0] = 0", "dh[eph > 0] = 0"),
         ("typed_rates", "s**3", "s**2"),
         ("hinge_scores", "-ds.sum(1)", "-1"),
+        ("two_heads", "dp @ V.T", "dp @ U.T"),
+        ("averaged_weights", "ds.sum(0)", "ds.mean(0)"),
+        ("slope_by_difference", "d2 * w2 * slope", "d2 * w1 * slope"),
+        ("class_weights", " * (1 - h**2)", ""),
+        ("pruned", "g1 * M", "g1 * (1 - M)"),
+        ("truncated", "W.T.dot(dt)", "W.dot(dt)"),
     ],
 )
 def test_a_slip_is_found_under_a_rarer_loss_or_optimiser(name, old, new, monkeypatch):
@@ -82,6 +88,17 @@ for _ in range(9):
     w -= 0.1 * X.T @ ((a - y) * (y * (1 - y)))
 """
     assert judge_source(script, "slip.py").wrong == ["w"]
+
+
+def test_a_truncated_pass_through_time_gets_a_remark():
+    remarks = judge_source(source_of("truncated"), "short.py").remarks
+    assert any("`bptt_truncate = 4` cuts" in remark for remark in remarks)
+
+
+def test_newtons_method_is_not_judged():
+    newton = "w-=np.linalg.solve(X.T@(X*(p*(1-p))[:,None])/50,dw)"
+    verdict = judge_source(planted("from_zero", "w-=0.1*dw", newton)[0], "newton.py")
+    assert not verdict.wrong and "line 8 turns its step" in verdict.error
 
 
 def test_a_relu_may_have_either_slope_at_zero():
