@@ -65,6 +65,9 @@ class Comparison:
         self.penalised: Any = None  # which entries the script's own loss has a penalty for
         self._outcomes: dict[tuple[Loss, Step], Outcome] = {}
         self._narrow = True
+        has_moved = [np.any(found[0].parts.fresh) for found in self.moves.values()]
+        starts_at_zero = len(has_moved) > 2 and not has_moved[0] and all(has_moved[1:])
+        self._warming_up = training.steps[:1] if starts_at_zero else []  # a rate that rises from 0
 
     def best_fit(self, computed: list[Loss], implied: list[Loss]) -> Fit:
         """A loss that all steps descend, or else the one that is right nearest the output."""
@@ -214,7 +217,7 @@ class Comparison:
         given, gradient = np.where(known, o.given, 0.0), np.where(known, o.gradient, 0.0)
         noise, flat = 1e-11 * np.abs(given).max(), 1e-11 * np.abs(gradient).max()
         tested = []
-        for p in self.parameters:
+        for p in [] if o.step in self._warming_up else self.parameters:
             if p.is_updated and not o.move.touched[p.positions].any():
                 continue
             d, g = given[p.positions], gradient[p.positions]

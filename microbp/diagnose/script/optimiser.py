@@ -1,10 +1,11 @@
 """See through an optimiser: take each update apart, to find the gradient that went into it."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone
+from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, sources
 from microbp.diagnose.script.training import Step, Training
 
 _LINEAR = MOVES | SUMS | {"negative", "sum"}
@@ -59,6 +60,8 @@ class _Splitter:
         self.training, self.live, self.forward, self.undo = training, step.live, forward, undo
         self.parts: dict[Record | None, Parts] = {}  # a record that is absent is wholly fresh
         self.lines = {update.line for update in step.updates}
+        products = (x.number for x in step.used if x.kind == "matmul" and x not in forward)
+        self.sent_back = max(products, default=math.inf)
         self.undone = self.has_gain = False
 
     def _is_live(self, x: Record | None) -> bool:
@@ -67,7 +70,13 @@ class _Splitter:
     def _is_mixed(self, x: Record | None) -> bool:
         if x in self.live:
             return x in self.parts
-        return x in self.training.aliases or x in self.training.state
+        return x in self.training.aliases or x in self.training.state or self._is_noise(x)
+
+    def _is_noise(self, x: Record | None) -> bool:
+        """Whether it has been drawn at random since the errors were sent back."""
+        if x is None or x in self.training.state:
+            return False
+        return any(y.node.label == "random" and y.number > self.sent_back for y in [x, *x.parents])
 
     def _of(self, x: Record | None, value: Any) -> Parts:
         if x in self.parts:
@@ -75,7 +84,7 @@ class _Splitter:
         zero = np.zeros(np.shape(value)) if np.ndim(value) else 0.0
         if x in self.training.aliases:
             return Parts(zero, value, zero)
-        if x in self.training.state and x not in self.live:
+        if (x in self.training.state and x not in self.live) or self._is_noise(x):
             return Parts(zero, zero, value)
         return Parts(value, zero, zero)
 
@@ -97,6 +106,8 @@ class _Splitter:
         ):
             self.undone, parts = True, self._of(operands[live[0]], seen[live[0]])
             return Parts(*(np.where(seen[1 - live[0]], x, np.nan) for x in parts))
+        if kind == "subtract" and self._are_versions(operands):  # momentum, as the last change
+            return Parts(0.0 * record.value, 0.0 * record.value, record.value)
         cut = self.undo and kind in ("concatenate", "scatter", "stack", "where")
         if not cut and not any(map(self._is_mixed, operands)):
             return None
@@ -141,6 +152,14 @@ class _Splitter:
                 if self._is_sign_of_step(record.operands[i]) and np.all(record.seen[1 - i] > 0):
                     return i
         return None
+
+    def _are_versions(self, pair: list[Any]) -> bool:
+        """Whether both are the same parameter, at different times."""
+        return (
+            self.training.aliases.issuperset(pair)
+            and sources(pair[0]) != sources(pair[1])
+            and np.array_equal(*map(self.training.positions_of, pair))
+        )
 
     def _is_pruning(self, mask: Any) -> bool:
         """Whether it is 0 where a weight is, and 1 elsewhere."""

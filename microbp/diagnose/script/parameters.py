@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, in_order, nearby, sources
-from microbp.diagnose.script.training import Training
+from microbp.diagnose.script.training import Step, Training
 
 WEIGHT_WORDS = re.compile(r"(^|[._\"])(w|weight|theta|syn|kernel|filter)[^.]*$", re.IGNORECASE)
 _PARAMETER = re.compile(
@@ -186,7 +186,19 @@ def misshapen(training: Training, forward: set[Record], names: Paths) -> list[Re
     """New values of weights that are no updates, as from `w -= rate` and `w = step - w`."""
     if len(training.steps) < 2:
         return []
-    first, second = (forward & step.live for step in training.steps[:2])
+
+    def pass_of(step: Step, start: int) -> set[Record]:
+        """With any first layer that has no other parameter, and so is in no step."""
+
+        def is_inside(x: Record) -> bool:
+            if x in step.live or x in training.aliases or x.number <= start:
+                return x in step.live
+            return not any(_PARAMETER.search(names.get(y, "")) for y in nearby(x, 3))
+
+        return set(filter(is_inside, cone(forward & step.live, is_inside)))
+
+    first = pass_of(training.steps[0], -1)
+    second = pass_of(training.steps[1], training.steps[0].updates[-1].number)
     weights = set()
     for x in first:
         if x.kind == "add" or training.aliases.isdisjoint(x.operands):  # unlike an input

@@ -249,11 +249,20 @@ def _after_new_errors(records: list[Record], updates: set[Record]) -> dict[Recor
 
 def _single_updates(records: list[Record]) -> list[Record]:
     """In a script with no loop, the last possible update of each number that it starts from."""
-    last = {}
+    last: dict[Any, Record] = {}
+    after: set[Record] = set()  # what is computed from any of them
     for x in records:
+        is_later = bool(x.parents) and after.issuperset(x.parents)
         if x.base and any(y.marks & ~x.base.marks for y in x.parents):
             start = x.base
-            last[(start.parents[0], str(start.params)) if start.kind == "index" else start] = x
+            key = (start.parents[0], str(start.params)) if start.kind == "index" else start
+            if not (
+                is_later and last.get(key) in x.parents
+            ):  # as a second forward pass adds a bias
+                last[key] = x
+                after.add(x)
+        if not after.isdisjoint(x.parents):
+            after.add(x)
     updates = in_order(last.values())
     derived = descendants(records, {y for x in updates if x.base for y in sources(x.base)})
     return [x for x in updates if x.base and derived.isdisjoint(sources(x.base))]

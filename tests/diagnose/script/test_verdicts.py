@@ -70,6 +70,8 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
         ("averaged_weights", "ds.sum(0)", "ds.mean(0)"),
         ("slope_by_difference", "d2 * w2 * slope", "d2 * w1 * slope"),
         ("class_weights", " * (1 - h**2)", ""),
+        ("two_steps_by_hand", "(1 - h**2)", "(1 - h)"),
+        ("warm_heavy_and_noisy", "(1 - h**2)", "(1 - h)"),
         ("pruned", "g1 * M", "g1 * (1 - M)"),
         ("truncated", "W.T.dot(dt)", "W.dot(dt)"),
     ],
@@ -112,6 +114,13 @@ def test_an_update_that_has_lost_its_form(new):
     source, line = planted("relu_at_zero", "b1 -= 0.1 * back.sum(axis=0)", new)
     verdict = judge_source(source, "slip.py")
     assert not verdict.ok and verdict.lines[0] == line
+
+
+@pytest.mark.parametrize("new", ["alpha * delta1 / m - theta1", "theta1 - alpha * theta1 / m"])
+def test_a_whole_first_layer_whose_update_has_lost_its_form(new):
+    source, line = planted("matrix_class", "theta1 - alpha * delta1 / m", new)
+    verdict = judge_source(source, "slip.py")
+    assert verdict.wrong == ["theta1"] and verdict.lines[0] == line
 
 
 def test_a_first_layer_whose_error_is_computed_but_never_used():
