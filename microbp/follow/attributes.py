@@ -17,10 +17,10 @@ from microbp.follow.items import target
 from microbp.follow.origins import Origin, is_library_calling, origin_of
 from microbp.follow.shadows import stand_in
 from microbp.follow.state import IDLE, Session, current, observer
-from microbp.follow.tracked import CONSTANTS, is_tracked, mapped, plain, reaches, thawed
+from microbp.follow.tracked import CONSTANTS, is_tracked, mapped, plain, reaches, slot_of, thawed
 
 _LAYOUT = frozenset({"shape", "ndim", "size", "dtype", "flags", "strides", "base", "itemsize"})
-_SPECIAL = {"item", "data", "astype", "__class__"}
+_SPECIAL = {"item", "data", "astype", "__class__", "__array__"}
 _ORDINARY = [frozenset(dir(Value)) - _SPECIAL, frozenset(dir(np.ndarray)) - _SPECIAL]
 _ABSENT, _PACKAGE = object(), sys.modules["microbp"]
 
@@ -55,6 +55,8 @@ def _of_tracked(x: Any, name: str) -> Any:
         if name == "item" and is_library_calling():
             return partial(_entry, x)
         cut(x)
+    if name == "__array__":
+        return partial(np.asarray, x)
     if name == "__class__" and is_library_calling():
         return plain_type(x)
     is_lacking = type(x) is not Array and (name == "astype" or not hasattr(x, name))
@@ -165,9 +167,9 @@ def _note(owner: Any, name: str, value: Any) -> None:
 
 
 def _held(owner: Any, name: str) -> Any:
-    if hasattr(owner, "__dict__") and name not in getattr(type(owner), "__slots__", ()):
+    if type(owner).__dictoffset__ and name not in getattr(type(owner), "__slots__", ()):
         return vars(owner).get(name, _ABSENT)
-    return getattr(owner, name, _ABSENT)
+    return slot_of(owner, name, _ABSENT)
 
 
 class Left(np.float64):

@@ -234,6 +234,8 @@ def compiled(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     module = module_of(function).partition(".")[0]
     if function is memoryview or function is bytes or function is bytearray:
         module = "array"  # these do read an array's memory
+    if any(isinstance(x, dict) and stand_in(x) is not x for x in args):  # as SciPy's dok is
+        module = "array"
     if module in _HOLDING or (isinstance(function, type) and issubclass(function, BaseException)):
         return partial(function, *args, **kwargs)
     if module not in sys.stdlib_module_names:

@@ -26,10 +26,22 @@ from microbp.follow.tracked import SCALARS, frozen, is_tracked, joined, reaches,
 def _ufunc(ufunc: np.ufunc, args: Args, kwargs: Keywords) -> Thunk:
     if id(ufunc) not in calls.DIRECT and rules.find(ufunc) is None and dispatch.has_rule(ufunc):
         calls.DIRECT[id(ufunc)] = ufunc, _direct_rule(ufunc)
+    for x in args:
+        if _takes_ufuncs(type(x)) and reaches(args):
+            return calls.call(x.__array_ufunc__, ufunc, "__call__", *args, **kwargs)
     args = tuple(map(calls.unwrapped, args))
     if is_tracked(args) or (kwargs and is_tracked(kwargs)):
         return partial(apply_ufunc, ufunc, "__call__", args, kwargs)
     return partial(ufunc, *args, **kwargs)
+
+
+def _takes_ufuncs(kind: type) -> bool:
+    """Whether a class, such as xarray's, gives ufuncs a meaning of its own in Python."""
+    return (
+        type(getattr(kind, "__array_ufunc__", None)) is FunctionType
+        and not issubclass(kind, Operand | np.ndarray)
+        and not hasattr(kind, "__pandas_priority__")
+    )
 
 
 def _direct_rule(ufunc: np.ufunc) -> Any:

@@ -1,6 +1,7 @@
 """Refusals, which name the call and the user's line, and the warnings that keep them heard."""
 
 import linecache
+import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from microbp.follow.origins import FOLLOW, Origin, name_of, origin_of
 from microbp.follow.state import IDLE, current
 
 Frames = Iterable[tuple[FrameType, int]]
+_OURS = re.compile(r"['.](Value|Tensor|Array|Sparse)'|\b(Value|Tensor)\(|incompatible function arg")
 
 
 class Refusal(TypeError):
@@ -86,6 +88,14 @@ def is_refusal(error: BaseException | None) -> bool:
     return isinstance(error, Refusal | NoRule) or bool(
         frames and frames[-1].f_code is NodeProtocols._refuse_conversion.__code__
     )
+
+
+def is_about_nodes(error: BaseException) -> bool:
+    """Whether a library has stumbled over one of our classes, which plain numbers are not."""
+    if not isinstance(error, TypeError | AttributeError) or not _OURS.search(str(error)):
+        return False
+    origins = [origin_of(frame.f_code.co_filename) for frame, _ in walk_tb(error.__traceback__)]
+    return [x for x in origins if x is not Origin.OWN][-1:] == [Origin.LIBRARY]
 
 
 def warn(message: str) -> None:

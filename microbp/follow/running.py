@@ -10,16 +10,25 @@ import numpy as np
 from microbp.arrays import trees
 from microbp.arrays.steps import ancestors
 from microbp.engine.node import Node
+from microbp.engine.op import Operand
 from microbp.follow.attributes import Left, settle
 from microbp.follow.calls import call, prepare
-from microbp.follow.refusal import is_refusal, refused, warn, without_hooks
+from microbp.follow.refusal import is_about_nodes, is_refusal, refused, warn, without_hooks
 from microbp.follow.shadows import release
 from microbp.follow.state import IDLE, OBSERVER, SESSION, Session, current, observer
-from microbp.follow.tracked import frozen, thawed
+from microbp.follow.tracked import frozen, reaches, thawed
 
 
-def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """`function(*args, **kwargs)`, where the arguments may hold nodes. So may the result."""
+def run(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    has_aux: bool | None = None,
+) -> Any:
+    """`function(*args, **kwargs)`, where the arguments may hold nodes. So may the result.
+
+    A caller that will differentiate the result says whether it `has_aux`.
+    """
     state = current()
     token = SESSION.set(state := Session(args)) if state is IDLE else None
     cuts = len(state.cuts)
@@ -35,8 +44,12 @@ def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
         result = frozen(thunk())
         if state.attributes:  # the result may be a dataclass, which is about to be settled
             result = trees.map_leaves(lambda leaf: leaf, result)
+            if has_aux and isinstance(result, tuple | list) and len(result) == 2:
+                result = trees.map_leaves(_as_array, result[0]), result[1]
+            elif has_aux is False:
+                result = trees.map_leaves(_as_array, result)
     except BaseException as error:
-        if is_refusal(error) and (placed := refused(error)) is not error:
+        if (is_refusal(error) or is_about_nodes(error)) and (placed := refused(error)) is not error:
             raise without_hooks(placed) from None
         without_hooks(error)
         raise
@@ -55,6 +68,14 @@ def run(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, 
     if len(state.cuts) > cuts:
         _warn_if_cut_off(args, result, state.cuts[cuts:])
     return result
+
+
+def _as_array(x: Any) -> Any:
+    """An object that NumPy can read as an array is read now, before its attributes are settled."""
+    is_readable = hasattr(type(x), "__array__") or hasattr(type(x), "__len__")
+    if isinstance(x, Operand | np.ndarray) or not is_readable or not reaches((x,)):
+        return x
+    return frozen(call(np.asarray, x)())
 
 
 def _finish(state: Session) -> None:

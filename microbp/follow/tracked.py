@@ -102,8 +102,16 @@ def _parts(x: Any) -> Any:
     if isinstance(x, type) or type(x).__module__.partition(".")[0] in _SEALED:
         return ()
     slots = getattr(type(x), "__slots__", ())
-    parts = [getattr(x, name, None) for name in slots if name[:2] != "__"]
+    parts = [slot_of(x, name, None) for name in slots if name[:2] != "__"]
     return [*parts, *vars(x).values()] if type(x).__dictoffset__ else parts
+
+
+def slot_of(x: Any, name: str, default: Any) -> Any:
+    """Without asking `__getattr__`, which may recurse on an object that is half made."""
+    try:
+        return object.__getattribute__(x, name)
+    except AttributeError:
+        return default
 
 
 _SEALED = ("pandas", "logging", "threading", "matplotlib")  # these never hold a tracked number

@@ -95,7 +95,10 @@ def vjp(f: Function, *args: Any, has_aux: bool = False) -> Any:
     (6.0, (3.0, 2.0))
     """
     recording = Recording(
-        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}), args, "args", has_aux
+        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}, has_aux),
+        args,
+        "args",
+        has_aux,
     )
 
     def pullback(cotangent: Any) -> Any:
@@ -118,7 +121,7 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any], *, has_aux: b
             "jvp takes a tuple of arguments and a tuple of tangents: jvp(f, (x,), (v,))"
         )
     recording = Recording(
-        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}),
+        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}, has_aux),
         tuple(args),
         "args",
         has_aux,

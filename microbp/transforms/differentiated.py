@@ -64,7 +64,7 @@ class Differentiated(Wrapper):
             arguments = list(args)
             for k, i in enumerate(chosen):
                 arguments[i] = follow.with_labels(varied if single else varied[k], args[i])
-            return follow.run(self.__wrapped__, arguments, kwargs)
+            return follow.run(self.__wrapped__, arguments, kwargs, self._has_aux)
 
         varied = args[chosen[0]] if single else tuple(args[i] for i in chosen)
         name = f"args[{argnums}]" if single else f"the arguments {argnums}"

@@ -5,6 +5,7 @@ import copy
 import dataclasses
 import pickle
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -266,3 +267,39 @@ def test_arrays_larger_than_a_page_of_ids():
     expected = 2 * x * (x % 2)
     expected[[0, 69_999, 140_000]] = 1, 0, 280_000
     np.testing.assert_array_equal(bp.grad(f)(x), expected)
+
+
+class Point:
+    def __init__(self, x, y):
+        self.x, self.y = x, y
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, k):
+        return (self.x, self.y)[k]
+
+
+def test_a_result_that_numpy_reads_as_an_array_keeps_its_gradient():
+    def f(x):
+        return Point(x, x * x)
+
+    assert bp.jacobian(f)(2.0).tolist() == [1, 4]
+    assert bp.jvp(f, (2.0,), (1.0,))[1].tolist() == [1, 4]
+    slopes, extra = bp.jacobian(lambda x: (f(x), f(x)), has_aux=True)(2.0)
+    assert slopes.tolist() == [1, 4] and (type(extra), extra.y) == (Point, 4)
+    with warnings.catch_warnings(action="ignore"):
+        assert bp.compile(bp.jacobian(f), backend="python")(3.0).tolist() == [1, 6]
+
+
+def test_an_object_with_slots_that_passes_on_other_attributes():
+    class Wrapped:
+        __slots__ = ("inner",)
+
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return getattr(self.inner, name)
+
+    assert bp.grad(lambda x: Wrapped(x * x).sum())(np.array([1.0, 2.0])).tolist() == [2, 4]

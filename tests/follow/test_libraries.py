@@ -76,3 +76,10 @@ def test_fortran_is_never_given_the_plain_numbers_of_a_filled_array():
 
     with pytest.raises(TypeError, match="dasum"):
         bp.grad(f)(1.0)
+
+
+def test_xarray_keeps_its_dimensions_and_skips_gaps():
+    xarray = pytest.importorskip("xarray")
+    a, b = xarray.DataArray([1.0, np.nan, 2.0], dims="x"), xarray.DataArray([3.0, 5.0], dims="y")
+    found = bp.value_and_grad(lambda p: (np.exp(p * a) * b).mean("x").sum())(0.0)
+    assert found == pytest.approx((8, 12))

@@ -1,5 +1,6 @@
 """A gradient is never dropped in silence."""
 
+import fractions
 import math
 import multiprocessing.pool
 import struct
@@ -41,6 +42,7 @@ REFUSED = {
     "memoryview": lambda x: sum(memoryview(filled(x))),
     "gamma": lambda x: np.random.default_rng(0).gamma(filled(x) + 1).sum(),
     "MaskedArray": lambda x: np.ma.masked_less(x, 0).sum(),
+    "as_integer_ratio": lambda x: float(fractions.Fraction(x[0])),
     "another process": in_a_process,
 }
 

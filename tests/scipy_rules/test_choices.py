@@ -8,7 +8,7 @@ from tests.scipy_rules.differences import check
 
 pytest.importorskip("scipy")
 import scipy
-from scipy import optimize, spatial, stats
+from scipy import optimize, signal, spatial, stats
 from scipy.spatial.transform import Rotation
 
 rng = np.random.default_rng(0)
@@ -49,6 +49,7 @@ UNCOMPILED = {
     "within reach": lambda p: np.exp(-spatial.KDTree(moved(p)).query(CLOUD, 3, 0, 2, 1.2)[0]),
     "in a box": lambda p: spatial.KDTree(moved(p) % 2, boxsize=2).query(CLOUD % 2)[0],
     "pairs": neighbours,
+    "peaks": lambda p: signal.find_peaks(np.sin(9 * T * p[0]), p[1], distance=2)[1]["peak_heights"],
 }
 COMPILED = {
     "assignment": matched,

@@ -1,5 +1,7 @@
 """Sparse matrices that are assembled, indexed and stacked, as finite-element code does it."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from tests.scipy_rules.differences import check
 
 pytest.importorskip("scipy")
 from scipy import sparse
-from scipy.sparse.linalg import bicgstab, cg, eigsh, spsolve
+from scipy.sparse.linalg import bicgstab, cg, eigsh, expm, expm_multiply, spsolve
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::scipy.sparse.SparseEfficiencyWarning", "ignore::PendingDeprecationWarning"
@@ -80,6 +82,9 @@ CASES = {
     "blocks": lambda p: sparse.bmat([[chain(p), None], [sparse.eye(4), p[0] * chain(p)]]).toarray(),
     "stacks": lambda p: sparse.vstack([sparse.block_diag([SPRING * p[0]] * 2), chain(p)]) @ LOAD,
     "its kind": lambda p: p * sparse.issparse(chain(p)) * isinstance(chain(p), sparse.csc_matrix),
+    "entry by entry": lambda p: (abs(chain(p) - 2 * sparse.eye(4)) + chain(p).power(3)).toarray(),
+    "copied": lambda p: copy.deepcopy(chain(p)[1:, 1:]).trace(),
+    "exponential": lambda p: expm_multiply(-chain(p), LOAD) + expm(chain(p)).toarray(),
     "aliased": aliased,
     "rebound": rebound,
 }
@@ -116,7 +121,14 @@ def test_what_has_no_rule_is_refused_at_its_line():
         K[0, 1] = x
         return K.sum()
 
+    def as_a_dict(x):
+        K = sparse.dok_array((2, 2))
+        K[0, 1] = x
+        return dict(K)[0, 1]
+
     with pytest.raises(TypeError, match=r"(?s)of int64 cannot hold.*K\[0, 1\] = x"):
         bp.grad(truncated)(1.5)
+    with pytest.raises(TypeError, match=r"(?s)dict has no derivative rule.*dict\(K\)"):
+        bp.grad(as_a_dict)(1.5)
     with pytest.raises(TypeError, match=r"(?s)no derivative rule.*eigsh\(chain"):
         bp.grad(lambda p: eigsh(chain(p), 1)[0][0])(np.array(POINT))

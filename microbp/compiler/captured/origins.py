@@ -10,7 +10,7 @@ from typing import Any
 # Their modules hold no settings of the user's, even where they are followed.
 _KNOWN = frozenset(["microbp", "numpy", "scipy", "pandas", "statsmodels", "sklearn", "patsy",
                     "xarray", "matplotlib", "tqdm", "dask", "distributed", "pytest", "_pytest",
-                    "IPython", "hypothesis"])  # fmt: skip
+                    "IPython", "hypothesis", "sympy", "mpmath"])  # fmt: skip
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 
 

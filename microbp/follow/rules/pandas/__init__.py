@@ -228,6 +228,8 @@ def _any_callable(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     is_indexer = type(owner).__module__ == "pandas.core.indexing" and hasattr(owner, "obj")
     if not reaches((*args, *kwargs.values(), *([owner.obj] if is_indexer else []))):  # type: ignore[union-attr]
         return partial(function, *args, **kwargs)
+    if getattr(function, "__qualname__", "").startswith("is_"):  # a question about types
+        return partial(function, *plain(args), **kwargs)
     if function in _FUNCTIONS:
         return partial(moved, function, args, kwargs)
     if is_indexer and name in ("__getitem__", "__setitem__"):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import signal
+from scipy.signal import _peak_finding
 
 from microbp.arrays.functions.convert import is_complex, numeric, operand
 from microbp.arrays.ops import moves
@@ -131,3 +132,4 @@ RULES = {
     signal.sosfilt: _sosfilt,
 }
 NO_GRADIENT = [signal.choose_conv_method, signal.argrelmax, signal.argrelmin]
+NO_GRADIENT += [_peak_finding._local_maxima_1d, _peak_finding._select_by_peak_distance]

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import expm
 from scipy.sparse import linalg
 
+from microbp import follow
 from microbp.arrays.functions.convert import operand
 from microbp.arrays.ops import moves
 from microbp.arrays.ops.op import ArrayOp
@@ -51,7 +53,7 @@ def _from_places(make: Any, parts: list[Number]) -> Sparse:
         places.append(start + np.arange(np.prod(shape)).reshape(shape))
         start += places[-1].size
     made = Sparse.of(make(*places))
-    return made._with(moves.take(joined([0.0, *parts]), index=(made.values.astype(int),)))
+    return made._with(moves.take(joined([0.0, *parts]), index=(made.entries.astype(int),)))
 
 
 def _constructed(kind: Any, arg1: Any, shape: Any = None, dtype: Any = None, **options: Any) -> Any:
@@ -62,7 +64,7 @@ def _constructed(kind: Any, arg1: Any, shape: Any = None, dtype: Any = None, **o
         as_given = sparse.coo_array if type(arg1[-1]) in (tuple, list) and len(arg1) == 2 else kind
         made = _from_places(lambda data: as_given((data, *arg1[1:]), shape), [operand(arg1[0])])
     is_matrix = issubclass(kind, sparse.spmatrix)
-    return Sparse(made.values, made.rows, made.columns, made.shape, is_matrix, kind.__name__[:3])
+    return Sparse(made.entries, made.row, made.col, made.shape, is_matrix, kind.__name__[:3])
 
 
 def _diags(function: Any, diagonals: Any, *args: Any, **options: Any) -> Sparse:
@@ -74,17 +76,30 @@ def _diags(function: Any, diagonals: Any, *args: Any, **options: Any) -> Sparse:
 
 def _kron(A: Any, B: Any, format: Any = None) -> Sparse:
     a, b = Sparse.of(A), Sparse.of(B)
-    rows = np.add.outer(a.rows * b.shape[0], b.rows).ravel()
-    columns = np.add.outer(a.columns * b.shape[1], b.columns).ravel()
+    rows = np.add.outer(a.row * b.shape[0], b.row).ravel()
+    columns = np.add.outer(a.col * b.shape[1], b.col).ravel()
     shape = a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]
     is_matrix = all(m.is_matrix for m, given in ((a, A), (b, B)) if is_sparse(given))
-    values = np.outer(a.values, b.values).ravel()
+    values = np.outer(a.entries, b.entries).ravel()
     return Sparse(values, rows, columns, shape, is_matrix, format or "csr")
 
 
 def _spsolve(A: Any, b: Any, *args: Any, **options: Any) -> Number:
     x = Sparse.of(A).solve(b)
     return x.ravel() if x.shape[1:] == (1,) else Sparse.of(x) if is_sparse(b) else x
+
+
+def _expm(A: Any) -> Any:
+    """Through the dense matrix, as the exponential of a sparse one is dense too."""
+    dense = follow.run(expm, (Sparse.of(A).toarray() if is_sparse(A) else A,), {})
+    return _constructed(A.__class__, dense) if is_sparse(A) else dense
+
+
+def _expm_multiply(A: Any, B: Any, *args: Any, **options: Any) -> Any:
+    is_dense = not any(map(is_sparse, (A, B)))
+    if args or options or not (is_dense or type(A) is Sparse):
+        return NotImplemented
+    return _expm(A) @ (B if is_sparse(B) else operand(B))
 
 
 class _Factors:
@@ -116,6 +131,8 @@ RULES: dict[Any, Any] = {
     sparse.kron: _kron,
     linalg.spsolve: _spsolve,
     linalg.splu: _Factors,
+    linalg.expm: _expm,
+    linalg.expm_multiply: _expm_multiply,
     linalg.factorized: lambda A: _Factors(A).solve,
     linalg.SuperLU.solve: _solve_by_factors,
     **{f: partial(_diags, f) for f in (sparse.diags, sparse.diags_array, sparse.spdiags)},
@@ -135,6 +152,9 @@ _METHODS = [
     "dot",
     "multiply",
     "toarray",
+    "todense",
+    "diagonal",
+    "sum",
 ]
 for _format in FORMATS:
     for _kind in (getattr(sparse, f"{_format}_array"), getattr(sparse, f"{_format}_matrix")):

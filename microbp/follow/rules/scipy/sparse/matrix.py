@@ -49,7 +49,7 @@ _solved: ArrayOp = ArrayOp("spsolve", _solve, _values_share, _back)
 
 
 class Sparse:
-    """Entry k is `values[k]`, at `rows[k]` and `columns[k]`. Entries at one place add up.
+    """Entry k is `entries[k]`, at `row[k]` and `col[k]`. Entries at one place add up.
 
     It passes for SciPy's class of that `format`. With `is_matrix`, `*` is the matrix product, as
     in the older classes.
@@ -67,7 +67,7 @@ class Sparse:
         is_matrix: bool = False,
         format: str = "csr",
     ) -> None:
-        self._entries: Any = values, rows, columns  # None after a write
+        self._triplets: Any = values, rows, columns  # None after a write
         self._indexed: tuple[Places, Any] | None = None
         self.shape, self.is_matrix, self.format = tuple(shape), is_matrix, format
         self.home: Any = None  # the plain matrix that this stands in for
@@ -78,26 +78,40 @@ class Sparse:
         return getattr(sparse, f"{format}_{'matrix' if self.is_matrix else 'array'}")
 
     def _part(self, k: int) -> Any:
-        if self._entries is None:
-            self._entries = Sparse.at(*self._by_places())._entries
-        return self._entries[k]
+        if self._triplets is None:
+            self._triplets = Sparse.at(*self._by_places())._triplets
+        return self._triplets[k]
 
-    values = property(lambda self: self._part(0))
-    rows = property(lambda self: self._part(1))
-    columns = property(lambda self: self._part(2))
+    entries = property(lambda self: self._part(0))
+    row = property(lambda self: self._part(1))
+    col = property(lambda self: self._part(2))
 
     @staticmethod
     def at(places: Places, numbered: Any) -> "Sparse":
         """The matrix that a SciPy matrix of place numbers stands for."""
         made = Sparse.of(numbered)
-        return made._with(places.entries(made.values))
+        return made._with(places.entries(made.entries))
 
     def numbered(self, places: Places) -> Any:
         """SciPy's matrix of the place numbers of the entries."""
-        spots, merged = np.unique(self.rows * self.shape[1] + self.columns, return_inverse=True)
-        totals = moves.scatter(self.values, indices=[(merged,)], shape=spots.shape)
-        numbered = sparse.csr_array((places.of(totals), divmod(spots, self.shape[1])), self.shape)
-        return self.__class__(numbered)
+        merged = self._merged()
+        numbered = places.of(merged.entries), (merged.row, merged.col)
+        return self.__class__(sparse.csr_array(numbered, self.shape))
+
+    def _merged(self) -> "Sparse":
+        """The same matrix, with one entry at each place."""
+        spots, places = np.unique(self.row * self.shape[1] + self.col, return_inverse=True)
+        totals = moves.scatter(self.entries, indices=[(places,)], shape=spots.shape)
+        rows, columns = divmod(spots, self.shape[1])
+        return Sparse(totals, rows, columns, self.shape, self.is_matrix, self.format)
+
+    def power(self, n: Any) -> "Sparse":
+        merged = self._merged()
+        return merged._with(merged.entries**n)
+
+    def __abs__(self) -> "Sparse":
+        merged = self._merged()
+        return merged._with(abs(merged.entries))
 
     def _by_places(self) -> tuple[Places, Any]:
         if self._indexed is None:
@@ -126,7 +140,7 @@ class Sparse:
         return Sparse(values, rows, columns, matrix.shape, is_matrix, matrix.format)
 
     def _with(self, values: Number) -> "Sparse":
-        return Sparse(values, self.rows, self.columns, self.shape, self.is_matrix, self.format)
+        return Sparse(values, self.row, self.col, self.shape, self.is_matrix, self.format)
 
     def _dense(self, x: Number) -> Any:
         """An array, as the older classes give it."""
@@ -138,13 +152,18 @@ class Sparse:
     def T(self) -> "Sparse":
         format = {"csr": "csc", "csc": "csr"}.get(self.format, self.format)
         shape = self.shape[::-1]
-        return Sparse(self.values, self.columns, self.rows, shape, self.is_matrix, format)
+        return Sparse(self.entries, self.col, self.row, shape, self.is_matrix, format)
 
     def transpose(self) -> "Sparse":
         return self.T
 
     def copy(self) -> "Sparse":
-        return self._with(self.values)
+        return self._with(self.entries)
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: Any) -> "Sparse":
+        return self.copy()
 
     def asformat(self, format: str | None, copy: bool = False) -> "Sparse":
         if format in (None, self.format) and not copy:
@@ -162,24 +181,27 @@ class Sparse:
         return self._dense(self.toarray())
 
     def toarray(self) -> Number:
-        return moves.scatter(self.values, indices=[(self.rows, self.columns)], shape=self.shape)
+        return moves.scatter(self.entries, indices=[(self.row, self.col)], shape=self.shape)
 
     def diagonal(self) -> Number:
-        on = np.nonzero(self.rows == self.columns)
-        return moves.scatter(self.values[on], indices=[(self.rows[on],)], shape=(min(self.shape),))
+        on = np.nonzero(self.row == self.col)
+        return moves.scatter(self.entries[on], indices=[(self.row[on],)], shape=(min(self.shape),))
+
+    def trace(self) -> Number:
+        return self.diagonal().sum()
 
     def sum(self, axis: int | None = None) -> Number:
         if axis is None:
-            return self.values.sum()
+            return self.entries.sum()
         totals = (self if axis % 2 else self.T).dot(np.ones(self.shape[axis]))
         return self._dense(np.expand_dims(totals, axis) if self.is_matrix else totals)
 
     def solve(self, b: Any) -> Number:
-        places = {"rows": self.rows, "columns": self.columns}
+        places = {"rows": self.row, "columns": self.col}
         b = operand(b.toarray() if is_sparse(b) else b)
         if self.shape != (len(b), len(b)):
             raise ValueError(f"a matrix of shape {self.shape} cannot solve for shape {b.shape}")
-        return on_columns(lambda b: _solved(operand(self.values), b, **places), b)
+        return on_columns(lambda b: _solved(operand(self.entries), b, **places), b)
 
     def dot(self, other: Any) -> Any:
         if is_sparse(other):
@@ -187,25 +209,25 @@ class Sparse:
         x = numeric(follow.frozen(other))
         if len(shape_of(x)) not in (1, 2) or len(x) != self.shape[1]:
             raise ValueError(f"cannot multiply shapes {self.shape} and {shape_of(x)}")
-        is_large = len(self.rows) * (x.size // max(len(x), 1)) > _MOST_TERMS
-        if is_large and not isinstance(self.values, Operand) and x.dtype.kind != "c":
-            matrix = sparse.csr_array((self.values, (self.rows, self.columns)), self.shape)
+        is_large = len(self.row) * (x.size // max(len(x), 1)) > _MOST_TERMS
+        if is_large and not isinstance(self.entries, Operand) and x.dtype.kind != "c":
+            matrix = sparse.csr_array((self.entries, (self.row, self.col)), self.shape)
             return _product(x, matrix=matrix)
-        terms = moves.take(x, index=(self.columns,)) * self.values.reshape(-1, *[1] * (x.ndim - 1))
-        return moves.scatter(terms, indices=[(self.rows,)], shape=(self.shape[0], *x.shape[1:]))
+        terms = moves.take(x, index=(self.col,)) * self.entries.reshape(-1, *[1] * (x.ndim - 1))
+        return moves.scatter(terms, indices=[(self.row,)], shape=(self.shape[0], *x.shape[1:]))
 
     def _times_sparse(self, other: "Sparse") -> "Sparse":
         if self.shape[1] != other.shape[0]:
             raise ValueError(f"cannot multiply shapes {self.shape} and {other.shape}")
-        left, right = _pairs(self.columns, other.rows, self.shape[1])
-        shape, values = (self.shape[0], other.shape[1]), self.values[left] * other.values[right]
-        return Sparse(values, self.rows[left], other.columns[right], shape, self.is_matrix)
+        left, right = _pairs(self.col, other.row, self.shape[1])
+        shape, values = (self.shape[0], other.shape[1]), self.entries[left] * other.entries[right]
+        return Sparse(values, self.row[left], other.col[right], shape, self.is_matrix)
 
     def multiply(self, other: Any) -> "Sparse":
         factor = other.toarray() if is_sparse(other) else numeric(follow.frozen(other))
         if shape_of(factor):
-            factor = np.broadcast_to(factor, self.shape)[self.rows, self.columns]
-        return self._with(self.values * factor)
+            factor = np.broadcast_to(factor, self.shape)[self.row, self.col]
+        return self._with(self.entries * factor)
 
     def __matmul__(self, other: Any) -> Any:
         return follow.thawed(self.dot(other))
@@ -225,7 +247,7 @@ class Sparse:
         return self.multiply(1 / numeric(follow.frozen(other)))
 
     def __neg__(self) -> "Sparse":
-        return self._with(-self.values)
+        return self._with(-self.entries)
 
     def __add__(self, other: Any) -> Any:
         if not is_sparse(other):
@@ -235,7 +257,7 @@ class Sparse:
         other = Sparse.of(other)
         if other.shape != self.shape:
             raise ValueError(f"cannot add shapes {self.shape} and {other.shape}")
-        pairs = (self.values, other.values), (self.rows, other.rows), (self.columns, other.columns)
+        pairs = (self.entries, other.entries), (self.row, other.row), (self.col, other.col)
         values, rows, columns = map(np.concatenate, pairs)
         return Sparse(values, rows, columns, self.shape, self.is_matrix)
 
@@ -257,7 +279,7 @@ class Sparse:
             x = places.entries(picked)
             return self._dense(x) if shape_of(x) else x
         part = Sparse.at(places, picked)
-        return part if isinstance(part.values, Operand) else part.plain()
+        return part if isinstance(part.entries, Operand) else part.plain()
 
     def __setitem__(self, index: Any, x: Any) -> None:
         self._write(lambda matrix, x: operator.setitem(matrix, index, x), x)
@@ -269,7 +291,7 @@ class Sparse:
         places, numbered = self._by_places()
         x = _as_factor(x)
         change(numbered, x.numbered(places) if is_sparse(x) else places.of(x))
-        self._entries = None
+        self._triplets = None
         if self.home is not None:
             numbers = x.plain() if is_sparse(x) else follow.plain(x)
             if not isinstance(numbers, Operand | Sparse):
@@ -277,9 +299,9 @@ class Sparse:
 
     def plain(self) -> Any:
         """SciPy's matrix of the plain numbers, unless they are only traced."""
-        if isinstance(numbers := follow.plain(self.values), Operand):
+        if isinstance(numbers := follow.plain(self.entries), Operand):
             return self
-        return self.__class__(sparse.coo_array((numbers, (self.rows, self.columns)), self.shape))
+        return self.__class__(sparse.coo_array((numbers, (self.row, self.col)), self.shape))
 
     def _in_place(self, name: str, other: Any) -> Any:
         """Lists and dictionaries are updated in place; the other formats only when scaled."""
@@ -287,7 +309,7 @@ class Sparse:
         is_scaled = name in ("mul", "truediv") and not np.shape(other)
         if not is_scaled and (self.format not in ("lil", "dok") or name not in ("add", "sub")):
             return result
-        self._entries, self._indexed = Sparse.of(result)._entries, None
+        self._triplets, self._indexed = Sparse.of(result)._triplets, None
         if self.home is not None and (numbers := self.plain()) is not self:
             self.home[:, :] = numbers
         return self
@@ -295,7 +317,9 @@ class Sparse:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("to") and name[2:] in FORMATS:
             return partial(self.asformat, name[2:])
-        if name.startswith("_") or not hasattr(sparse.csr_matrix((1, 1)), name):
+        if name.startswith("__") or not hasattr(
+            getattr(sparse, f"{self.format}_matrix")((1, 1)), name
+        ):
             raise AttributeError(name)
         self._refuse(f".{name}")
 
