@@ -1,6 +1,6 @@
 """Groups and windows. pandas cuts the codes into parts, and each part is computed on its own."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from microbp.follow.calls import call
@@ -45,9 +45,10 @@ class Parts:
             raise AttributeError(name)
         raise refusal(f"pandas' {name}", "on groups or windows, it has no derivative rule")
 
-    def _each(self, how: str, function: str | Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def _each(self, how: str, function: Any = None, /, *args: Any, **kwargs: Any) -> Any:
         if not callable(function) and function not in (*_REDUCING, *_RUNNING):
-            raise refusal(f"pandas' {how}", f"with {function!r}, it has no derivative rule")
+            given = kwargs if function is None else function
+            raise refusal(f"pandas' {how}", f"with {given!r}, it has no derivative rule")
 
         def on_codes(codes: Any) -> Any:
             part = decoded(codes, self._ledger)
