@@ -721,6 +721,7 @@ one_liners(
     pandas_windows=lambda p: (
         pd.Series(p**2).rolling(3).mean() + pd.Series(p**3).expanding().std()
     ).sum(),
+    set_merges_equal_numbers=lambda p: sum(set([p[0] ** 2, p[1], p[0] ** 2, 3.0])),  # noqa: C405
     pandas_decay=lambda p: (
         pd.Series(p**2).diff().ewm(span=3, adjust=False).mean()
         * pd.Series(p**3).ewm(halflife=2 + p[0] ** 2).std()

@@ -29,8 +29,9 @@ def sent_back(training: Training, step: Step, errors: set[Record]) -> set[Record
 def computed_losses(training: Training, errors: set[Record], lines: list[str]) -> list[Loss]:
     """The single numbers at which a step's computing ends, and that no update needs."""
     losses: dict[Site, Loss] = {}
+    needed = {x.site for step in training.steps for x in step.used}
     for step in training.steps:
-        spare = step.live.difference(step.used)
+        spare = {x for x in step.live if x.site not in needed}
         consumed = {x for record in [*step.live, *training.roots] for x in record.operands}
         extended = {x for r in spare for x in r.parents if x.site == r.site}
         for x in in_order(spare - extended - sent_back(training, step, errors)):
@@ -47,6 +48,17 @@ def computed_losses(training: Training, errors: set[Record], lines: list[str]) -
         )
     found = sorted(losses.values(), key=lambda loss: not loss.likely)[:24]
     return found + _totals(training, found)
+
+
+def with_hinges(found: list[Loss], margins: set[Record], names: dict[Record, str]) -> list[Loss]:
+    """A number that is only compared with 1 is no loss. It is the margin of a hinge loss."""
+    for loss in found:
+        if loss.output in margins and not LOSS_WORDS.search(names.get(loss.output, "")):
+            loss.kind, loss.likely = "hinge loss", True
+            for step, seeds in loss.seeds.items():
+                loss.seeds[step] = {x: -seed * (x.value < 1) for x, seed in seeds.items()}
+                loss.values[step] = sum(float(np.sum(np.maximum(0, 1 - x.value))) for x in seeds)
+    return found
 
 
 def _totals(training: Training, found: list[Loss]) -> list[Loss]:

@@ -92,6 +92,9 @@ class Editor:
         nodes = [x for x in ast.walk(root) if isinstance(x, ast.expr) and x not in called]
         inside = {y for x in nodes if isinstance(x, ast.Subscript) for y in ast.walk(x.slice)}
         values = {x: self.value(self.text(x)) for x in nodes}
+        for name_node in (x for x in nodes if isinstance(x, ast.Name | ast.Attribute)):
+            stem = re.sub(r"\d+", "0", self.text(name_node))  # copied from another layer's line
+            yield from (Swap(name_node, x) for x in self.known if re.sub(r"\d+", "0", x) == stem)
         for node in nodes:
             yield from self._of_form(node, node in inside)
         terms = [x for x in nodes if x not in inside and values[x] is not None]

@@ -116,6 +116,8 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
     if any(x.site in reading.watch.tape.sides for x in training.roots):
         outputs = []  # the first step that is seen follows an update, which a mend may change
     clues = Clues(outputs, fit.loss.kind, reading.protected, updates)
+    clues.crashed = any(np.isnan(x.value).any() for x in training.old)
+    clues.is_own_loss = fit.loss.likely
     names = reading.watch.names | reading.paths
     spoilt = misshapen(training, reading.forward, reading.watch.names)
     if lost := discarded(training):
@@ -145,12 +147,14 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
 def _compared(reading: Reading) -> tuple[Comparison, Fit]:
     """The best fit, with the kinks taken from whichever side suits the script."""
     training, rates, tried = reading.training, reading.rates, {}
+    given = [loss for loss in reading.computed if loss.output in reading.watch.costs]
+    candidates = (given[:1], []) if given else (reading.computed, reading.implied)
     for side in (-1, 1, 0):
         has_kinks = training.lean(side)
         comparison = Comparison(
             training, reading.parameters, reading.forward, rates, reading.tolerance
         )
-        fit = comparison.best_fit(reading.computed, reading.implied)
+        fit = comparison.best_fit(*candidates)
         tried[side] = comparison, fit
         if not (has_kinks and fit.wrong):
             break

@@ -22,7 +22,8 @@ class Clues:
     loss: str
     protected: set[int]  # the lines of the forward pass and of the loss
     updates: list[int]
-    crashed: bool = False
+    crashed: bool = False  # or its parameters have become NaN
+    is_own_loss: bool = False  # whether the script computes it, and calls it a loss
     suspects: list[int] = field(default_factory=list)
     early_updates: list[int] = field(default_factory=list)
     truth: Truth | None = None

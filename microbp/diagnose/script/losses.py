@@ -67,6 +67,8 @@ def meetings(training: Training) -> Meetings:
             output, other, target = x.operands[side], x.operands[1 - side], x.seen[1 - side]
             if all(live) or output not in step.live or output is None:
                 continue
+            if output.kind == "multiply" and output.shape and _is_decay(training, output):
+                continue
             if other in training.state:
                 from_earlier.add(x.site)  # a velocity, say
             if x.kind == "add" and (output.kind == "negative" or np.all(target <= 0)):
@@ -92,6 +94,12 @@ def meetings(training: Training) -> Meetings:
     outputs = [m.output for m in _errors(found)]
     inner = {x.site for x in cone(outputs, training.state.__contains__)}
     return {site: by_step for site, by_step in found.items() if site not in inner} or found
+
+
+def _is_decay(training: Training, x: Record) -> bool:
+    """Whether it is a plain multiple of an array of parameters, and so no output."""
+    pairs = zip(x.operands, x.seen, strict=True)
+    return all(y in training.aliases or (y is None and not np.ndim(v)) for y, v in pairs)
 
 
 def _join_turns(found: Meetings, steps: list[Step]) -> None:

@@ -85,8 +85,8 @@ def _is_better(after: Examination, before: Examination) -> bool:
         )
         and (
             len(losses) == 1
-            or not old.right
-            or ("computed" in losses and set(old.right) <= set(new.right))
+            or not (old.right or before.clues.is_own_loss)
+            or ("computed" in losses and set() < set(old.right) <= set(new.right))
         )
         and (set(new.wrong) < set(old.wrong) or (new.wrong == old.wrong and bool(is_reordered)))
         and set(old.right + old.wrong) <= set(new.right + new.wrong)

@@ -15,7 +15,7 @@ _GIVING_BOTH = ("fmin_l_bfgs_b", "fmin_tnc")  # with no `fprime`, their function
 
 
 def descent(minimiser: Any, args: Any, kwargs: Any, tracked: Callable[[Any], Any]) -> Iterator[Any]:
-    """Each new vector of parameters, without end; or none, if the call brings no gradient."""
+    """Each cost and the parameters after it, without end; or none, if the call has no gradient."""
     if not MINIMISER.match(minimiser.__name__):
         return
     given = inspect.signature(minimiser).bind(*args, **kwargs).arguments
@@ -29,7 +29,7 @@ def descent(minimiser: Any, args: Any, kwargs: Any, tracked: Callable[[Any], Any
     x, rate = tracked(hooks.call(np.ravel, given["x0"])()), 0.0
     while True:
         result = hooks.call(cost, x, *extra)()
-        gradient = result[1] if slope is True else hooks.call(slope, x, *extra)()
+        value, gradient = result if slope is True else (result, hooks.call(slope, x, *extra)())
         gradient = hooks.call(np.ravel, hooks.call(np.asarray, gradient)())()
         rate = rate or 0.01 / max(1.0, float(np.abs(follow.plain(gradient)).max()))
-        yield (x := hooks.operate("sub", x, hooks.operate("mul", rate, gradient)))
+        yield value, (x := hooks.operate("sub", x, hooks.operate("mul", rate, gradient)))

@@ -9,7 +9,7 @@ import numpy as np
 from microbp.diagnose.script import losses
 from microbp.diagnose.script.blame import line_of
 from microbp.diagnose.script.comparison import tolerance_for
-from microbp.diagnose.script.computed import computed_losses, sent_back
+from microbp.diagnose.script.computed import computed_losses, sent_back, with_hinges
 from microbp.diagnose.script.losses import Loss
 from microbp.diagnose.script.parameters import best_paths, forgotten, frozen_layer, parameters_of
 from microbp.diagnose.script.tape import MOVES, Record, Site, cone
@@ -39,7 +39,8 @@ class Reading:
         self.implied = losses.implied_losses(meetings, self.forward)
         self.implied += losses.weighted_losses(training, meetings, self.text)
         self.implied += [] if self.errors else losses.with_held_targets(training)
-        self.computed = computed_losses(training, self.errors, self.text)
+        computed = computed_losses(training, self.errors, self.text)
+        self.computed = with_hinges(computed, watch.margins, watch.names)
         self._of_losses = self._behind(loss for loss in self.computed if loss.likely)
         self.forward = self.forward or self._of_losses
         self.parameters = parameters_of(training, self.forward, watch.names, self.paths)

@@ -6,6 +6,7 @@ A full check of an edit takes a run of its own, and there are thousands. Few giv
 import ast
 import functools
 import itertools
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from microbp.diagnose.script.minimisers import MINIMISER
 from microbp.diagnose.script.processes import Died, Stop, forked, run_as_main
 from microbp.diagnose.script.text import Edit, Text
 
+_RUNNING_SQUARE = re.compile(r"(\S+) *= *[\w.]+ *\* *\1 *\+.*(\*\* *2|square)")
 _compiled = functools.cache(lambda text: compile(f"({text})", "<edit>", "eval"))
 
 
@@ -189,8 +191,11 @@ class _Screen:
         scores = self.scores[statement.lineno] = {}
         targets = getattr(statement, "targets", [getattr(statement, "target", None)])
         masks = [x.slice for x in targets if isinstance(x, ast.Subscript)]  # as in `d[z <= 0] = 0`
+        is_running_square = bool(_RUNNING_SQUARE.match(self.text.of(statement)))
         for root in masks + roots:
             for swap in editor.swaps(root):
+                if is_running_square and swap.text not in editor.known:
+                    continue  # the check sees through any gain, so it would pass nonsense here
                 form = self.text.within(root, swap.node, f"({swap.text})")
                 if form not in forms and swap.text != self.text.of(swap.node):
                     forms.add(form)

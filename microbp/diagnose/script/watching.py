@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -17,13 +17,14 @@ from microbp.arrays.steps import new_leaf
 from microbp.diagnose.script.minimisers import descent
 from microbp.diagnose.script.parameters import WEIGHT_WORDS, paths_in
 from microbp.diagnose.script.processes import Stop, run_as_main
+from microbp.diagnose.script.rewriting import ScriptRewriter, added_to
 from microbp.diagnose.script.tape import LARGE, Record, Tape
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.follow import hooks
 from microbp.follow.array import Array
 from microbp.follow.origins import module_of, name_of
-from microbp.follow.rewriter import Rewriter, compile_followed
+from microbp.follow.rewriter import compile_followed
 from microbp.follow.rules.numpy_matrix import Matrix
 
 _RATE_WORDS = re.compile(r"lr|rate|alpha|(?<![bh])eta|step|pace|learn", re.IGNORECASE)
@@ -34,42 +35,6 @@ _NEED_THEIR_FRAME = (super, locals, globals, vars, eval, exec, dir)
 _TAKING_A_TYPE = ("astype", "array", "asarray", "zeros", "ones", "empty", "full")
 _ARRAYS = (Array, np.ndarray, Matrix, np.matrix)
 MOST_STEPS, MOST_RECORDS, MOST_BYTES = 5, 400_000, 1_200_000_000
-
-
-class _Rewriter(Rewriter):
-    """Adds one hook, which sees what each assignment stores and under what name."""
-
-    def _name(self, target: ast.expr) -> Any:
-        if isinstance(target, ast.Tuple | ast.List):
-            return tuple(map(self._name, target.elts))
-        return ast.unparse(target).replace("'", '"')
-
-    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
-        kinds = [
-            type(getattr(x, "value", x) if isinstance(x, ast.Constant) else x)
-            for x in ast.walk(node.value)
-        ]
-        is_literal = float in kinds and not {ast.Subscript, ast.Attribute} & set(kinds)
-        is_alias = isinstance(node.value, ast.Subscript) and isinstance(node.targets[0], ast.Name)
-        name: Any = ast.Constant(None if is_alias else self._name(node.targets[0]))
-        is_new = isinstance(node.value, ast.Call | ast.BinOp) and not any(_added_to(node))
-        super().visit_Assign(node)
-        node.value = self.hook("stored", node.value, name, *map(ast.Constant, (is_literal, is_new)))
-        return node
-
-
-def _added_to(tree: ast.AST) -> Iterator[tuple[int, str]]:
-    """The line and name of each `w -= step` or `w = w - step`, unless the step is a number."""
-    for x in ast.walk(tree):
-        match x:
-            case ast.AugAssign(name, ast.Add() | ast.Sub(), step):
-                old: ast.expr = name
-            case ast.Assign([name], ast.BinOp(old, ast.Add() | ast.Sub(), step)):
-                pass
-            case _:
-                continue
-        if ast.unparse(name) == ast.unparse(old) and not isinstance(step, ast.Constant):
-            yield name.lineno, ast.unparse(name).replace("'", '"')
 
 
 class Watch:
@@ -89,6 +54,8 @@ class Watch:
         self.paths: list[dict[Record, str]] = []
         self.rates: set[float] = set()
         self.cuts: dict[Record, tuple[str, list[Record]]] = {}  # results that have lost a gradient
+        self.margins: set[Record] = set()  # the numbers that are compared with 1
+        self.costs: set[Record | None] = set()  # those that a minimiser is given
         self.stopped = False
         self._leaves: Counter[tuple[int, int]] = Counter()
         self._frames: list[FrameType] = []
@@ -96,9 +63,9 @@ class Watch:
     def run(self, seconds: float) -> BaseException | None:
         """Run the script, and return what ended it early."""
         tree = ast.parse(self.source, self.filename)
-        self.tape.adding = {line for line, _ in _added_to(tree)}
-        self._updated = {name for _, name in _added_to(tree)}
-        code = compile_followed(tree, self.filename, self, _Rewriter)
+        self.tape.adding = {line for line, _ in added_to(tree)}
+        self._updated = {name for _, name in added_to(tree)}
+        code = compile_followed(tree, self.filename, self, ScriptRewriter)
         with follow.session():
             scope, ending = run_as_main(code, seconds)
             scopes = [scope, *(frame.f_locals for frame in self._frames)]
@@ -186,12 +153,23 @@ class Watch:
         for x in a, b:
             if record := self._see(x, sys._getframe(1)):
                 self.tape.compared |= record.marks
+                if type(b) in (int, float) and b == 1:
+                    self.margins.add(record)
         return hooks.compare(name, a, b)
 
     def updating(self, owner: Any) -> Any:
-        return _Updating(hooks.updating(owner), self._see)
+        key = self.key if isinstance(owner, dict) else lambda index: index
+        return _Updating(hooks.updating(owner), self._see, key)
+
+    def key(self, x: Any) -> Any:
+        return follow.plain(x) if type(x) is Value else x
+
+    def item(self, owner: Any, index: Any) -> Any:
+        return hooks.item(owner, self.key(index) if isinstance(owner, dict) else index)
 
     def target(self, owner: Any) -> Any:
+        if type(owner) is dict:
+            return _Keyed(owner, self.key)
         return _Whole(owner) if _holds_integers(owner) else hooks.target(owner)
 
     def stored(self, x: Any, name: Any, is_literal: bool, is_new: bool) -> Any:
@@ -225,9 +203,17 @@ class Watch:
         is_random = module.startswith("numpy.random") or module == "random" or name == "rvs"
         if function is time.sleep:
             return None
+        if function in (set, frozenset, Counter) and args and not isinstance(args[0], dict):
+            return function(map(self.key, hooks.each(args[0])))
+        if name in ("get", "add", "setdefault") and type(getattr(function, "__self__", 0)) in (
+            dict,
+            set,
+        ):
+            return function(self.key(args[0]), *args[1:])
         if module.startswith("scipy.optimize") and name:
             steps = descent(function, args, kwargs, lambda x: self._leaf(x, "literal", frame))
-            for count, x in enumerate(steps):
+            for count, (cost, x) in enumerate(steps):
+                self.costs.add(self._see(cost, frame))
                 self._see(x, frame)
                 if count > MOST_STEPS:
                     raise Stop
@@ -297,24 +283,35 @@ class _Whole:
         self.array[index] = follow.plain(x)
 
 
+class _Keyed:
+    """Takes `table[key] = x` for a dict."""
+
+    def __init__(self, table: dict[Any, Any], key: Callable[[Any], Any]) -> None:
+        self.table, self.key = table, key
+
+    def __setitem__(self, index: Any, x: Any) -> None:
+        self.table[self.key(index)] = x
+
+
 class _Updating:
     """Passes on `a[i] += x` and `a.name += x`, and shows each new value to the watch."""
 
-    def __init__(self, owner: Any, see: Callable[[Any, FrameType], Any]) -> None:
-        object.__setattr__(self, "parts", (owner, see))
+    def __init__(self, owner: Any, see: Callable[[Any, FrameType], Any], key: Any) -> None:
+        object.__setattr__(self, "parts", (owner, see, key))
 
     def __getattribute__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "parts")[0], name)
 
     def __getitem__(self, index: Any) -> Any:
-        return object.__getattribute__(self, "parts")[0][index]
+        owner, _, key = object.__getattribute__(self, "parts")
+        return owner[key(index)]
 
     def __setattr__(self, name: str, x: Any) -> None:
-        owner, see = object.__getattribute__(self, "parts")
+        owner, see, _ = object.__getattribute__(self, "parts")
         setattr(owner, name, x)
         see(x, sys._getframe(1))
 
     def __setitem__(self, index: Any, x: Any) -> None:
-        owner, see = object.__getattribute__(self, "parts")
+        owner, see, key = object.__getattribute__(self, "parts")
         see(x, sys._getframe(1))
-        owner[index] = x
+        owner[key(index)] = x

@@ -159,8 +159,20 @@ def _accumulate(parts: Any, func: Any = None, *, initial: Any = None) -> Any:
     return itertools.accumulate(each(parts), following(func or operator.add), initial=initial)
 
 
+def _set(parts: Any = ()) -> set[Any]:
+    """A node is hashed by its identity, so equal ones are merged here."""
+    parts = list(each(parts))
+    if not any(isinstance(x, Value) for x in parts):
+        return set(parts)
+    kept: list[Any] = []
+    for x in sorted(x for x in parts if isinstance(x, Value | float | int)):
+        if not kept or x != kept[-1]:
+            kept.append(x)
+    return {*kept, *(x for x in parts if not isinstance(x, Value | float | int))}
+
+
 _FIRST, _SECOND, _ALL, _REST = slice(1), slice(1, 2), slice(None), slice(1, None)
-_ITERATING: list[Any] = [list, tuple, set, enumerate, sorted, min, max, any, all]
+_ITERATING: list[Any] = [list, tuple, enumerate, sorted, min, max, any, all]
 _ITERATING += [itertools.cycle, itertools.islice, itertools.pairwise, itertools.tee]
 _ITERATING += [itertools.combinations, itertools.permutations, collections.deque]
 _ITERATING += [itertools.combinations_with_replacement, itertools.groupby, itertools.compress]
@@ -172,6 +184,7 @@ RULES: dict[Any, Function] = {
     int: _converting(whole(int), "__int__"),
     round: _converting(_round, "__round__"),
     complex: _converting(lambda real, imag=0.0: real + 1j * imag, "__complex__"),
+    set: always(_set),
     isinstance: always(_isinstance),
     type: _type,
     getattr: always(_getattr),

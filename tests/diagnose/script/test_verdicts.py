@@ -61,6 +61,7 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
     [
         ("minimiser", " * a2 * (1 - a2)", " * a2"),
         ("minimiser", "D1[:, 1:] += lam / len(X) * T1[:, 1:]", "D1 += lam / len(X) * T1"),
+        ("minimiser", "d3 = h - Y", "d3 = Y - h"),
         ("two_terms", "dz * eps * 0.5", "dz * eps"),
         ("signs_only", "(1 - h**2)", "h * (1 - h)"),
         ("rewards", "dh[eph <= 0] = 0", "dh[eph > 0] = 0"),
@@ -72,6 +73,7 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
         ("class_weights", " * (1 - h**2)", ""),
         ("two_steps_by_hand", "(1 - h**2)", "(1 - h)"),
         ("warm_heavy_and_noisy", "(1 - h**2)", "(1 - h)"),
+        ("margin_only", "pull - sign", "pull + sign"),
         ("pruned", "g1 * M", "g1 * (1 - M)"),
         ("truncated", "W.T.dot(dt)", "W.dot(dt)"),
     ],
@@ -95,6 +97,12 @@ for _ in range(9):
 def test_a_truncated_pass_through_time_gets_a_remark():
     remarks = judge_source(source_of("truncated"), "short.py").remarks
     assert any("`bptt_truncate = 4` cuts" in remark for remark in remarks)
+
+
+def test_a_mend_keeps_the_loss_that_the_script_computes():
+    source, _ = planted("minimiser", "d3 = h - Y", "d3 = (h - Y) * h * (1 - h)")
+    verdict = judge_source(source, "slip.py")
+    assert verdict.mended == source_of("minimiser")
 
 
 def test_newtons_method_is_not_judged():
