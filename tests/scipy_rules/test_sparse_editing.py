@@ -128,6 +128,10 @@ def test_what_has_no_rule_is_refused_at_its_line():
 
     with pytest.raises(TypeError, match=r"(?s)of int64 cannot hold.*K\[0, 1\] = x"):
         bp.grad(truncated)(1.5)
+    with pytest.raises(TypeError, match=r"(?s)setting \.data.*line"):
+        bp.grad(lambda p: setattr(chain(p), "data", np.ones(10)))(np.array(POINT))
+    with pytest.raises(TypeError, match=r"(?s)comparisons.*line"):
+        bp.grad(lambda p: p[0] * np.sum(chain(p) != 0))(np.array(POINT))
     with pytest.raises(TypeError, match=r"(?s)dict has no derivative rule.*dict\(K\)"):
         bp.grad(as_a_dict)(1.5)
     with pytest.raises(TypeError, match=r"(?s)no derivative rule.*eigsh\(chain"):

@@ -7,45 +7,22 @@ from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from microbp import follow
 from microbp.arrays.functions.convert import numeric, operand
 from microbp.arrays.ops import moves
-from microbp.arrays.ops.op import ArrayOp
 from microbp.arrays.shape import shape_of
-from microbp.engine.op import Number, Operand, chain
+from microbp.engine.op import Number, Operand
 from microbp.follow.rules.numpy_matrix import Matrix
 from microbp.follow.rules.scipy.linalg.solving import on_columns
 from microbp.follow.rules.scipy.refusal import refuse
+from microbp.follow.rules.scipy.sparse.ops import product, solved
 from microbp.follow.rules.scipy.sparse.places import Places
 
 FORMATS = ("csr", "csc", "coo", "dia", "lil", "dok", "bsr")
 
 # Up to this many terms, a product is a gather and a scatter, which the compiler can see into.
 _MOST_TERMS = 200_000
-
-_product: ArrayOp = ArrayOp(
-    "sparse_matmul",
-    lambda x, matrix: matrix @ x,
-    lambda adjoint, h, x, matrix: _product(adjoint, matrix=matrix.T),
-)
-
-
-def _solve(values: Number, b: Number, rows: Any, columns: Any) -> Number:
-    return splu(sparse.csc_matrix((values, (rows, columns)), (len(b), len(b)))).solve(b)
-
-
-def _back(adjoint: Number, h: Number, values: Number, b: Number, rows: Any, columns: Any) -> Number:
-    return _solved(values, adjoint, rows=columns, columns=rows)
-
-
-def _values_share(adjoint: Number, h: Number, *inputs: Number, rows: Any, columns: Any) -> Number:
-    back = moves.take(_solved(inputs[0], adjoint, rows=columns, columns=rows), index=(rows,))
-    return -moves.total(chain(back, moves.take(h, index=(columns,))), axes=(1,), keepdims=False)
-
-
-_solved: ArrayOp = ArrayOp("spsolve", _solve, _values_share, _back)
 
 
 class Sparse:
@@ -201,7 +178,7 @@ class Sparse:
         b = operand(b.toarray() if is_sparse(b) else b)
         if self.shape != (len(b), len(b)):
             raise ValueError(f"a matrix of shape {self.shape} cannot solve for shape {b.shape}")
-        return on_columns(lambda b: _solved(operand(self.entries), b, **places), b)
+        return on_columns(lambda b: solved(operand(self.entries), b, **places), b)
 
     def dot(self, other: Any) -> Any:
         if is_sparse(other):
@@ -212,7 +189,7 @@ class Sparse:
         is_large = len(self.row) * (x.size // max(len(x), 1)) > _MOST_TERMS
         if is_large and not isinstance(self.entries, Operand) and x.dtype.kind != "c":
             matrix = sparse.csr_array((self.entries, (self.row, self.col)), self.shape)
-            return _product(x, matrix=matrix)
+            return product(x, matrix=matrix)
         terms = moves.take(x, index=(self.col,)) * self.entries.reshape(-1, *[1] * (x.ndim - 1))
         return moves.scatter(terms, indices=[(self.row,)], shape=(self.shape[0], *x.shape[1:]))
 
@@ -322,6 +299,17 @@ class Sparse:
         ):
             raise AttributeError(name)
         self._refuse(f".{name}")
+
+    def __setattr__(self, name: str, x: Any) -> None:
+        if name in ("data", "indices", "indptr", "rows", "row", "col", "coords", "offsets"):
+            self._refuse(f"setting .{name}")
+        object.__setattr__(self, name, x)
+
+    def _compare(self, other: Any) -> NoReturn:
+        self._refuse("comparisons")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _compare
+    __hash__ = object.__hash__
 
     def _refuse(self, what: str) -> NoReturn:
         refuse("a scipy.sparse matrix", f"with tracked entries has no derivative rule for {what}")
