@@ -134,5 +134,5 @@ def test_what_has_no_rule_is_refused_at_its_line():
         bp.grad(lambda p: p[0] * np.sum(chain(p) != 0))(np.array(POINT))
     with pytest.raises(TypeError, match=r"(?s)dict has no derivative rule.*dict\(K\)"):
         bp.grad(as_a_dict)(1.5)
-    with pytest.raises(TypeError, match=r"(?s)no derivative rule.*eigsh\(chain"):
+    with pytest.raises(TypeError, match=r"(?s)eigsh, called at.*eigsh\(chain"):
         bp.grad(lambda p: eigsh(chain(p), 1)[0][0])(np.array(POINT))
