@@ -138,6 +138,7 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
         verdict.remarks = remarks.remarks(
             comparison, fit, reading.computed, reading.counts, reading.starts
         )
+        verdict.remarks += remarks.of_rounding(reading.watch.unrounded, training)
         verdict.warnings = remarks.warnings(comparison, fit, reading.implied, reading.forward)
     elif wrong_before is None or set(verdict.wrong) < set(wrong_before):
         locate(reading, fit, verdict, clues)

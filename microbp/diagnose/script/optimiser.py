@@ -60,6 +60,8 @@ class _Splitter:
         self.training, self.live, self.forward, self.undo = training, step.live, forward, undo
         self.parts: dict[Record | None, Parts] = {}  # a record that is absent is wholly fresh
         self.lines = {update.line for update in step.updates}
+        self.shapes = {update.shape for update in step.updates}
+        self.coefficients: set[Record] = set()
         products = (x.number for x in step.used if x.kind == "matmul" and x not in forward)
         self.sent_back = max(products, default=math.inf)
         self.undone = self.has_gain = False
@@ -116,6 +118,8 @@ class _Splitter:
             varying = list(range(len(seen)))
         elif kind == "where":
             varying = [1, 2]
+        elif self.undo and kind == "multiply" and (way := self._direction(record, given)):
+            varying, self.undone = way, True
         elif (
             kind in ("multiply", "divide")
             and live in ([0], [1])
@@ -137,6 +141,20 @@ class _Splitter:
             for k in range(3)
         ))  # fmt: skip
 
+    def _direction(self, product: Record, given: list[Parts]) -> list[int]:
+        """The operand that recalls earlier steps, if the other is a single number.
+
+        Conjugate gradients computes such numbers from the gradient: its β, and a step's length.
+        """
+        for i in (0, 1):
+            number = product.operands[1 - i]
+            if number and number in self.live and number.size == 1 and np.any(given[i].old):
+                if product.size > 1:
+                    self.coefficients.add(number)
+                if number in self.coefficients:
+                    return [i]
+        return []
+
     def _limited(self, record: Record, live: list[int]) -> int | None:
         """The operand that the record only clips, or multiplies by a gain; if there is one."""
         if record.kind in ("maximum", "minimum") and len(live) == 1:
@@ -148,6 +166,8 @@ class _Splitter:
         if record.kind in ("multiply", "divide"):
             for i in (0, 1) if record.kind == "multiply" else (0,):
                 if i in live and self._is_gain(record.operands[1 - i], record.operands[i]):
+                    return i
+                if i in live and self._is_table_of_rates(record.operands[1 - i], record):
                     return i
                 if self._is_sign_of_step(record.operands[i]) and np.all(record.seen[1 - i] > 0):
                     return i
@@ -171,6 +191,17 @@ class _Splitter:
         if x is None or x.kind != "sign":
             return False
         return x.line in self.lines and x.operands[0] in self.live
+
+    def _is_table_of_rates(self, factor: Record | None, product: Record) -> bool:
+        """Whether a factor holds a rate for each weight: all alike at first, and then adapted."""
+        if factor is None or self._is_live(factor) or factor in self.training.state:
+            return False
+        if factor.size == 1 or not (np.all(factor.value > 0) or np.all(factor.value < 0)):
+            return False
+        leaves = [x for x in cone([factor], lambda _: True) if x.kind == "leaf"]
+        return product.shape in self.shapes and all(
+            x.node.label == "filled" and x.shape == product.shape for x in leaves
+        )
 
     def _is_gain(self, factor: Record | None, gradient: Record | None) -> bool:
         """Whether a factor has one sign, and comes from the size of the gradient beside it."""

@@ -48,7 +48,23 @@ class Reading:
         updates = " ".join({self.text[x.line - 1].split("#")[0] for x in training.old})
         self.rates = watch.rates | {*map(float, _FRACTION.findall(updates))} - {0.0}
         self.protected: set[int] = set()  # the lines of the forward pass and of the loss
-        self.counts: set[int] = set()  # the numbers that a mean might divide by
+        self.counts = _counts(self.implied[:1])  # the numbers that a mean might divide by
+        self.rates |= self._rates_by_width()
+
+    def _rates_by_width(self) -> set[float]:
+        """The rates that updates divide by a layer's width or its root, where no mean could."""
+        widths = {n for root in self.training.roots for n in root.shape}
+        divisors = {n**power for n in widths for power in (0.5, 1)} - {1, 2, *self.counts}
+        step = self.training.steps[0]
+        lines = {update.line for update in step.updates}
+        products = (x for x in step.used if x.kind in ("multiply", "divide") and x.line in lines)
+        factors = [abs(float(v)) for x in products for v in x.seen if np.ndim(v) == 0]
+        return {
+            rate / n
+            for rate in self.rates
+            for n in divisors
+            if np.isclose(np.c_[factors], [n, 1 / n, rate / n], 1e-9, 0).any()
+        }
 
     def settle_on(self, loss: Loss) -> None:
         """Take this loss to be the one that is meant."""
@@ -56,12 +72,7 @@ class Reading:
         made = [x for x in self.forward | self._of_losses if x.kind not in MOVES]
         protected = {self.starts[x.line] for x in made}
         self.protected = {line for line, start in enumerate(self.starts) if start in protected}
-        for seeds in [
-            *loss.seeds.values(),
-            *(s for x in self.implied[:1] for s in x.seeds.values()),
-        ]:
-            x = next(iter(seeds))
-            self.counts |= {len(seeds), x.size, x.size * len(seeds), *x.shape} - {1}
+        self.counts |= _counts([loss])
 
     def unread_sites(self) -> set[Site]:
         """Those that update only what no forward pass reads, such as Adadelta's running sizes."""
@@ -85,6 +96,14 @@ class Reading:
     def _behind(self, found: Iterable[Loss]) -> set[Record]:
         ends = {x for loss in found for seeds in loss.seeds.values() for x in seeds}
         return losses.within_steps(self.training, ends)
+
+
+def _counts(found: list[Loss]) -> set[int]:
+    counts: set[int] = set()
+    for seeds in (seeds for loss in found for seeds in loss.seeds.values()):
+        x = next(iter(seeds))
+        counts |= {len(seeds), x.size, x.size * len(seeds), *x.shape}
+    return counts - {1}
 
 
 def _statement_starts(source: str) -> list[int]:

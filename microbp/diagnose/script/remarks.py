@@ -6,7 +6,7 @@ from microbp.diagnose.script.comparison import Comparison, Fit, Outcome
 from microbp.diagnose.script.computed import LOSS_WORDS
 from microbp.diagnose.script.losses import Loss
 from microbp.diagnose.script.parameters import Parameter
-from microbp.diagnose.script.tape import Record, nearby, sources
+from microbp.diagnose.script.tape import Record, cone, nearby, sources
 from microbp.diagnose.script.training import Training
 from microbp.diagnose.script.verdict import Verdict
 
@@ -88,6 +88,17 @@ def remarks(
             "so nothing could be checked there."
         )
     return found
+
+
+def of_rounding(unrounded: set[Record | None], training: Training) -> list[str]:
+    """Rounding that the check left out, where it would have changed a step."""
+    lines = [x.line for x in cone(training.old, lambda _: True) if x in unrounded]
+    if not lines:
+        return []
+    return [
+        f"The check leaves out rounding, as on line {min(lines)}. With it, a step that is smaller "
+        "than the last digit is lost."
+    ]
 
 
 def warnings(

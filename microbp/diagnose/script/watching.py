@@ -19,7 +19,7 @@ from microbp.diagnose.script.parameters import WEIGHT_WORDS, paths_in
 from microbp.diagnose.script.processes import Stop, run_as_main
 from microbp.diagnose.script.rewriting import ScriptRewriter, added_to
 from microbp.diagnose.script.tape import LARGE, Record, Tape
-from microbp.engine import Value
+from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.follow import hooks
 from microbp.follow.array import Array
@@ -56,6 +56,7 @@ class Watch:
         self.cuts: dict[Record, tuple[str, list[Record]]] = {}  # results that have lost a gradient
         self.margins: set[Record] = set()  # the numbers that are compared with 1
         self.costs: set[Record | None] = set()  # those that a minimiser is given
+        self.unrounded: set[Record | None] = set()  # the copies that stand for rounded numbers
         self.stopped = False
         self._leaves: Counter[tuple[int, int]] = Counter()
         self._frames: list[FrameType] = []
@@ -217,6 +218,8 @@ class Watch:
                 self._see(x, frame)
                 if count > MOST_STEPS:
                     raise Stop
+        if (exact := self._unrounded(function, args, kwargs, frame)) is not None:
+            return exact
         if name == "shuffle" and is_random and type(args[0]) is Array:
             order = np.arange(len(args[0]))
             function(order)
@@ -250,12 +253,31 @@ class Watch:
         elif package == "numpy" and type(x) is np.ndarray:
             if name.startswith("zeros"):
                 x = self._leaf(x, "zeros", frame)
-            elif name.startswith(("ones", "full")) or (
-                self.literals and _is_new(x, function, args)
-            ):
+            elif name.startswith(("ones", "full")):
+                x = self._leaf(x, "filled", frame)
+            elif self.literals and _is_new(x, function, args):
                 x = self._leaf(x, "literal", frame)
         self._see(x, frame)
         return x
+
+    def _unrounded(self, function: Any, args: Any, kwargs: Any, frame: FrameType) -> Any:
+        """A copy of the tracked number that a call would round to two decimals or more, if any.
+
+        Such rounding has no slope, but the script means the slope of the exact number.
+        """
+        owner: Any = getattr(function, "__self__", None)
+        if type(owner) in (Value, Array):
+            if function != owner.round:
+                return None
+            args = (owner, *args)
+        elif not any(function is f for f in (round, np.round, np.around)):
+            return None
+        match [*args, *kwargs.values()]:
+            case [x, int(decimals)] if decimals > 1 and self._see(x, frame):
+                x = follow.thawed(table.copy(follow.frozen(x)))
+                self.unrounded.add(self._see(x, frame))
+                return x
+        return None
 
 
 def _widened(x: Any) -> Any:

@@ -76,6 +76,16 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
         ("margin_only", "pull - sign", "pull + sign"),
         ("pruned", "g1 * M", "g1 * (1 - M)"),
         ("truncated", "W.T.dot(dt)", "W.dot(dt)"),
+        ("conjugate", "(1 - h**2)", "(1 - h)"),
+        ("conjugate", "-g + beta * d", "g + beta * d"),
+        ("conjugate_line_search", "X.T @ (", "X.T**2 @ ("),
+        ("gain_per_weight", "(1 - h**2)", "(1 - h)"),
+        ("gain_per_weight", "params[i] -=", "params[i] +="),
+        ("gain_per_weight", "gains[i] * g", "np.random.rand(*g.shape) * g"),
+        ("rate_by_width", "(1 - h**2)", "(1 - h)"),
+        ("rate_by_width", "lr / np.sqrt(W1.shape[0])", "lr / len(X)"),
+        ("rounded_by_hand", "w3 * h * (1 - h)", "w3 * h"),
+        ("rounded_gradients", "(1 - h**2)", "(1 - h)"),
     ],
 )
 def test_a_slip_is_found_under_a_rarer_loss_or_optimiser(name, old, new, monkeypatch):
@@ -97,6 +107,19 @@ for _ in range(9):
 def test_a_truncated_pass_through_time_gets_a_remark():
     remarks = judge_source(source_of("truncated"), "short.py").remarks
     assert any("`bptt_truncate = 4` cuts" in remark for remark in remarks)
+
+
+def test_rounding_gets_a_remark_only_where_it_touches_a_step():
+    [remark] = judge_source(source_of("rounded_gradients"), "rounded.py").remarks
+    assert "leaves out rounding, as on line 14" in remark
+    printed = source_of("conjugate") + "    print(np.round(out, 3))\n"
+    assert judge_source(printed, "printed.py").remarks == []
+
+
+def test_a_mean_in_one_layer_is_no_rate_by_width():
+    source, _ = planted("rate_by_width", "lr / np.sqrt(W1.shape[0])", "lr / len(X)")
+    as_many_examples_as_units = source.replace("randn(12, 3)", "randn(5, 3)")
+    assert judge_source(as_many_examples_as_units, "slip.py").wrong == ["W1"]
 
 
 def test_a_mend_keeps_the_loss_that_the_script_computes():
