@@ -187,13 +187,18 @@ def misshapen(training: Training, forward: set[Record], names: Paths) -> list[Re
     if len(training.steps) < 2:
         return []
 
+    # The products in a unit's sum, as in `w1 * x1 + w2 * x2`, use a weight and do not replace it.
+    sums = (x for x in forward & training.steps[0].live if x.kind == "add")
+    terms = {y.site for x in sums for y in x.parents if y.kind == "multiply"}
+
     def pass_of(step: Step, start: int) -> set[Record]:
         """With any first layer that has no other parameter, and so is in no step."""
 
         def is_inside(x: Record) -> bool:
             if x in step.live or x in training.aliases or x.number <= start:
                 return x in step.live
-            return not any(_PARAMETER.search(names.get(y, "")) for y in nearby(x, 3))
+            near = [x] if x.site in terms else nearby(x, 3)
+            return not any(_PARAMETER.search(names.get(y, "")) for y in near)
 
         return set(filter(is_inside, cone(forward & step.live, is_inside)))
 

@@ -187,6 +187,8 @@ class Watch:
             if type(one) is str:
                 if (record := self._see(part, frame)) is not None:
                     self.names.setdefault(record, one)
+                    if record in self.unrounded:
+                        self.names.setdefault(record.parents[0], one)
                 if _RATE_WORDS.search(one):
                     self._note_rates(part)
         return x

@@ -147,6 +147,13 @@ def test_an_update_that_has_lost_its_form(new):
     assert not verdict.ok and verdict.lines[0] == line
 
 
+@pytest.mark.parametrize("new", ["w1 + 0.5 * x1", "round(w1 + 0.5 * x1, 4)"])
+def test_a_single_weight_whose_step_lacks_its_delta(new):
+    source, line = planted("rounded_by_hand", "round(w1 + 0.5 * dh * x1, 4)", new)
+    verdict = judge_source(source, "slip.py")
+    assert verdict.wrong == ["w1"] and verdict.lines[0] == line
+
+
 @pytest.mark.parametrize("new", ["alpha * delta1 / m - theta1", "theta1 - alpha * theta1 / m"])
 def test_a_whole_first_layer_whose_update_has_lost_its_form(new):
     source, line = planted("matrix_class", "theta1 - alpha * delta1 / m", new)
