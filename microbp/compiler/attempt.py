@@ -16,6 +16,7 @@ from microbp.compiler import integers
 from microbp.compiler.building import build
 from microbp.compiler.captured import effects
 from microbp.compiler.captured.checks import Check, check_of
+from microbp.compiler.captured.draws import Draws
 from microbp.compiler.captured.origins import origin_of
 from microbp.compiler.captured.reads import place_of
 from microbp.compiler.captured.walk import Walk
@@ -82,8 +83,10 @@ def program_for(
     function: Callable[..., Any], call: Call, options: Options, lessons: Lessons
 ) -> tuple[Entry, Check]:
     """The program, and the test that what the function read from outside is still the same."""
+    draws = Draws()
     while True:
-        attempt = _Attempt(function, call, lessons)
+        draws.start()
+        attempt = _Attempt(function, call, lessons, draws)
         try:
             return attempt.built(options), attempt.check
         except _Again:
@@ -93,8 +96,10 @@ def program_for(
 class _Attempt:
     """One trace. It is also the observer of the followed code."""
 
-    def __init__(self, function: Callable[..., Any], call: Call, lessons: Lessons) -> None:
-        self._function, self._lessons = function, lessons
+    def __init__(
+        self, function: Callable[..., Any], call: Call, lessons: Lessons, draws: Draws
+    ) -> None:
+        self._function, self._lessons, self._draws = function, lessons, draws
         self._walk = walk = lessons.surroundings(function, call)
         if obstacle := walk.effects.obstacle_given(walk.attributes, walk.own_names):
             raise Uncompilable(obstacle)
@@ -116,6 +121,7 @@ class _Attempt:
             entry = build(self._traced, self._call, *options)
         except BaseException as error:
             self._before.restore()
+            self._draws.take_back()
             if isinstance(error, Exception) and self._learn(stops[0] if stops else error):
                 raise _Again from None
             if stops and isinstance(error, Exception):
@@ -127,6 +133,8 @@ class _Attempt:
 
     def _learn(self, error: Exception) -> bool:
         """Whether there is more to try: any error may come from an integer that is a float."""
+        if self._draws.is_in_doubt:
+            return True
         if self._tables and not isinstance(error, _Again | integers.NeedsIntegers):
             self._lessons.tables_may_vary = False  # not all of pandas can be traced
             return True
@@ -154,7 +162,7 @@ class _Attempt:
             values[k] = copy.deepcopy(x)
         before = list(map(follow.frozen, values))
         arguments = follow.thawed(self._call.with_values(values))
-        with follow.observed(self):
+        with self._draws.watching(self._walk.effects), follow.observed(self):
             result = follow.run(self._function, *arguments)
         self._judge()
         afterwards = self._call.values_in(*follow.frozen(arguments))
@@ -187,12 +195,12 @@ class _Attempt:
         walk, session = self._walk, current()
         for module in filter(None, map(sys.modules.get, walk.unloaded)):
             self._has_learnt |= origin_of(module) == "own"
-        if self._has_learnt:
+        if self._has_learnt or self._draws.is_in_doubt:
             raise _Again
         if stops := uncompilable.raised.get():
             raise stops[0]
         makers = walk.effects.makers.items()
-        if self._before.drew() or any(
+        if self._draws.drew or any(
             not walk.given_constants.get(name) and x not in self._seeded for name, x in makers
         ):
             raise Uncompilable(effects.RANDOM)
@@ -211,6 +219,7 @@ class _Attempt:
             self._has_learnt = True
 
     def called(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        self._draws.stop_before(function)
         if type(function) is FunctionType:
             self.entered(function)
         elif self._walk.effects.makers and effects.is_seeded_maker(function):

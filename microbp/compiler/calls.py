@@ -8,7 +8,8 @@ import numpy as np
 from microbp.arrays import trees
 from microbp.arrays.shape import Shape, shape_of
 from microbp.compiler import graph
-from microbp.compiler.foreign import Foreign, Slot, key_of, rehearsal, replaced
+from microbp.compiler.captured.draws import rehearsal
+from microbp.compiler.foreign import Foreign, Slot, key_of, replaced
 from microbp.compiler.recorder import Recorder
 from microbp.compiler.traced import FLOAT, Traced, dtype_of, traced
 from microbp.engine.op import Op

@@ -3,9 +3,8 @@
 import math
 import pickle
 import uuid
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from microbp.arrays import trees
 from microbp.arrays.lazy import is_lazy
@@ -16,7 +15,7 @@ from microbp.engine.op import quietly
 class Shipped:
     """A compiled function on its way to the workers, each of which builds it only once."""
 
-    def __init__(self, summing: Callable[..., Any]) -> None:
+    def __init__(self, summing: Any) -> None:
         self.summing = summing
         self._parcel: tuple[str, bytes] | None = None
 
@@ -33,6 +32,12 @@ def _unpack(name: str, pickled: bytes) -> Shipped:
     return Shipped(pickle.loads(pickled))
 
 
+class _Part(NamedTuple):
+    rows: int
+    sums: Any
+    obstacle: str | None  # why the worker runs the function uncompiled
+
+
 class _Task:
     """The work on one chunk. Being an object, it keeps Dask from looking into the arguments."""
 
@@ -41,21 +46,28 @@ class _Task:
         leaves = [x._replace(value=None) if x.kind is Kind.ROWS else x for x in call.leaves]
         self._call = call._replace(leaves=leaves)
 
-    def __call__(self, *chunks: Any) -> tuple[int, Any]:
+    def __call__(self, *chunks: Any) -> _Part:
+        if not any(map(len, chunks)):  # uncompiled, it would have no result to take a shape from
+            return _Part(0, chunks, None)
+        return _Part(len(chunks[0]), self.sums(chunks), self._shipped.summing._obstacle)
+
+    def sums(self, chunks: tuple[Any, ...]) -> Any:
         rows = iter(chunks)
         args, kwargs = self._call.with_values(
             [next(rows) if x.kind is Kind.ROWS else x.value for x in self._call.leaves]
         )
-        return len(chunks[0]), self._shipped.summing(*args, **kwargs)
+        return self._shipped.summing(*args, **kwargs)
 
 
-def run_on_chunks(shipped: Shipped, call: Call, mean: bool) -> Any:
+def run_on_chunks(shipped: Shipped, call: Call, mean: bool) -> tuple[Any, str | None]:
+    """The result, and why the workers ran the function uncompiled, if they did."""
     import dask
 
-    task = dask.delayed(_Task(shipped, call), name=f"microbp-{uuid.uuid4().hex}")
+    work = _Task(shipped, call)
+    task = dask.delayed(work, name=f"microbp-{uuid.uuid4().hex}")
     columns = _aligned([leaf.value for leaf in call.leaves if leaf.kind is Kind.ROWS])
     parts = dask.compute(*(task(*chunks) for chunks in zip(*columns, strict=True)))
-    count = sum(rows for rows, _ in parts)
+    count = sum(part.rows for part in parts)
     if mean and not count:
         raise ValueError("there are no rows to take the mean of")
 
@@ -65,8 +77,10 @@ def run_on_chunks(shipped: Shipped, call: Call, mean: bool) -> Any:
             return sums[0]
         return sum(sums) / (count if mean else 1)
 
-    flat = [trees.flatten(result) for _, result in parts]
-    return trees.build(flat[0][1], map(combined, *(leaves for leaves, _ in flat)))
+    results = [part.sums for part in parts if part.rows] or [work.sums(parts[0].sums)]
+    flat = list(map(trees.flatten, results))
+    result = trees.build(flat[0][1], map(combined, *(leaves for leaves, _ in flat)))
+    return result, next((part.obstacle for part in parts if part.obstacle), None)
 
 
 def _aligned(arrays: list[Any]) -> list[list[Any]]:

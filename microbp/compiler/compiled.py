@@ -97,7 +97,8 @@ class Compiled(Wrapper):
         self._programs: tuple[Program, ...] = ()  # the latest to be used comes first
         self._hopeless: tuple[Entry, ...] = ()  # each matches calls that cannot be compiled
         self._budget, self._lessons, self._lock = Budget(), Lessons(), threading.RLock()
-        self._warned = self._changed_state = False
+        self._changed_state = False
+        self._obstacle: str | None = None  # the reason given in its one warning
         self._shapes_of_arrays: set[Any] = set()  # of tables that `f` takes only as arrays
         self._shipped: cluster.Shipped | None = None
         self._shipped_check: Check | None = None
@@ -198,11 +199,15 @@ class Compiled(Wrapper):
         result = self._uncompiled(args, kwargs)  # first, since the error may be the function's own
         if isinstance(outcome, Exception):
             self._hopeless = (matcher_of(call), *self._hopeless[: MOST_PROGRAMS - 1])
-        if isinstance(outcome, str | Exception) and not self._warned:
-            self._warned = True
-            message = f"{self.__name__} runs uncompiled, because {_reason(outcome)}"
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        if isinstance(outcome, str | Exception):
+            self._warn_once(_reason(outcome))
         return result
+
+    def _warn_once(self, obstacle: str) -> None:
+        if self._obstacle is None:
+            self._obstacle = obstacle
+            message = f"{self.__name__} runs uncompiled, because {obstacle}"
+            warnings.warn(message, RuntimeWarning, stacklevel=5)
 
     def _new_program(self, call: Call) -> Entry | Exception | None:
         """Its entry, or why there can be none. None means that the next call may have one."""
@@ -259,7 +264,10 @@ class Compiled(Wrapper):
                 self.__wrapped__, self._asked, self._rows, "sum", threads, self._frozen
             )
             self._shipped = shipped = cluster.Shipped(summing)
-        return cluster.run_on_chunks(shipped, call, mean=self._options.reduce == "mean")
+        result, obstacle = cluster.run_on_chunks(shipped, call, mean=self._options.reduce == "mean")
+        if obstacle and not shipped.summing._obstacle:  # else a thread of this process has said it
+            self._warn_once(obstacle)
+        return result
 
 
 def _reason(outcome: str | Exception) -> str:

@@ -20,7 +20,7 @@ Function = Callable[..., Any]
 def run_by_rows(function: Function, call: Call, reduce: str | None) -> Any:
     """Call `function(args, kwargs)` once for each row. Gradients flow through it."""
     if not call.count_rows():
-        raise ValueError("there are no rows")
+        raise ValueError("there are no rows, and a function that runs uncompiled needs one")
     results = []
     for row in range(call.count_rows()):
         values = [x.value[row] if x.kind is Kind.ROWS else x.value for x in call.leaves]

@@ -1,7 +1,6 @@
 """An operation that the compiler does not know. A program calls back to Python to run it."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,20 +44,6 @@ def key_of(options: Any) -> Hashable:
     if isinstance(options, int | float | str | slice | np.generic):
         return type(options).__name__, repr(options)
     return id(options)  # the call keeps the object alive
-
-
-@contextmanager
-def rehearsal() -> Iterator[None]:
-    """Around a call that a trace makes. The program will make it again, so its draws do not count.
-
-    SciPy's `logm`, for one, estimates a norm with NumPy's shared generator.
-    """
-    shared = np.random.mtrand._rand
-    state = shared.get_state(legacy=False)
-    try:
-        yield
-    finally:
-        shared.set_state(state)
 
 
 class Foreign:

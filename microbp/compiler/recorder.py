@@ -10,7 +10,7 @@ import numpy as np
 from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler import graph, interpreter
-from microbp.compiler.foreign import rehearsal
+from microbp.compiler.captured.draws import rehearsal
 from microbp.compiler.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
 

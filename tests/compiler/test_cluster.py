@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import microbp as bp
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -70,3 +71,30 @@ def test_what_the_function_captures_is_sent_again_when_it_changes():
         assert fast(da.ones(4, chunks=2)) == 4 * scale[0]
         shipped = pickle.loads(pickle.dumps(fast._shipped))
         assert shipped.summing(np.ones(4)) == 4 * scale[0]
+
+
+def noisy(x):
+    return x * x + 0 * np.random.rand()
+
+
+def test_empty_chunks_of_a_function_that_runs_uncompiled():
+    fast = bp.compile(noisy, rows=0, reduce="sum")
+    with pytest.warns(RuntimeWarning, match="draws random numbers") as caught:
+        for _ in range(2):
+            assert fast(da.from_array(np.arange(4.0), chunks=((0, 3, 0, 1),))) == 14
+    assert len(caught) == 1
+
+
+def test_the_sum_of_no_rows_is_zero():
+    cost, gradient = step("sum")(W, da.from_array(X)[:0], da.from_array(Y)[:0])
+    assert (cost, gradient.tolist()) == (0, [0, 0, 0])
+
+
+def test_the_caller_hears_once_that_the_workers_run_uncompiled():
+    fast = bp.compile(lambda x: x * x + 0 * np.random.rand(), rows=0, reduce="sum")
+    with (
+        dask.config.set(scheduler="processes", num_workers=1),
+        pytest.warns(RuntimeWarning, match="draws random numbers") as caught,
+    ):
+        assert [fast(da.arange(4.0, chunks=2)) for _ in range(2)] == [14, 14]
+    assert [warning.filename for warning in caught] == [__file__]

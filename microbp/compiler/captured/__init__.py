@@ -2,4 +2,5 @@
 
 `reads` finds the names in its bytecode, and `walk` follows them to the objects. `checks` writes the
 test that none has changed, and `effects` sees what a trace did to them and takes it back.
+`draws` does the same for random numbers.
 """

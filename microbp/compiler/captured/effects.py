@@ -6,7 +6,6 @@ The function can then run uncompiled as if it had never been traced.
 import datetime
 import io
 import os
-import pickle
 import queue
 import random
 import sys
@@ -17,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from microbp.compiler.captured.origins import origin_of
 from microbp.engine.node import Node
 from microbp.engine.op import Operand
 
@@ -59,6 +59,7 @@ class Reach:
         self.holders: dict[int, tuple[Any, set[str] | None]] = {}
         self.generators: list[Any] = []
         self.makers: dict[Any, Any] = {}  # of generators, by the name that the code has for each
+        self.has_extensions = False  # compiled code from outside the known libraries
         self.obstacle: str | None = None
 
     def hold(self, x: Any, names: Iterable[str] | None = None) -> None:
@@ -79,10 +80,13 @@ class Reach:
     def meet(self, x: Any, name: Any, in_library: bool = False) -> None:
         generators = (np.random.Generator, np.random.RandomState, np.random.BitGenerator)
         owner = getattr(x, "__self__", None) if in_library and callable(x) else None
+        self.has_extensions |= _is_extension(x)
         if isinstance(x, random.SystemRandom) or isinstance(owner, random.SystemRandom):
             self.obstacle = RANDOM
         elif isinstance(x, (*generators, np.random.SeedSequence, random.Random)):
             self.generators.append(x)
+        elif isinstance(owner, (*generators, random.Random)):
+            self.generators.append(owner)
         elif isinstance(x, Iterator | queue.Queue) and not _is_for_writing(x):
             self.obstacle = "it takes from an iterator, a queue or a file"
         elif isinstance(x, type | types.FunctionType) or type(x).__name__ in COMPILED_FUNCTIONS:
@@ -99,6 +103,13 @@ class Reach:
         return self.obstacle or next(filter(None, methods), None)
 
 
+def _is_extension(x: Any) -> bool:
+    maker = x if isinstance(x, type) or type(x).__name__ in COMPILED_FUNCTIONS else type(x)
+    module = sys.modules.get(str(getattr(maker, "__module__", None)))
+    file = str(getattr(module, "__file__", None))
+    return file.endswith((".so", ".pyd")) and origin_of(module) != "known"
+
+
 def _is_for_writing(x: Any) -> bool:
     return x is sys.stdout or x is sys.stderr or (isinstance(x, io.IOBase) and _writes(x))
 
@@ -112,11 +123,6 @@ class Before:
 
     def __init__(self, reach: Reach) -> None:
         self._held = [(x, names, _contents(x, names)) for x, names in reach.holders.values()]
-        shared = [random._inst, np.random.mtrand._rand]
-        self._states = [(g, _state(g)) for g in (*shared, *reach.generators)]
-
-    def drew(self) -> bool:
-        return any(pickle.dumps(_state(g)) != pickle.dumps(state) for g, state in self._states)
 
     def kept_a_number(self, shadowed: Container[int]) -> bool:
         """Whether a traced number was stored. `shadowed` has the ids of the arrays that got one."""
@@ -130,8 +136,6 @@ class Before:
         return False
 
     def restore(self) -> None:
-        for generator, state in self._states:
-            _set_state(generator, state)
         for x, names, old in self._held:
             _put_back(x, names, old)
 
@@ -177,22 +181,3 @@ def _put_back(x: Any, names: set[str] | None, old: Any) -> None:
                 x.pop(key) if was is _MISSING else x.__setitem__(key, was)
             else:
                 delattr(x, key) if was is _MISSING else setattr(x, key, was)
-
-
-def _state(generator: Any) -> Any:
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    if isinstance(generator, np.random.RandomState):
-        return generator.get_state(legacy=False)
-    source = getattr(generator, "bit_generator", generator)
-    spawned = getattr(getattr(source, "seed_seq", None), "n_children_spawned", 0)
-    return source.state, spawned
-
-
-def _set_state(generator: Any, state: Any) -> None:
-    if isinstance(generator, random.Random):
-        generator.setstate(state)
-    elif isinstance(generator, np.random.RandomState):
-        generator.set_state(state)
-    elif not isinstance(generator, np.random.SeedSequence):
-        getattr(generator, "bit_generator", generator).state = state[0]
