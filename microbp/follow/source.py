@@ -24,7 +24,8 @@ def rewritten(code: CodeType, namespace: dict[str, Any], is_observed: bool) -> C
     """`code` with hooks, or None if there is no source that still compiles to it."""
     rewriter = Rewriter if is_observed else Shortcuts  # an observer must see every step
     with _compiling, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the compiler said all that at the import
+        for category in (SyntaxWarning, DeprecationWarning):  # as the import has said them
+            warnings.simplefilter("ignore", category)
         for lines in _versions(code, namespace):
             for tree in _candidates(code, lines):
                 if (found := _from_tree(code, tree, rewriter)) is not None:

@@ -119,7 +119,8 @@ def _as_numpy_would(followed: Function, original: Function, /, *args: Any, **kwa
     arrays, options = mapped(_array_of, (args, kwargs))
     result = followed(*arrays, **options)
     examples, options = mapped(_example, (args, kwargs), scalars=True)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():  # about the examples; another thread's must still be heard
+        warnings.filterwarnings("ignore", module=r"(numpy|scipy|microbp\.follow)\b")
         return _like(result, original(*examples, **options))
 
 
