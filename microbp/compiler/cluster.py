@@ -34,8 +34,9 @@ def _unpack(name: str, pickled: bytes) -> Shipped:
 
 class _Part(NamedTuple):
     rows: int
-    sums: Any
-    obstacle: str | None  # why the worker runs the function uncompiled
+    sums: Any = None
+    obstacle: str | None = None  # why the worker runs the function uncompiled
+    empty_chunks: tuple[Any, ...] = ()  # in place of sums, where there are no rows
 
 
 class _Task:
@@ -48,7 +49,7 @@ class _Task:
 
     def __call__(self, *chunks: Any) -> _Part:
         if not any(map(len, chunks)):  # uncompiled, it would have no result to take a shape from
-            return _Part(0, chunks, None)
+            return _Part(0, empty_chunks=chunks)
         return _Part(len(chunks[0]), self.sums(chunks), self._shipped.summing._obstacle)
 
     def sums(self, chunks: tuple[Any, ...]) -> Any:
@@ -77,7 +78,7 @@ def run_on_chunks(shipped: Shipped, call: Call, mean: bool) -> tuple[Any, str | 
             return sums[0]
         return sum(sums) / (count if mean else 1)
 
-    results = [part.sums for part in parts if part.rows] or [work.sums(parts[0].sums)]
+    results = [part.sums for part in parts if part.rows] or [work.sums(parts[0].empty_chunks)]
     flat = list(map(trees.flatten, results))
     result = trees.build(flat[0][1], map(combined, *(leaves for leaves, _ in flat)))
     return result, next((part.obstacle for part in parts if part.obstacle), None)

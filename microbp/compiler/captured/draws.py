@@ -39,9 +39,9 @@ class Draws:
     @contextmanager
     def watching(self, reach: Reach) -> Iterator[None]:
         """Around a trace."""
-        generators = [random._inst, np.random.mtrand._rand, *reach.generators]
-        before = [(g, _state(g)) for g in generators]
-        self._first = {id(g): (g, state) for g, state in before} | self._first
+        generators = {id(g): g for g in (random._inst, np.random.mtrand._rand)} | reach.generators
+        before = {key: (g, _state(g)) for key, g in generators.items()}
+        self._first = before | self._first
         was_alone, ran = _is_alone(), _Profiler() if self._is_profiled else None
         if ran:
             sys.setprofile(ran)
@@ -50,10 +50,10 @@ class Draws:
         finally:
             if ran:
                 sys.setprofile(None)
-            changed = {id(g) for g, old in before if pickle.dumps(_state(g)) != pickle.dumps(old)}
+            changed = {key for key, (g, old) in before.items() if _differs(g, old)}
             self.drew = bool(changed) and (
                 (was_alone and _is_alone())
-                or not changed.isdisjoint(map(id, reach.generators))
+                or not changed.isdisjoint(reach.generators)
                 or reach.has_extensions  # a profiler does not see into them
                 or sys.getprofile() is not None  # the user's own, which must keep running
                 or (ran is not None and ran.can_draw(changed))
@@ -135,6 +135,10 @@ def _state(generator: Any) -> Any:
     source = getattr(generator, "bit_generator", generator)
     spawned = getattr(getattr(source, "seed_seq", None), "n_children_spawned", 0)
     return source.state, spawned
+
+
+def _differs(generator: Any, state: Any) -> bool:
+    return pickle.dumps(_state(generator)) != pickle.dumps(state)
 
 
 def _set_state(generator: Any, state: Any) -> None:

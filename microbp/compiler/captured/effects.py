@@ -57,7 +57,7 @@ class Reach:
 
     def __init__(self) -> None:
         self.holders: dict[int, tuple[Any, set[str] | None]] = {}
-        self.generators: list[Any] = []
+        self.generators: dict[int, Any] = {}  # by id
         self.makers: dict[Any, Any] = {}  # of generators, by the name that the code has for each
         self.has_extensions = False  # compiled code from outside the known libraries
         self.obstacle: str | None = None
@@ -84,9 +84,9 @@ class Reach:
         if isinstance(x, random.SystemRandom) or isinstance(owner, random.SystemRandom):
             self.obstacle = RANDOM
         elif isinstance(x, (*generators, np.random.SeedSequence, random.Random)):
-            self.generators.append(x)
+            self.generators[id(x)] = x
         elif isinstance(owner, (*generators, random.Random)):
-            self.generators.append(owner)
+            self.generators[id(owner)] = owner
         elif isinstance(x, Iterator | queue.Queue) and not _is_for_writing(x):
             self.obstacle = "it takes from an iterator, a queue or a file"
         elif isinstance(x, type | types.FunctionType) or type(x).__name__ in COMPILED_FUNCTIONS:
