@@ -89,6 +89,7 @@ DRAWERS = {
     "random": lambda x: x * random.gauss(0, 1),
     "by a computed name": lambda x, name="normal": x * getattr(np.random, name)(),
     "scipy": lambda x: x * stats.norm.rvs(),
+    "scipy, then numpy": lambda x: x * stats.norm.rvs() + np.random.normal(),
     "frozen": lambda x, law=stats.gamma(2.0): x * law.rvs(),  # noqa: B008
     "pandas": lambda x: x * pd.Series(np.arange(1e4)).sample(9).mean(),
     "a new neuron": lambda x: x * bp.nn.Neuron(1).w[0].data,

@@ -34,7 +34,7 @@ class Draws:
     def start(self) -> None:
         """Before each attempt. Once there has been doubt, every trace is profiled."""
         self._is_profiled |= self.is_in_doubt
-        self.drew = self.is_in_doubt = False
+        self.drew = self.is_in_doubt = self._was_stopped = False
 
     @contextmanager
     def watching(self, reach: Reach) -> Iterator[None]:
@@ -53,10 +53,10 @@ class Draws:
             changed = {key for key, (g, old) in before.items() if _differs(g, old)}
             self.drew = bool(changed) and (
                 (was_alone and _is_alone())
-                or not changed.isdisjoint(reach.generators)
+                or not (self._was_stopped or changed.isdisjoint(reach.generators))
                 or reach.has_extensions  # a profiler does not see into them
                 or sys.getprofile() is not None  # the user's own, which must keep running
-                or (ran is not None and ran.can_draw(changed))
+                or (ran is not None and ran.can_draw(changed, self._was_stopped))
             )
             self.is_in_doubt = bool(changed) and not self.drew and not ran
 
@@ -67,8 +67,8 @@ class Draws:
             raise Uncompilable(RANDOM)
 
     def take_back(self) -> None:
-        """Unless the draws may be another thread's, which would then get the same numbers again."""
-        if self.drew and (_is_alone() or not self._was_stopped):
+        """Only the function's own draws: another thread would get the same numbers again."""
+        if self.drew:
             for generator, state in self._first.values():
                 _set_state(generator, state)
 
@@ -102,14 +102,18 @@ class _Profiler:
         if event == "call":
             self._ran[id(frame.f_code)] = frame.f_code, frame.f_globals
 
-    def can_draw(self, generators: set[int]) -> bool:
+    def can_draw(self, generators: set[int], was_stopped: bool) -> bool:
+        """A trace that was stopped at the user's first draw can have drawn only in a library."""
         sources = generators | {id(random), id(np.random)}
-        return any(_can_draw(*ran, sources) for ran in self._ran.values())
+        suspects = (Origin.LIBRARY,) if was_stopped else (Origin.LIBRARY, Origin.USER)
+        return any(_can_draw(*ran, sources, suspects) for ran in self._ran.values())
 
 
-def _can_draw(code: CodeType, namespace: dict[str, Any], sources: set[int]) -> bool:
+def _can_draw(
+    code: CodeType, namespace: dict[str, Any], sources: set[int], suspects: tuple[Origin, ...]
+) -> bool:
     origin = origin_of(code.co_filename)
-    if origin is Origin.OWN:
+    if origin not in suspects:
         return False
     # With threading, it may leave the draw to another thread.
     if namespace.get("__name__") in ("random", "threading") or "random" in code.co_names:
