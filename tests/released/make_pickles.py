@@ -1,7 +1,11 @@
-"""Write the pickles of `first_release/`. Run it with microbp at commit 426e354, and no other."""
+"""Write sample pickles into the folder given. Run it with the release that they are to be of.
+
+`first_release/` was written at commit 426e354, and `second_release/` at 773460d.
+"""
 
 import math
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +45,4 @@ def things():
 
 if __name__ == "__main__":
     for name, thing in things().items():
-        Path(__file__).with_name("first_release").joinpath(f"{name}.pickle").write_bytes(
-            pickle.dumps(thing)
-        )
+        Path(sys.argv[1], f"{name}.pickle").write_bytes(pickle.dumps(thing))
