@@ -156,7 +156,7 @@ def _growth(figures: Figures) -> str:
 
 
 def _machine() -> str:
-    from microbp.compiler.native.jit import host_lanes
+    from microbp.compiler.backends.llvm.jit import host_lanes
 
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None

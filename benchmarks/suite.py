@@ -67,7 +67,7 @@ def _waited(built: Any, args: Any) -> Any:
 
 def _memory(run: Call) -> float:
     """The peak of a call that finds no working memory left by an earlier one."""
-    from microbp.compiler.native.calling import release_spare
+    from microbp.compiler.backends.llvm.calling import release_spare
 
     release_spare()
     return peak_bytes(run)

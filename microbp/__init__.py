@@ -6,7 +6,7 @@ import types as _types
 import typing as _typing
 
 from microbp import _released_names
-from microbp.arrays.functions.elementwise import (
+from microbp.arrays.numpy.elementwise import (
     abs,
     arccos,
     arcsin,
@@ -37,9 +37,8 @@ from microbp.arrays.functions.elementwise import (
     tanh,
     where,
 )
-from microbp.arrays.functions.primitive import array_primitive, primitive
-from microbp.arrays.functions.products import dot, matmul, outer
-from microbp.arrays.functions.reductions import (
+from microbp.arrays.numpy.products import dot, matmul, outer
+from microbp.arrays.numpy.reductions import (
     cumsum,
     logsumexp,
     max,
@@ -52,7 +51,7 @@ from microbp.arrays.functions.reductions import (
     sum,
     var,
 )
-from microbp.arrays.functions.shapes import (
+from microbp.arrays.numpy.shapes import (
     broadcast_to,
     concatenate,
     expand_dims,
@@ -64,10 +63,11 @@ from microbp.arrays.functions.shapes import (
     transpose,
     vstack,
 )
+from microbp.arrays.primitive import array_primitive, primitive
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
-from microbp.follow.rules.scipy import accelerator as _accelerator
-from microbp.transforms.derivatives import (
+from microbp.libraries.scipy import accelerator as _accelerator
+from microbp.transforms.api import (
     grad,
     hessian,
     hvp,

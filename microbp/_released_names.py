@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from microbp import engine
-from microbp.arrays import functions, ops, tensor
-from microbp.arrays.ops import custom
-from microbp.transforms import derivatives
+from microbp.arrays import numpy as functions
+from microbp.arrays import primitive, tensor
+from microbp.ops import custom
+from microbp.transforms import api as derivatives
 from microbp.transforms.differentiated import HessianTimesVector
 
 
@@ -15,9 +16,9 @@ def install() -> None:
     vars(engine)["Tensor"] = tensor.Tensor
     sys.modules["microbp.engine.tensor"] = tensor
     for name in ("elementwise", "primitive", "products", "reductions", "shapes"):
-        sys.modules[f"microbp.functions.{name}"] = getattr(functions, name)
-    sys.modules["microbp.functions"], sys.modules["microbp.ops"] = functions, ops
-    sys.modules["microbp.ops.custom"] = custom
+        sys.modules[f"microbp.functions.{name}"] = getattr(functions, name, primitive)
+    sys.modules["microbp.functions"] = functions
+    sys.modules["microbp.transforms.derivatives"] = derivatives
     sys.modules["microbp.verify.diagnose"] = sys.modules["microbp"]  # which has `diagnose`
     custom.Custom.passes_on = False
     for transform in (derivatives.grad, derivatives.value_and_grad, derivatives.jacobian):

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import dispatch
-from microbp.arrays.functions.convert import numeric
+from microbp.arrays.convert import numeric
 from microbp.arrays.methods import Methods
-from microbp.arrays.ops import moves
 from microbp.arrays.shape import Shape
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Operand
+from microbp.ops import shape as moves
 
 
 class ArrayLike(Methods):

@@ -7,9 +7,10 @@ import numpy as np
 
 from microbp.arrays import pairs
 from microbp.arrays.array_like import Indexable
-from microbp.arrays.ops import complex_forms, moves
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, Operand
+from microbp.ops import complex as complex_forms
+from microbp.ops import shape as moves
 
 
 class Complex(pairs.Pair, Indexable):

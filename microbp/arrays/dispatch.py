@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays import pairs
-from microbp.arrays.functions.convert import numeric
+from microbp.arrays.convert import numeric
+from microbp.arrays.numpy import ufunc_methods
+from microbp.arrays.numpy.rules import FUNCTIONS, MOVING, UFUNCS, WITHOUT_GRADIENT
 from microbp.arrays.refusal import NoRule
-from microbp.arrays.rules import FUNCTIONS, MOVING, UFUNCS, WITHOUT_GRADIENT, ufunc_methods
 from microbp.engine import table
 
 __all__ = ["FUNCTIONS", "MOVING", "UFUNCS", "WITHOUT_GRADIENT"]

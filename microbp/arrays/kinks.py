@@ -15,11 +15,12 @@ import numpy as np
 
 from microbp.arrays import steps
 from microbp.arrays.alike import alike
-from microbp.arrays.ops import moves, reductions
 from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Op, Operand, chain
 from microbp.engine.reverse import reverse_pass
+from microbp.ops import reductions
+from microbp.ops import shape as moves
 
 # The factor of the adjoint that vanishes with h, such as the 2h of h², is a few steps behind it.
 # What lies further back is multiplied by that 0. To look no further keeps the pass linear in time.

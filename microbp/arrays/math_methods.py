@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from microbp.arrays.functions import elementwise
+from microbp.arrays.numpy import elementwise
 from microbp.engine.value import Arithmetic
 
 

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import pairs
+from microbp.arrays.convert import Axis
 from microbp.arrays.dispatch import call_function
-from microbp.arrays.functions import products, reductions, shapes
-from microbp.arrays.functions.convert import Axis
 from microbp.arrays.math_methods import MathMethods
-from microbp.arrays.ops import elementwise as rows
-from microbp.arrays.ops import moves
-from microbp.arrays.rules.elementwise import converted, rounded
+from microbp.arrays.numpy import products, reductions, shapes
+from microbp.arrays.numpy.ufuncs import converted, rounded
 from microbp.engine.op import Op
 from microbp.engine.value import operator_for
+from microbp.ops import elementwise as rows
+from microbp.ops import shape as moves
 
 
 class Methods(MathMethods):

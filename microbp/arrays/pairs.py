@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.ops import moves
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
 from microbp.engine.op import Number, Operand
+from microbp.ops import shape as moves
 
 
 class Pair(Operand):

@@ -6,7 +6,7 @@ import numpy as np
 
 from microbp.arrays import steps
 from microbp.arrays.array_like import ArrayLike
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.convert import operand
 from microbp.arrays.hints import ValueOperator
 from microbp.arrays.math_methods import MathMethods
 from microbp.arrays.methods import Methods

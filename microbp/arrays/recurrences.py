@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from microbp.arrays.ops import moves
-from microbp.arrays.ops.op import ArrayOp
 from microbp.engine.op import Number
 from microbp.engine.table import where
+from microbp.ops import shape as moves
+from microbp.ops.array_op import ArrayOp
 
 _MOST_ROWS, _MOST_COLUMNS = 47, 64
 _SMALLEST_PIVOT = 1e-8  # of the largest; nearer to singular, LAPACK's own verdict counts

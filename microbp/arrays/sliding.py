@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from microbp.arrays.ops import moves
-from microbp.arrays.ops.op import ArrayOp
 from microbp.engine.op import Number
+from microbp.ops import shape as moves
+from microbp.ops.array_op import ArrayOp
 
 windows = ArrayOp("sliding_windows", sliding_window_view)
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from numpy import ndarray
 
-from microbp.arrays.ops.moves import Scattered, unbroadcast
 from microbp.engine import Value, table
 from microbp.engine.node import Node, record
 from microbp.engine.op import Number, Op
 from microbp.engine.reverse import reverse_pass
+from microbp.ops.shape import Scattered, unbroadcast
 
 _new = object.__new__
 KINDS: list[type[Node]] = [Value]  # by whether the value has axes; Tensor adds itself

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from microbp.arrays import steps
 from microbp.arrays.array_like import Indexable, own_index
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.convert import operand
 from microbp.arrays.hints import TensorOperator
-from microbp.arrays.ops import moves
-from microbp.arrays.ops.products import matmul
 from microbp.arrays.protocols import FILL_ADVICE, constant_of
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.engine.reverse import backward
+from microbp.ops import shape as moves
+from microbp.ops.matmul import matmul
 
 # mypy: disable-error-code=assignment
 _ZERO, _FLOAT = np.array(0.0), np.dtype(float)

@@ -15,15 +15,15 @@ import numpy as np
 
 from microbp.arrays import pairs, steps
 from microbp.arrays.alike import alike
-from microbp.arrays.ops import moves
-from microbp.arrays.ops.factors import largest_entry
-from microbp.arrays.ops.op import ArrayOp
-from microbp.arrays.ops.packed import Layout, unpacked
 from microbp.arrays.shape import shape_of
 from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, chain
 from microbp.engine.reverse import reverse_pass
+from microbp.ops import shape as moves
+from microbp.ops.array_op import ArrayOp
+from microbp.ops.factorizations import largest_entry
+from microbp.ops.packed import Layout, unpacked
 
 # Closer than this, relative to their size, values count as tied. Dividing by a smaller gap loses
 # more than the limit does. A quotient that will be differentiated loses twice as many digits.

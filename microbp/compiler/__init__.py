@@ -5,6 +5,6 @@ That becomes a `program`, which a back end (`python` or `native`) makes into a `
 `signature` and `entry` lead from a call's arguments to the kernel's buffers and back.
 """
 
-from microbp.compiler.compiled import Compiled, compile
+from microbp.compiler.api.compiled import Compiled, compile
 
 __all__ = ["Compiled", "compile"]

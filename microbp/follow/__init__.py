@@ -5,10 +5,12 @@ is followed in turn (`calls`). In the place of a Tensor the code has a mutable `
 array that receives a tracked number gets one of the `shadows`.
 """
 
-from microbp.follow import copying, methods, primitives, rules
+from microbp.follow import rules
+from microbp.follow.mutable import methods
+from microbp.follow.mutable.tracked import frozen, is_tracked, plain, store, thawed
 from microbp.follow.refusal import GradientWarning, Refusal
-from microbp.follow.running import observed, run, session, with_labels
-from microbp.follow.tracked import frozen, is_tracked, plain, store, thawed
+from microbp.follow.runtime import copying, primitives
+from microbp.follow.runtime.running import observed, run, session, with_labels
 
 __all__ = [
     "GradientWarning",

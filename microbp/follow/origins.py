@@ -10,11 +10,11 @@ from weakref import finalize
 
 import numpy as np
 
-from microbp.follow.rewriter import REWRITTEN
-from microbp.follow.source import rewritten
+from microbp.follow.rewrite.rewriter import REWRITTEN
+from microbp.follow.rewrite.source import rewritten
 
-FOLLOW = os.path.dirname(__file__) + os.sep
 _MICROBP = os.path.dirname(os.path.dirname(__file__)) + os.sep
+FOLLOW = (f"{_MICROBP}follow{os.sep}", f"{_MICROBP}libraries{os.sep}")
 _STANDARD = (os.path.dirname(os.__file__) + os.sep, "<frozen ")
 
 

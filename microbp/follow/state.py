@@ -3,10 +3,10 @@
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from microbp.follow.cells import Ledger
+from microbp.follow.mutable.cells import Ledger
 
 if TYPE_CHECKING:
-    from microbp.follow.memory import Memory
+    from microbp.follow.mutable.memory import Memory
 
 
 class Session:

@@ -10,7 +10,7 @@ from microbp.engine.op import Number
 from microbp.networks.model import Model, squared_weights
 from microbp.textbook.problem import Problem
 from microbp.textbook.run import Run, record
-from microbp.transforms.derivatives import grad, value_and_grad
+from microbp.transforms.api import grad, value_and_grad
 
 _MODELS_KEPT = 32
 

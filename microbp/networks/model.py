@@ -7,12 +7,12 @@ units, so each function serves a batch of examples as well as a single one.
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from microbp.arrays.functions import reductions
-from microbp.arrays.functions.elementwise import relu, sigmoid, softplus, tanh
-from microbp.arrays.functions.reductions import logsumexp, softmax
+from microbp.arrays.numpy import reductions
+from microbp.arrays.numpy.elementwise import relu, sigmoid, softplus, tanh
+from microbp.arrays.numpy.reductions import logsumexp, softmax
 from microbp.engine.op import Number
 from microbp.textbook import Network
-from microbp.transforms.derivatives import stop_gradient
+from microbp.transforms.api import stop_gradient
 
 FUNCTIONS: dict[str, Callable[[Number], Number]] = {
     "sigmoid": sigmoid,

@@ -9,7 +9,7 @@ import numpy as np
 
 from microbp.networks.model import Model
 from microbp.textbook.equations import Array
-from microbp.transforms.derivatives import value_and_grad
+from microbp.transforms.api import value_and_grad
 
 
 def sums_over(

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from microbp import follow
-from microbp.arrays import trees
-from microbp.arrays.functions.convert import operand
-from microbp.arrays.ops import moves
+from microbp.arrays import pytree as trees
+from microbp.arrays.convert import operand
 from microbp.arrays.shape import shape_of
 from microbp.engine import Value
 from microbp.engine.op import Number, Operand
-from microbp.transforms.jacobians import jacobian_of
+from microbp.ops import shape as moves
+from microbp.transforms.jacobian.matrices import jacobian_of
 from microbp.transforms.recording import Recording, as_numbers
 from microbp.transforms.wrapper import Wrapper, takes_self
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import trees
-from microbp.arrays.functions.convert import operand
+from microbp.arrays import pytree as trees
+from microbp.arrays.convert import operand
 from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import ancestors, copy_of, new_leaf, nodes_seen, parents, seen_of, whole
 from microbp.engine.node import Node, next_number

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from microbp import follow
-from microbp.arrays import trees
-from microbp.arrays.functions.convert import operand, stacked
-from microbp.arrays.ops.moves import flip
+from microbp.arrays import pytree as trees
+from microbp.arrays.convert import operand, stacked
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand
+from microbp.ops.shape import flip
 from microbp.transforms.scan_rule import Tracer, traced_once
 
 tracer: ContextVar[Tracer | None] = ContextVar("tracer", default=None)  # set during a trace

@@ -10,11 +10,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from microbp.arrays import steps
-from microbp.arrays.ops.moves import flip
-from microbp.arrays.ops.op import ArrayOp
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number
 from microbp.engine.reverse import reverse_pass
+from microbp.ops.array_op import ArrayOp
+from microbp.ops.shape import flip
 from microbp.transforms.recording import zeros_like
 
 

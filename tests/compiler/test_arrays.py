@@ -9,9 +9,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import microbp as bp
-from microbp.compiler import building, graph, recorder
-from microbp.compiler.rolling import rolled
-from microbp.compiler.shortcuts import shortened
+from microbp.compiler.api import building
+from microbp.compiler.ir import graph
+from microbp.compiler.passes.gather_to_slice import shortened
+from microbp.compiler.passes.rolling import rolled
+from microbp.compiler.trace import recorder
 
 rng = np.random.default_rng(0)
 pytestmark = pytest.mark.filterwarnings("error")  # running uncompiled would warn
@@ -183,7 +185,7 @@ def test_powers_at_the_edges_are_those_of_c(exponent, backend):
 @pytest.mark.parametrize("shape", [(700_001,), (3, 250_001), (9001, 70)])
 def test_threads_change_no_bit_of_a_large_loop(shape, monkeypatch):
     pytest.importorskip("llvmlite")
-    from microbp.compiler.native.arrays import sharing
+    from microbp.compiler.backends.llvm.arrays import sharing
 
     shared, share = [], sharing.share
     monkeypatch.setattr(sharing, "share", lambda *args: shared.append(args[1]) or share(*args))

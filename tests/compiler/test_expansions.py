@@ -13,7 +13,7 @@ pytest.importorskip("llvmlite")
 pytest.importorskip("scipy")
 from scipy import interpolate, linalg, ndimage, signal, special, stats
 
-from microbp.compiler.native.arrays import callbacks
+from microbp.compiler.backends.llvm.arrays import callbacks
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 rng = np.random.default_rng(0)

@@ -14,7 +14,7 @@ import microbp as bp
 
 llvm = pytest.importorskip("llvmlite.binding")
 
-from microbp.compiler.native import jit, loops  # noqa: E402
+from microbp.compiler.backends.llvm import jit, loops  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 rng = np.random.default_rng(0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from microbp.follow import source
+from microbp.follow.rewrite import source
 from microbp.follow.rules import numpy_matrix
 
 

@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import microbp as bp
 from microbp.arrays import steps
-from microbp.arrays.ops.op import ArrayOp
-from microbp.transforms import batches, passes, recording
-from tests.arrays.samples import SAMPLES
+from microbp.ops.array_op import ArrayOp
+from microbp.transforms import recording
+from microbp.transforms.jacobian import batches, passes
+from tests.ops.samples import SAMPLES
 
 rng = np.random.default_rng(3)
 I, J, MASK = np.array([1, 0, 1]), np.array([[2], [0]]), rng.random((2, 3)) > 0.4  # noqa: E741

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import microbp as bp
-from microbp.compiler import building
+from microbp.compiler.api import building
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 rng = np.random.default_rng(0)

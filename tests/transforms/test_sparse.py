@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import microbp as bp
-from microbp.arrays.ops.op import ArrayOp
-from microbp.transforms import passes
+from microbp.ops.array_op import ArrayOp
+from microbp.transforms.jacobian import passes
 from tests.transforms.test_jacobians import FUNCTIONS, differences, on_one_vector
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")

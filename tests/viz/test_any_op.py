@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from microbp.arrays.ops.op import ArrayOp
-from tests.arrays.samples import SAMPLES
+from microbp.ops.array_op import ArrayOp
+from tests.ops.samples import SAMPLES
 from tests.viz.tools import Parsed, hide_graphviz, named, numbers, steps_of
 
 

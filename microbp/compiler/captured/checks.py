@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.compiler.matching import Source, same
-from microbp.compiler.python import define
-from microbp.compiler.tables import is_table
+from microbp.compiler.api.matching import Source, same
+from microbp.compiler.api.tables import is_table
+from microbp.compiler.backends.python import define
 
 _ATOMS = frozenset([float, int, bool, str, bytes, complex, range, type(None), types.CodeType,
                     *np.sctypeDict.values()]) - {np.void}  # fmt: skip

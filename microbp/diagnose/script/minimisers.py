@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from microbp import follow
-from microbp.follow import hooks
+from microbp.follow.runtime import hooks
 
 MINIMISER = re.compile(r"\b(minimize\b|fmin_)")
 _GIVING_BOTH = ("fmin_l_bfgs_b", "fmin_tnc")  # with no `fprime`, their function returns a pair

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from microbp.follow.rewriter import Rewriter
+from microbp.follow.rewrite.rewriter import Rewriter
 
 
 class ScriptRewriter(Rewriter):

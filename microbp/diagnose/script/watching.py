@@ -21,11 +21,11 @@ from microbp.diagnose.script.rewriting import ScriptRewriter, added_to
 from microbp.diagnose.script.tape import LARGE, Record, Tape
 from microbp.engine import Value, table
 from microbp.engine.node import Node
-from microbp.follow import hooks
-from microbp.follow.array import Array
+from microbp.follow.mutable.array import Array
 from microbp.follow.origins import module_of, name_of
-from microbp.follow.rewriter import compile_followed
+from microbp.follow.rewrite.rewriter import compile_followed
 from microbp.follow.rules.numpy_matrix import Matrix
+from microbp.follow.runtime import hooks
 
 _RATE_WORDS = re.compile(r"lr|rate|alpha|(?<![bh])eta|step|pace|learn", re.IGNORECASE)
 # Other packages draw, score and save. They are given plain numbers.

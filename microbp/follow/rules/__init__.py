@@ -19,11 +19,11 @@ from functools import cache
 from types import ModuleType
 from typing import Any, TypeVar
 
-from microbp.arrays.ops.op import ArrayOp
-from microbp.arrays.trees import build, flatten
+from microbp.arrays.pytree import build, flatten
 from microbp.engine.op import Operand
+from microbp.follow.mutable.tracked import plain
 from microbp.follow.origins import module_of
-from microbp.follow.tracked import plain
+from microbp.ops.array_op import ArrayOp
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
@@ -104,8 +104,8 @@ def _load(module: str) -> None:
     package = _FILED_UNDER.get(package, package)
     with _loading:
         found = [
-            importlib.import_module(f"{__name__}.{name}")
-            for name in _names()
+            importlib.import_module(module_name)
+            for name, module_name in _names().items()
             if name == package or name.startswith(f"{package}_")
         ]
         for rules in found:  # the list grows as we go
@@ -115,8 +115,14 @@ def _load(module: str) -> None:
 
 
 @cache
-def _names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__)]
+def _names() -> dict[str, str]:
+    """The modules of rules, by their short names. Those of `libraries` lie above this package."""
+    homes = map(importlib.import_module, (__name__, "microbp.libraries"))
+    return {
+        module.name: f"{home.__name__}.{module.name}"
+        for home in homes
+        for module in pkgutil.iter_modules(home.__path__)
+    }
 
 
 @cache

@@ -14,16 +14,16 @@ import numpy as np
 from microbp.arrays.shape import shape_of
 from microbp.engine import Value
 from microbp.engine.op import Operand
-from microbp.follow import operators
-from microbp.follow.array import is_complex, plain_type
-from microbp.follow.attributes import attribute, set_attribute
-from microbp.follow.calls import DIRECT, Args, Keywords, Thunk, call, following, prepare
-from microbp.follow.items import each, item, target
-from microbp.follow.operators import made, use
+from microbp.follow.mutable.array import is_complex, plain_type
+from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import CONSTANTS, SCALARS, frozen, is_tracked, is_whole, plain
 from microbp.follow.origins import is_library_calling
 from microbp.follow.rules import prepares, without_gradient
-from microbp.follow.shadows import stand_in
-from microbp.follow.tracked import CONSTANTS, SCALARS, frozen, is_tracked, is_whole, plain
+from microbp.follow.runtime import operators
+from microbp.follow.runtime.attributes import attribute, set_attribute
+from microbp.follow.runtime.calls import DIRECT, Args, Keywords, Thunk, call, following, prepare
+from microbp.follow.runtime.items import each, item, target
+from microbp.follow.runtime.operators import made, use
 
 Function = Callable[..., Any]
 

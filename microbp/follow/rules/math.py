@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.functions.convert import numeric, operand
+from microbp.arrays.convert import numeric, operand
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import Value, table
 from microbp.engine.op import Op
-from microbp.follow import gamma
-from microbp.follow.array import numbers_of
-from microbp.follow.calls import DIRECT, Args, Keywords, Thunk
-from microbp.follow.items import each
-from microbp.follow.operators import made, use
+from microbp.follow.mutable.array import numbers_of
+from microbp.follow.mutable.tracked import frozen, is_tracked, plain
 from microbp.follow.origins import name_of
-from microbp.follow.rewriter import REWRITTEN
+from microbp.follow.rewrite.rewriter import REWRITTEN
 from microbp.follow.rules import prepares, without_gradient
 from microbp.follow.rules.builtins import always, single, whole
-from microbp.follow.tracked import frozen, is_tracked, plain
+from microbp.follow.runtime.calls import DIRECT, Args, Keywords, Thunk
+from microbp.follow.runtime.items import each
+from microbp.follow.runtime.operators import made, use
+from microbp.ops import special as gamma
 
 Function = Callable[..., Any]
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
-from microbp.follow.array import Array
-from microbp.follow.calls import Args, Keywords, Thunk, call
-from microbp.follow.flat import Flat
-from microbp.follow.items import each, item
+from microbp.follow.mutable.array import Array
+from microbp.follow.mutable.flat import Flat
+from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import is_tracked, joined, live, plain, store
 from microbp.follow.rules import in_place, prepares, without_gradient
 from microbp.follow.rules.builtins import showing
-from microbp.follow.shadows import stand_in
-from microbp.follow.tracked import is_tracked, joined, live, plain, store
+from microbp.follow.runtime.calls import Args, Keywords, Thunk, call
+from microbp.follow.runtime.items import each, item
 
 Function = Callable[..., Any]
 

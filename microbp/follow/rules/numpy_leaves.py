@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy._core import multiarray
 
-from microbp.follow.calls import call
+from microbp.follow.mutable.tracked import reaches
 from microbp.follow.rules import in_place, solver
 from microbp.follow.rules.numpy import as_array
-from microbp.follow.tracked import reaches
+from microbp.follow.runtime.calls import call
 
 
 def _correlate(a: Any, v: Any, mode: Any = "valid") -> Any:

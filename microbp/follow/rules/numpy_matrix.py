@@ -14,14 +14,14 @@ import numpy as np
 
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
-from microbp.follow import numpy_calls
-from microbp.follow.array import MUTABLE_RANK, Array, numbers_of
-from microbp.follow.calls import Args, Keywords, Thunk, call
-from microbp.follow.operators import OPERATORS, operate
+from microbp.follow.mutable.array import MUTABLE_RANK, Array, numbers_of
+from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import frozen, is_tracked, mapped, plain, store
 from microbp.follow.rules import in_place
 from microbp.follow.rules.numpy import as_array
-from microbp.follow.shadows import stand_in
-from microbp.follow.tracked import frozen, is_tracked, mapped, plain, store
+from microbp.follow.runtime import numpy_calls
+from microbp.follow.runtime.calls import Args, Keywords, Thunk, call
+from microbp.follow.runtime.operators import OPERATORS, operate
 
 Function = Callable[..., Any]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.convert import operand
 from microbp.arrays.shape import shape_of
-from microbp.follow.calls import call
+from microbp.follow.mutable.tracked import frozen, plain, store
 from microbp.follow.rules import in_place
-from microbp.follow.tracked import frozen, plain, store
+from microbp.follow.runtime.calls import call
 
 Function = Callable[..., Any]
 

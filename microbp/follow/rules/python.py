@@ -6,14 +6,14 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, cast
 
-from microbp.follow.calls import Args, Keywords, Thunk, call, entered
+from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import live, reaches
 from microbp.follow.origins import module_of
 from microbp.follow.refusal import refusal
 from microbp.follow.rules import prepares
 from microbp.follow.rules.builtins import showing
-from microbp.follow.shadows import stand_in
+from microbp.follow.runtime.calls import Args, Keywords, Thunk, call, entered
 from microbp.follow.state import current
-from microbp.follow.tracked import live, reaches
 
 Function = Callable[..., Any]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.follow.calls import call
 from microbp.follow.rules.math import of_sequences
+from microbp.follow.runtime.calls import call
 
 
 def _numpy(function: Callable[..., Any], **options: Any) -> Any:

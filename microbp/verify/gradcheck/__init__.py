@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from microbp import follow
-from microbp.arrays import trees
-from microbp.arrays.functions.shapes import ravel
+from microbp.arrays import pytree as trees
+from microbp.arrays.numpy.shapes import ravel
 from microbp.arrays.steps import seen_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine.op import Number, Operand, quietly
 from microbp.textbook.inputs import as_count
-from microbp.transforms.derivatives import jacobian, vjp
+from microbp.transforms.api import jacobian, vjp
 from microbp.verify.differences import Array, judge
 from microbp.verify.gradcheck.layout import Layout, flat
 from microbp.verify.gradcheck.report import GradcheckReport

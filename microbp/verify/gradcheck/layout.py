@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import trees
-from microbp.arrays.functions.shapes import concatenate, ravel, reshape
+from microbp.arrays import pytree as trees
+from microbp.arrays.numpy.shapes import concatenate, ravel, reshape
 from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number

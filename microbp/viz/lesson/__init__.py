@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from microbp._files import write_whole
-from microbp.arrays.functions.convert import operand
+from microbp.arrays.convert import operand
 from microbp.arrays.steps import ancestors
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value

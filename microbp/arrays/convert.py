@@ -1,0 +1,84 @@
+"""Turn what users pass into what operations take: floats, float64 arrays and operands."""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from microbp.arrays.pairs import Pair, paired
+from microbp.arrays.pairs import is_complex as is_complex
+from microbp.arrays.pairs import parts_of as parts_of
+from microbp.arrays.shape import Shape, shape_of
+from microbp.engine.op import Number, Operand
+from microbp.ops import shape as moves
+
+Axis: TypeAlias = int | Sequence[int] | None
+_FLOAT64 = np.dtype(float)
+_MUTABLE = 90  # the rank of the arrays of followed code, which are read as they are at present
+
+
+def operand(x: Any) -> Number:
+    """`x` in float64. A list or object array that holds nodes is stacked into one node."""
+    if type(x) is np.ndarray and x.dtype is _FLOAT64 and x.ndim:
+        return x
+    if type(x) is float or (isinstance(x, Operand) and x._rank < Pair._rank):
+        return x
+    if isinstance(x := numeric(x), Pair):
+        raise TypeError("expected real numbers, but got complex ones; take .real, .imag or abs()")
+    return x
+
+
+def numeric(x: Any) -> Number:
+    """Like `operand`, but complex numbers are welcome, and become a `Complex`."""
+    if type(x) is float or (type(x) is np.ndarray and x.dtype is _FLOAT64 and x.ndim):
+        return x
+    if isinstance(x, Operand):
+        return x._read() if x._rank == _MUTABLE else x  # type: ignore[attr-defined]
+    if type(x) is not np.ndarray:
+        if isinstance(x, numbers.Real):
+            return float(x)
+        if isinstance(x, list | tuple) and holds_operand(x):
+            return stacked([numeric(part) for part in x], 0)
+        if isinstance(x, np.ndarray) and np.ma.is_masked(x):
+            raise TypeError("a masked array would lose its mask; use .filled() or .compressed()")
+    array = np.asarray(x)
+    if array.dtype.kind in "biuf":
+        return array.astype(float, copy=False) if array.ndim else float(array)
+    if array.dtype.kind == "c":
+        return paired(numeric(array.real.copy()), numeric(array.imag.copy()))
+    if array.dtype == object and (array.ndim or array is x):
+        if not array.size:
+            return array.astype(float)
+        entries = stacked([numeric(entry) for entry in array.flat], 0)
+        return moves.reshaped(entries, array.shape + shape_of(entries)[1:])
+    kind = f"an array of {array.dtype}" if array.ndim else type(x).__name__
+    raise TypeError(f"expected real numbers or nodes, but got {kind}")
+
+
+def holds_operand(parts: Sequence[Any]) -> bool:
+    if {float, int}.issuperset(map(type, parts)):
+        return False
+    return any(
+        isinstance(part, Operand) or (isinstance(part, list | tuple) and holds_operand(part))
+        for part in parts
+    )
+
+
+def stacked(parts: Sequence[Number], axis: int) -> Number:
+    for i, part in enumerate(parts):
+        if shape_of(part) != shape_of(parts[0]):
+            raise ValueError(
+                f"cannot stack unequal shapes: part 0 has {shape_of(parts[0])} "
+                f"and part {i} has {shape_of(part)}"
+            )
+    return moves.stack(*parts, axis=axis)
+
+
+def axes_of(x: Number, axis: Axis) -> Shape:
+    """The axes that `axis` names, counted from 0. None names them all."""
+    ndim = len(shape_of(x))
+    if axis is None or (not ndim and axis in (0, -1)):  # as NumPy allows, for a single number
+        return tuple(range(ndim))
+    return normalize_axis_tuple(axis, ndim)

@@ -1,0 +1,1 @@
+"""`bp.compile`: match a call to a program, build one, or run uncompiled."""

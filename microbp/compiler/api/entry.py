@@ -1,0 +1,72 @@
+"""The way into one program: a generated function that checks a call, runs it and builds its result.
+
+It has no loops and few calls, so a call whose shapes were seen before runs very little Python.
+"""
+
+import struct
+
+from microbp.compiler.api.blocks import Blocks
+from microbp.compiler.api.matching import Entry, Source, listed, read_arguments
+from microbp.compiler.api.signature import Call, Kind
+from microbp.compiler.backends.kernel import Kernel
+from microbp.compiler.backends.python import define
+from microbp.compiler.trace.tracing import Fixed, Result, Trace
+
+
+def make_entry(call: Call, trace: Trace, kernel: Kernel, blocks: Blocks, mean: bool) -> Entry:
+    source = Source()
+    inputs = read_arguments(source, call)
+    outputs, results = _make_outputs(source, trace)
+    source.names |= {"kernel": kernel, "blocks": blocks}
+    source.names["pack"] = struct.Struct(f"{len(inputs[Kind.NUMBER])}d").pack
+
+    def dense(kind: Kind) -> str:
+        return listed(f"dense({name}, float64)" for name in inputs[kind])
+
+    shared = f"pack({listed(inputs[Kind.NUMBER])}), {dense(Kind.ARRAY)}"
+    counts = "1, 1" if not inputs[Kind.ROWS] else "n, n" if mean else "n, 1"
+    result = source.packed(trace.structure, iter(results))
+    singles = ["s = o0.tolist()"] if trace.program.buffers.outputs[0] else []
+    if inputs[Kind.ROWS]:
+        if mean:
+            source.miss_if("not n")
+        rows = listed(inputs[Kind.ROWS])
+        source.lines += [
+            f"if n > {blocks.size}:",
+            f" if not blocks.fill(({shared}), ({rows}), ({outputs}), {counts}):",
+            "  return MISS",
+            *(f" {line}" for line in singles),
+            f" return {result}",
+        ]
+    source.lines.append(f"buffers = {shared}{dense(Kind.ROWS)}{outputs}{counts}")
+    source.miss_if("(status := kernel.run(*buffers)) and not kernel.recover(status, buffers)")
+    return define("a, k", [*source.lines, *singles, f"return {result}"], source.names)
+
+
+def _make_outputs(source: Source, trace: Trace) -> tuple[str, list[str]]:
+    """Allocate the output buffers. Return their names, and an expression for each result."""
+    layout = trace.program.buffers
+    rows = "n, " if layout.stacked else ""
+    source.lines.append(f"o0 = empty(({rows}{layout.outputs[0]},))")
+    buffers, results, singles = ["o0"], [], 0
+    for result in trace.results:
+        if isinstance(result, Fixed):
+            results.append(f"copy({source.name_of(result.value)})")
+            continue
+        if result.shape or layout.stacked:
+            text = f"o{len(buffers)}"
+            buffers.append(text)
+            source.lines.append(f"{text} = empty(({rows}{listed(map(str, result.shape))}))")
+        else:
+            text = f"s[{singles}]"
+            singles += 1
+        results.append(_converted(text, result, layout.stacked))
+    return listed(buffers), results
+
+
+def _converted(floats: str, result: Result, stacked: bool) -> str:
+    if result.dtype.kind == "f":
+        return floats
+    if result.dtype.kind == "b":
+        return f"{floats} != 0"
+    return f"{floats}.astype(int)" if result.shape or stacked else f"int({floats})"

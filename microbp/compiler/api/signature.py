@@ -1,0 +1,171 @@
+"""What a program assumes of a call: the structure of its arguments, and each leaf's kind."""
+
+import types
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from microbp.arrays import pytree as trees
+from microbp.arrays.convert import operand
+from microbp.arrays.lazy import is_lazy
+from microbp.arrays.shape import shape_of
+from microbp.compiler.api.tables import is_table
+from microbp.engine.node import Node
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    ARRAY = auto()
+    ROWS = auto()  # an array whose first axis runs over examples
+    FIXED = auto()  # the program holds for this value only
+
+
+class Leaf(NamedTuple):
+    kind: Kind
+    value: Any
+    is_index: bool = False  # integers that the program cannot take as floats
+    table: Any = None  # whose labels go with these numbers
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape that the function sees."""
+        return shape_of(self.value)[1 if self.kind is Kind.ROWS else 0 :]
+
+    @property
+    def is_mask(self) -> bool:
+        return self.kind in (Kind.ARRAY, Kind.ROWS) and self.value.dtype == bool
+
+    @property
+    def is_whole(self) -> bool:
+        return self.kind is not Kind.FIXED and np.asarray(self.value).dtype.kind in "iu"
+
+
+class Call(NamedTuple):
+    """A call's `(args, kwargs)`, as leaves of the few types that entry functions take."""
+
+    leaves: list[Leaf]
+    structure: trees.Structure
+    is_converted: bool = True  # whether these differ from the arguments as they were given
+
+    @property
+    def has_rows(self) -> bool:
+        return any(leaf.kind is Kind.ROWS for leaf in self.leaves)
+
+    def objects(self) -> list[Any]:
+        """What the function can reach through its arguments, and an entry does not look into."""
+        found = [x.value for x in self.leaves if x.kind is Kind.FIXED]
+        found = [x for x in found if not is_value(x) or callable(x)]
+        branches = [self.structure]
+        for branch in branches:  # the list grows as we go
+            if branch is not None:
+                found += [branch.kind, *(x for _, x in branch.settings)]
+                branches += branch.children
+        return found
+
+    def values_in(self, args: Any, kwargs: Any) -> list[Any]:
+        """The leaves of arguments that have this call's structure."""
+        return list(trees.leaves_like(self.structure, (args, kwargs), "the call"))
+
+    def with_values(self, values: Sequence[Any]) -> Any:
+        return trees.build(self.structure, values)
+
+    def arguments(self) -> Any:
+        return self.with_values([leaf.value for leaf in self.leaves])
+
+    def with_integers_fixed(self, places: set[int]) -> "Call":
+        def is_fixed(k: int, leaf: Leaf) -> bool:
+            return k in places and leaf.is_whole and leaf.kind is not Kind.ROWS
+
+        leaves = [
+            Leaf(Kind.FIXED, x.value) if is_fixed(k, x) else x for k, x in enumerate(self.leaves)
+        ]
+        return self._replace(leaves=leaves)
+
+    def tables(self) -> dict[int, Any]:
+        return {k: x.value for k, x in enumerate(self.leaves) if is_table(x.value)}
+
+    def with_leaves(self, new: Mapping[int, Leaf]) -> "Call":
+        return self._replace(leaves=[new.get(k, x) for k, x in enumerate(self.leaves)])
+
+    def with_tables_as_arrays(self) -> "Call":
+        arrays = {k: _shared_leaf(np.asarray(x)) for k, x in self.tables().items()}
+        return self.with_leaves(arrays)._replace(is_converted=True)
+
+    def count_rows(self) -> int:
+        return next(len(leaf.value) for leaf in self.leaves if leaf.kind is Kind.ROWS)
+
+
+def read_call(args: Sequence[Any], kwargs: dict[str, Any], rows: Sequence[int]) -> Call:
+    """Check and convert a call's arguments. Arrays are not copied; nodes and Dask arrays stay."""
+    if not all(-len(args) <= i < len(args) for i in rows):
+        raise TypeError(f"rows is {rows}, but the call has {len(args)} positional argument(s)")
+    by_row = {i % len(args) for i in rows}
+    named = {f"args[{i}]": (arg, i in by_row) for i, arg in enumerate(args)}
+    named |= {f"the argument {key}": (arg, False) for key, arg in kwargs.items()}
+    leaves, structures, counts, is_converted = [], [], {}, False
+    for name, (arg, has_rows) in named.items():
+        parts, structure = ([arg], None) if has_rows and type(arg) is list else trees.flatten(arg)
+        structures.append(structure)
+        for path, part in zip(trees.paths(structure, name), parts, strict=True):
+            try:
+                leaves.append(_rows_leaf(part) if has_rows else _shared_leaf(part))
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{path}: {error}") from None
+            is_converted |= leaves[-1].value is not part
+            if has_rows:
+                counts[path] = leaves[-1].value.shape[0]
+    if rows and (not counts or len({n for n in counts.values() if n == n}) > 1):
+        found = ", ".join(f"{path} has {count}" for path, count in counts.items())
+        raise ValueError(
+            f"the rows= arguments must have equally many rows, but {found or 'none has any'}"
+        )
+    positional = trees.Branch(tuple, None, tuple(structures[: len(args)]))
+    keywords = trees.Branch(dict, tuple(kwargs), tuple(structures[len(args) :]))
+    return Call(leaves, trees.Branch(tuple, None, (positional, keywords)), is_converted)
+
+
+def is_value(x: Any) -> bool:
+    """Whether a fixed leaf is compared by its value. Any other must be the very same object."""
+    if type(x) is np.ndarray:
+        return not x.dtype.hasobject
+    kinds = (type(None), int, float, complex, str, bytes, range, slice, np.generic, np.dtype)
+    return isinstance(x, kinds) or type(x) is types.MethodType or is_table(x)
+
+
+def _shared_leaf(x: Any) -> Leaf:
+    if is_lazy(x):
+        raise TypeError("a Dask array must be one of the rows= arguments")
+    if type(x) is int or isinstance(x, np.integer):
+        return Leaf(Kind.NUMBER if abs(int(x)) <= 2**53 else Kind.FIXED, int(x))
+    if isinstance(x, Node) or _is_plain_numbers(x):
+        with suppress(TypeError):
+            numbers = _numbers(x)
+            return Leaf(Kind.ARRAY if np.shape(numbers) else Kind.NUMBER, numbers)
+    return Leaf(Kind.FIXED, x)
+
+
+def _is_plain_numbers(x: Any) -> bool:
+    """Whether an array would mean the same. With labels or a mask, it would not."""
+    if isinstance(x, np.bool_ | np.matrix | np.ma.MaskedArray | type) or is_table(x):
+        return False
+    return isinstance(x, float) or hasattr(x, "__array__")
+
+
+def _rows_leaf(x: Any) -> Leaf:
+    numbers = x if is_lazy(x) else _numbers(x)
+    if not np.ndim(numbers):
+        raise ValueError("it is named in rows=, so it needs a first axis, but is a single number")
+    return Leaf(Kind.ROWS, numbers)
+
+
+def _numbers(x: Any) -> Any:
+    if not isinstance(x, Node | list | np.ma.MaskedArray):
+        array = np.asarray(x)
+        if array.dtype.kind in "biuf":
+            return (
+                array if array.ndim else array.item() if array.dtype.kind in "iu" else float(array)
+            )
+    return operand(x)

@@ -1,0 +1,1 @@
+"""Run the IR: on NumPy, as generated Python, or as machine code."""

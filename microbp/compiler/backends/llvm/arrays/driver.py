@@ -1,0 +1,224 @@
+"""The IR of a whole graph: an entry that Python calls, which runs the steps in their order."""
+
+import math
+from collections import ChainMap
+from typing import Any
+
+import numpy as np
+
+from microbp.compiler.backends.kernel import GUARD_FAILED, Run
+from microbp.compiler.backends.llvm import jit
+from microbp.compiler.backends.llvm.arrays import callbacks, sharing
+from microbp.compiler.backends.llvm.arrays.fusion import Sources, fused
+from microbp.compiler.backends.llvm.arrays.layout import Layout
+from microbp.compiler.backends.llvm.arrays.nests import NestWriter
+from microbp.compiler.backends.llvm.arrays.steps import (
+    Buffer,
+    Callback,
+    Guard,
+    Nest,
+    Put,
+    Rounds,
+    Source,
+    Step,
+)
+from microbp.compiler.backends.llvm.arrays.translation import Translation
+from microbp.compiler.backends.llvm.arrays.values import Block
+from microbp.compiler.backends.llvm.calling import EntryPoint
+from microbp.compiler.backends.llvm.forms import form_of
+from microbp.compiler.backends.llvm.ir import Function
+from microbp.compiler.backends.llvm.register import Register
+from microbp.compiler.backends.llvm.schedule import FUSED
+from microbp.compiler.ir.graph import Graph
+from microbp.compiler.ir.scalar import ADD_TERM, Tape
+from microbp.compiler.passes.nan_checks import checked
+from microbp.engine import table
+from microbp.engine.op import chain
+
+_WORTH_RELEASING = 20_000  # entries computed; other threads cannot use a shorter time
+_WORTH_OPTIMISING = 25_000  # lines of IR; more would keep LLVM busy for over a second
+
+
+def build(program: Graph, careful: bool, threads: int) -> Run:
+    program = program if careful else checked(program)
+    block = Block(Tape(0))
+    inputs, outputs = (
+        [
+            Buffer(math.prod(shape), is_working=False).whole(shape)
+            for shape in map(program.shape, side)
+        ]
+        for side in (range(program.inputs), program.outputs)
+    )
+    Translation(block, careful).run(program, inputs, outputs)
+    sources, lanes = Sources(block.tape), jit.host_lanes()
+    layout = Layout(sources, lanes)
+    steps = fused(block.steps, sources)
+    layout.borrow_outputs(steps, outputs)
+    steps = layout.arranged(steps)
+    layout.allocate(steps)
+    driver = _Driver(block.tape, layout, lanes, careful, threads, _work(steps))
+    return driver.finished([view.buffer for view in inputs + outputs], steps)
+
+
+def _work(steps: list[Step]) -> int:
+    total = 0
+    for step in steps:
+        if isinstance(step, Rounds):
+            total += step.rounds * (_work(step.body) + 10 * len(step.carried))
+        total += math.prod(step.shape) if isinstance(step, Nest) else len(step.numbers)
+    return total
+
+
+def _call(name: str, arguments: list[tuple[str, str]]) -> str:
+    return f"call void {name}({', '.join(f'{kind} {x}' for kind, x in arguments)})"
+
+
+class _Driver:
+    def __init__(
+        self, tape: Tape, layout: Layout, lanes: int, careful: bool, threads: int, work: int
+    ) -> None:
+        self._tape, self._layout, self._lanes, self._careful = tape, layout, lanes, careful
+        self._entry = EntryPoint(layout.memory, releases=work >= _WORTH_RELEASING)
+        self._threads = threads
+        self._code = self._entry.code
+        self._functions: dict[str, str] = {}  # their names, by their text
+        self._kept: list[Any] = []  # objects whose addresses are in the code
+        # What has been computed, by the tape's value or by buffer. A loop's body has its own.
+        self._known: ChainMap[Any, Any] = ChainMap()
+
+    def finished(self, arguments: list[Buffer], steps: list[Step]) -> Run:
+        entry = self._entry
+        self._known |= {buffer: entry.data(k) for k, buffer in enumerate(arguments)}
+        self._known |= {buffer: self._known[x] for buffer, x in self._layout.aliases.items()}
+        entry.begin()
+        self._run(steps)
+        entry.end()
+        functions = [text.replace("@NAME", name) for text, name in self._functions.items()]
+        text = entry.module(functions)
+        return jit.load(text, self._kept, optimise=text.count("\n") <= _WORTH_OPTIMISING)
+
+    def _run(self, steps: list[Step]) -> None:
+        for step in steps:
+            self._compute(step.numbers)
+            if isinstance(step, Nest):
+                self._nest(step)
+            elif isinstance(step, Put):
+                self._put(step)
+            elif isinstance(step, Guard):
+                holds = self._number(step.numbers[0]).truth
+                self._entry.stop_if(
+                    self._code.let(f"xor i1 {holds}, {int(step.truth)}"), step.status
+                )
+            elif isinstance(step, Callback):
+                self._kept.append(receiver := callbacks.receiver(step))
+                addresses = [self._address(view.buffer) for view in step.views + step.filled]
+                self._entry.stop_if(self._entry.call_back(receiver, addresses), GUARD_FAILED)
+            elif isinstance(step, Rounds):
+                self._rounds(step)
+
+    def _number(self, x: int) -> Register:
+        if x < 0:
+            return Register(self._code, self._code.constant(self._tape.constants[~x]))
+        register: Register = self._known[x]
+        return register
+
+    def _instruction(self, x: int) -> tuple[Any, tuple[int, ...]]:
+        """A term of a matrix product is multiplied and added in one step, as BLAS does."""
+        op, operands = self._tape.instructions[x]
+        if op is ADD_TERM and operands[1] >= 0:
+            times, factors = self._instruction(operands[1])
+            if times in FUSED:
+                return FUSED[times], (*factors, operands[0])
+        return table.multiply if op is chain and not self._careful else op, operands
+
+    def _compute(self, numbers: list[int]) -> None:
+        """Write the instructions that these numbers still need, in the order of the tape."""
+        code, known, needed, waiting = self._code, self._known, {}, list(numbers)
+        while waiting:
+            if (x := waiting.pop()) >= 0 and x not in needed and x not in known:
+                needed[x] = self._instruction(x)
+                waiting += needed[x][1]
+        for x, (op, operands) in sorted(needed.items()):
+            if x in known:  # an address has needed it meanwhile
+                continue
+            if isinstance(op, Source):
+                assert op.view is not None
+                address = code.at(self._address(op.view.buffer), op.view.stored().offset)  # type: ignore[union-attr]
+                known[x] = Register(code, code.load("double", address))
+            else:
+                known[x] = form_of(op)(*map(self._number, operands))  # type: ignore[misc]
+
+    def _address(self, buffer: Buffer) -> str:
+        code, known = self._code, self._known
+        if buffer in known:
+            return str(known[buffer])
+        if buffer.data is not None:
+            self._kept.append(buffer.data)
+            return f"inttoptr (i64 {buffer.data.ctypes.data} to ptr)"
+        if buffer.origin is None:
+            return code.at("%memory", self._layout.offsets[buffer])
+        parent, index, step, start = buffer.origin
+        if ("whole", index) not in known:
+            self._compute([index])
+            known["whole", index] = code.let(f"fptosi double {self._number(index).number} to i64")
+        i = known["whole", index]
+        address = code.at(code.at(self._address(parent), start), code.let(f"mul i64 {i}, {step}"))
+        for first, other in buffer.later:
+            reached = code.let(f"icmp sge i64 {i}, {first}")
+            address = code.let(f"select i1 {reached}, ptr {self._address(other)}, ptr {address}")
+        known[buffer] = address
+        return address
+
+    def _nest(self, nest: Nest) -> None:
+        declared = self._entry.declared
+        writer = NestWriter(nest, self._lanes, self._tape.constants, self._careful, declared)
+        code, name = self._code, self._named(writer.text)
+        arguments = [("ptr", self._address(buffer)) for buffer in writer.buffers]
+        arguments += [("double", self._number(x).number) for x in writer.numbers]
+        if not nest.is_chunked:
+            code.do(_call(name, arguments))
+        elif self._threads == 1:
+            with code.counting(nest.shape[0]) as chunk:
+                code.do(_call(name, [*arguments, ("i64", chunk)]))
+        else:
+            listed = code.reserved(f"[{len(arguments)} x i64]")
+            one = Function("internal void @NAME(ptr %listed, i64 %chunk)", 1, declared)
+            loaded = []
+            for k, (kind, x) in enumerate(arguments):
+                code.store(kind, x, code.at(listed, k))
+                loaded.append((kind, one.load(kind, one.at("%listed", k))))
+            one.do(_call(name, [*loaded, ("i64", "%chunk")]))
+            one.do("ret void")
+            self._kept.append(runner := sharing.runner(nest.shape[0], self._threads))
+            self._entry.call_back(runner, [self._named(one.text()), listed])
+
+    def _named(self, function: str) -> str:
+        return self._functions.setdefault(function, f"@nest{len(self._functions)}")
+
+    def _put(self, step: Put) -> None:
+        code, (view,) = self._code, step.filled
+        base = self._address(view.buffer)
+        positions = np.ravel(view.stored().positions()).tolist()  # type: ignore[union-attr]
+        for x, position in zip(step.numbers, positions, strict=True):
+            address, number = code.at(base, position), self._number(x)
+            if step.adds:
+                number = Register(code, code.load("double", address)) + number
+            code.store("double", number.number, address)
+
+    def _rounds(self, step: Rounds) -> None:
+        code, outer = self._code, self._known
+        kinds = ["double"] * len(step.carried) + ["ptr"] * (2 * len(step.swapped))
+        firsts = [self._number(first).number for first, *_ in step.carried]
+        firsts += [self._address(buffer) for buffers in step.swapped for buffer in buffers[:2]]
+        self._known = known = outer.new_child()
+        with code.carrying(step.rounds, 1, kinds, firsts) as (i, carried):
+            known["whole", step.counter], names = i, iter(carried)
+            known |= {now: Register(code, next(names)) for _, now, _, _ in step.carried}
+            known |= {buffer: next(names) for buffers in step.swapped for buffer in buffers[2:]}
+            self._run(step.body)
+            nexts = [after for _, _, after, _ in step.carried]
+            self._compute(nexts)
+            carried[:] = [self._number(x).number for x in nexts]
+            carried += [known[buffer] for *_, now, after in step.swapped for buffer in (after, now)]
+        self._known = outer
+        outer |= {last: Register(code, x) for (*_, last), x in zip(step.carried, carried)}  # noqa: B905

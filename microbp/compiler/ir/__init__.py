@@ -1,0 +1,1 @@
+"""The intermediate representations: graphs of arrays, and programs of scalars."""

@@ -1,0 +1,130 @@
+"""A program of operations on whole arrays, whose shapes are known. Every entry is a float64.
+
+A value is an integer: the place of the instruction that makes it, or `~k` for constant k.
+"""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from microbp.arrays.shape import Shape, shape_of
+from microbp.compiler.ir.program import Buffers
+from microbp.engine import table
+from microbp.engine.op import Op, chain
+from microbp.ops import matmul as products
+from microbp.ops import reductions
+from microbp.ops import shape as moves
+
+
+def _structural(name: str) -> Op:
+    op = Op(name, NotImplementedError)
+    op.elementwise = False
+    return op
+
+
+# Beside these, an instruction is an elementwise op, one of REDUCTIONS or one of PRODUCTS.
+INPUT = _structural("input")
+WINDOW = _structural("window")  # (x, offset); the detail is the strides
+GATHER = _structural("gather")  # (x, flat positions)
+SPREAD = _structural("spread")  # (entries, flat positions): zeros, with the entries added there
+STACK = _structural("stack")  # (part, part, …), along a new first axis
+JOIN = _structural("join")  # (part, offset, part, offset, …), which tile it; their strides
+SCATTER = _structural("scatter")  # the same, but the parts are added to zeros
+CALL = _structural("call")  # the detail is a `Foreign`, which Python runs
+LOOP = _structural("loop")  # (*first state, *sequences, *invariants); the detail is a `Loop`
+PICK = _structural("pick")  # one result of a CALL or LOOP; the detail says which
+GUARD = _structural("guard")  # (x, expected): the program holds only where they are equal
+CHECK = _structural("check")  # (x): see `checking`
+
+# With the op that combines two entries, and the result for none. The detail is the axes.
+REDUCTIONS: dict[Op, tuple[Op, float]] = {
+    moves.total: (table.add, 0.0),
+    reductions.product: (table.multiply, 1.0),
+    reductions.largest: (table.maximum, float("-inf")),
+    reductions.smallest: (table.minimum, float("inf")),
+}
+PRODUCTS: dict[Op, Op] = {products.matmul: table.multiply, products.chain_matmul: chain}
+
+
+class Form:
+    """What an instruction does. A trace makes each once, so they are compared by identity."""
+
+    __slots__ = ("detail", "kept", "op", "shape")
+
+    def __init__(self, op: Op, shape: Shape, detail: Any = None) -> None:
+        self.op, self.shape, self.detail = op, shape, detail
+        # Whether it can find that the program does not hold, and so runs even if it is unused.
+        self.kept = op in (GUARD, CHECK) or (op in (CALL, LOOP) and detail.kept)
+
+    def __repr__(self) -> str:
+        return f"{self.op.name}{list(self.shape)}"
+
+
+Instruction = tuple[Form, tuple[int, ...]]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Instructions in order, the inputs first."""
+
+    instructions: list[Instruction]
+    constants: list[Any] = field(repr=False)
+    inputs: int
+    outputs: list[int]
+    buffers: Buffers = Buffers([], [], [], False)  # noqa: RUF009  (of a whole program)
+
+    def shape(self, x: int) -> Shape:
+        return self.instructions[x][0].shape if x >= 0 else shape_of(self.constants[~x])
+
+    def forms(self) -> Iterable[Form]:
+        """Those of all instructions, with each loop's body once."""
+        for form, _ in self.instructions:
+            yield form
+            if form.op is LOOP:
+                yield from form.detail.body.forms()
+
+    def run(self, inputs: Sequence[Any], constant: Callable[[Any], Any], step: Any) -> list[Any]:
+        """The outputs, for any kind of value. `step(form, *operands)` runs an instruction."""
+        values = list(inputs)
+        for form, operands in self.instructions[self.inputs :]:
+            found = [values[x] if x >= 0 else constant(self.constants[~x]) for x in operands]
+            values.append(step(form, *found))
+        return [values[x] if x >= 0 else constant(self.constants[~x]) for x in self.outputs]
+
+
+class Loop(NamedTuple):
+    """The body maps (*state, *a row of each sequence, *invariants) to (*next state, *rows).
+
+    The loop's results are the last state, and then each of those rows stacked over the rounds.
+    """
+
+    body: Graph
+    rounds: int
+    states: int
+    sequences: int
+
+    @property
+    def kept(self) -> bool:
+        return any(form.kept for form, _ in self.body.instructions)
+
+
+def extract(
+    instructions: Sequence[Instruction],
+    constants: list[Any],
+    inputs: Sequence[int],
+    outputs: Sequence[int],
+    order: Sequence[int],
+    spared: Container[int] = (),
+) -> Graph:
+    """The part of `order` that the outputs need, and its guards that are not `spared`."""
+    live, kept = set(outputs), []
+    for place in reversed(order):
+        if place in live or (instructions[place][0].kept and place not in spared):
+            live.update(instructions[place][1])
+            kept.append(place)
+    moved = {place: k for k, place in enumerate([*inputs, *reversed(kept)])}.get
+    body: list[Instruction] = [(Form(INPUT, instructions[x][0].shape), ()) for x in inputs]
+    for place in reversed(kept):
+        form, operands = instructions[place]
+        body.append((form, tuple(map(moved, operands, operands))))
+    return Graph(body, constants, len(inputs), list(map(moved, outputs, outputs)))

@@ -1,0 +1,1 @@
+"""Transformations of the IR, between the trace and a back end."""

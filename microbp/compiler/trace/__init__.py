@@ -1,0 +1,1 @@
+"""Run a function on traced numbers, and record what it does as a graph."""

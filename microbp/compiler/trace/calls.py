@@ -1,0 +1,55 @@
+"""Record a call to Python, for an op that has no instruction of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays import pytree as trees
+from microbp.arrays.shape import Shape, shape_of
+from microbp.compiler.captured.draws import rehearsal
+from microbp.compiler.ir import graph
+from microbp.compiler.ir.foreign import Foreign, Slot, key_of, replaced
+from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace.traced import FLOAT, Traced, dtype_of, traced
+from microbp.engine.op import Op
+
+
+def called(
+    op: Op, inputs: Sequence[Traced], params: dict[str, Any], shapes: Sequence[Shape] = ()
+) -> Any:
+    """Record a call to Python. Without its results' shapes, it is run now to find them."""
+    recorder, places = inputs[0].recorder, [x.place for x in inputs]
+
+    def lifted(x: Any) -> Any:
+        if not isinstance(x, Traced):
+            return x.copy() if isinstance(x, np.ndarray) else x
+        places.append(traced(x, recorder).place)
+        return Slot(len(places) - 1, x.dtype)
+
+    call = Foreign(op, replaced(params, lifted), len(inputs))
+    if shapes:
+        call.shapes = list(shapes)
+        return _picks(recorder, call, places, [FLOAT] * len(shapes))[1]
+    values = [recorder.value(x) for x in places]
+    with rehearsal():
+        leaves, structure = trees.flatten(call.compute(values))
+    results = list(map(call.real, leaves))
+    call.shapes = list(map(shape_of, results))
+    call.kept = not op.partials and any(call.shapes)
+    place, picks = _picks(recorder, call, places, list(map(dtype_of, leaves)))
+    recorder.remember(place, results)
+    return trees.build(structure, picks)
+
+
+def _picks(
+    recorder: Recorder, call: Foreign, places: list[int], dtypes: list[np.dtype[Any]]
+) -> tuple[int, list[Traced]]:
+    key = call.op, key_of(call.options), call.arity, *call.shapes
+    place = recorder.record(recorder.form(graph.CALL, (), call, key), tuple(places))
+    return place, [
+        Traced(
+            recorder, recorder.record(recorder.form(graph.PICK, shape, i), (place,)), shape, kind
+        )
+        for i, (shape, kind) in enumerate(zip(call.shapes, dtypes, strict=True))
+    ]

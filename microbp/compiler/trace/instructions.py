@@ -1,0 +1,225 @@
+"""Each op on traced arrays, as instructions of a graph. Trivial ones are left out."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays import recurrences, sliding
+from microbp.arrays.shape import Shape
+from microbp.compiler.ir import graph
+from microbp.compiler.passes import cholesky as definite
+from microbp.compiler.passes.elimination import signed_log_det
+from microbp.compiler.trace import indexing as moving
+from microbp.compiler.trace import queries
+from microbp.compiler.trace.calls import called
+from microbp.compiler.trace.traced import FLOAT, MASK, WHOLE, Traced, dtype_of, traced
+from microbp.engine import table
+from microbp.engine.op import Number, Op, chain
+from microbp.ops import linalg, reductions
+from microbp.ops import shape as moves
+
+_ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
+_KEEP_MASKS = {table.maximum, table.minimum, table.absolute}
+_KEEP_WHOLE = {"add", "subtract", "multiply", "negative", "abs", "maximum", "minimum", "where"}
+_KEEP_WHOLE |= {"floor_divide", "remainder", "mod", "square", "sign"}
+_broadcast = lru_cache(maxsize=4096)(np.broadcast_shapes)
+
+
+def recorded(op: Op, inputs: list[Traced], params: dict[str, Any]) -> Number:
+    if op.elementwise and not params:
+        return _elementwise(op, inputs)
+    if op in _REWRITTEN:
+        return _REWRITTEN[op](*inputs, **params)
+    if (result := queries.rewritten(op, inputs, params)) is not NotImplemented:
+        return result
+    return called(op, inputs, params)
+
+
+Traced.recorded = staticmethod(recorded)
+
+
+def _elementwise(op: Op, inputs: list[Traced]) -> Traced:
+    x, y = inputs[0], inputs[-1]
+    shape, dtype = x.shape, FLOAT
+    if len(inputs) > 2 or y.shape != shape:
+        shape = _broadcast(*[part.shape for part in inputs])
+    if op in _SIMPLER and (simpler := _SIMPLER[op](*inputs)) is not None:
+        return moving.broadcast(simpler, shape)
+    if not op.partials:
+        dtype = _dtype_without_slope(op, len(inputs))
+    elif x.dtype is not FLOAT or y.dtype is not FLOAT:
+        op, dtype = _on_others(op, inputs, shape)
+    recorder = x.recorder
+    place = recorder.record(recorder.form(op, shape), tuple([part.place for part in inputs]))
+    return Traced(recorder, place, shape, dtype)
+
+
+@lru_cache(maxsize=256)
+def _dtype_without_slope(op: Op, arity: int) -> np.dtype[Any]:
+    return dtype_of(op.compute([np.ones(2)] * arity))
+
+
+def _on_others(op: Op, inputs: list[Traced], shape: Shape) -> tuple[Op, np.dtype[Any]]:
+    """The op that NumPy applies to masks or integers, and what it gives."""
+    inputs = inputs[1:] if op is table.where else inputs
+    if all(x.dtype is MASK for x in inputs):
+        if op is table.subtract and shape:  # which only np.diff asks for
+            return table.logical_xor, MASK
+        if op in _ON_MASKS or op in _KEEP_MASKS or op is table.where:
+            return _ON_MASKS.get(op, op), MASK
+    if op.name in _KEEP_WHOLE and any(x.dtype is WHOLE for x in inputs):
+        numbers = [x.recorder.uniform(x.place) for x in inputs if x.dtype is FLOAT]
+        if all(n is not None and n.is_integer() for n in numbers):  # operators make ints floats
+            return op, WHOLE
+    return op, FLOAT
+
+
+# Cheaper forms, with the same value at ∞ and NaN too. `x * 0` has none.
+
+
+def _multiply(x: Traced, y: Traced) -> Traced | None:
+    if x.place < 0:
+        x, y = y, x
+    if y.place < 0 and y.dtype is FLOAT and x.recorder.uniform(y.place) == 1:
+        return x.seen_as(FLOAT)
+    return None
+
+
+def _chain(x: Traced, y: Traced) -> Any:
+    if x.place < 0 or x.dtype is MASK:
+        x, y = y, x
+    if y.place >= 0:
+        return table.where(y, x.seen_as(FLOAT), 0.0) if y.dtype is MASK else None
+    factor = x.recorder.uniform(y.place)
+    if factor == 0:
+        return traced(0.0, x.recorder)
+    if factor is None or not math.isfinite(factor) or x.place < 0:
+        return None
+    return _elementwise(table.multiply, [x.seen_as(FLOAT), y.seen_as(FLOAT)])
+
+
+def _power(x: Traced, y: Traced) -> Any:
+    exponent, x = x.recorder.uniform(y.place), x.seen_as(FLOAT)
+    if exponent == 0:
+        return traced(1.0, x.recorder)
+    if exponent == 0.5:
+        return table.where(x == -math.inf, math.inf, table.sqrt(x) + 0.0)
+    if exponent in (-0.5, 1.5, -1.5):
+        root = x**0.5
+        return (root if exponent == -0.5 else root * abs(x)) ** math.copysign(1, exponent)
+    if exponent is None or not exponent.is_integer() or abs(exponent) > 16:
+        return None
+    if exponent < 0:
+        return (1.0 / x) ** -exponent
+    if exponent == 1:
+        return x
+    half = x ** (exponent // 2)
+    return half * half * x if exponent % 2 else half * half
+
+
+def _not_equal(x: Traced, y: Traced) -> Traced | None:
+    return x if x.dtype is MASK and x.recorder.uniform(y.place) == 0 else None
+
+
+def _where(condition: Traced, x: Traced, y: Traced) -> Traced | None:
+    truth = x.recorder.uniform(condition.place)
+    if truth is None:
+        return None
+    return (x if truth else y).seen_as(x.dtype if x.dtype is y.dtype else FLOAT)
+
+
+_SIMPLER: dict[Op, Callable[..., Traced | None]] = {
+    table.multiply: _multiply,
+    chain: _chain,
+    table.power: _power,
+    table.not_equal: _not_equal,
+    table.where: _where,
+    table.copy: lambda x: x,
+    table.square: lambda x: _elementwise(table.multiply, [x, x]),
+}
+
+
+def _reduced(op: Op, x: Traced, axes: Shape, keepdims: bool) -> Traced:
+    shape, axes = reductions.reduced_shape(x, axes, keepdims), tuple(sorted(axes))
+    adds = op in (moves.total, reductions.product)
+    dtype = WHOLE if adds and x.dtype is MASK else x.dtype
+    if not x.size:
+        return traced(op.compute([np.empty(x.shape)], axes=axes, keepdims=keepdims), x.recorder)
+    if math.prod(shape) == x.size:
+        return moving.reshape(x, shape).seen_as(dtype)
+    return x.made(x.recorder.form(op, shape, axes), (x.place,), dtype)
+
+
+@lru_cache(maxsize=4096)
+def _product_shape(left: Shape, right: Shape) -> Shape:
+    if not left or not right or left[-1] != right[-2:][0]:
+        raise ValueError(f"cannot multiply shapes {left} @ {right}")
+    columns = right[-1:] if len(right) > 1 else ()
+    return np.broadcast_shapes(left[:-2], right[:-2]) + left[-2:-1] + columns
+
+
+def _matmul(op: Op, x: Traced, y: Traced) -> Any:
+    shape = _product_shape(x.shape, y.shape)
+    if not x.shape[-1]:
+        return traced(np.zeros(shape), x.recorder)
+    product = x.made(x.recorder.form(op, shape), (x.place, y.place))
+    return product > 0.0 if x.dtype is MASK and y.dtype is MASK else product
+
+
+def _solve(a: Traced, b: Traced) -> Any:
+    shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:]
+    if definite.suits(a):
+        return called(definite.SOLVE, (*definite.with_factor(a), b), {}, [shape])[0]
+    return called(linalg.solve, (a, b), {}, [shape])[0]
+
+
+def _inverse_or_nan(a: Traced) -> Any:
+    if definite.suits(a):
+        return called(definite.INVERSE, definite.with_factor(a), {}, [a.shape])[0]
+    return linalg.guarded_inverse(a)
+
+
+def _signed_log_det(a: Traced) -> Any:
+    if definite.suits(a):
+        return called(definite.LOG_DET, definite.with_factor(a), {}, [(), ()])
+    return called(signed_log_det, (a,), {}, [a.shape[:-2]] * 2)
+
+
+def _is_regular(a: Traced) -> Any:
+    """Small matrices take the way that always works, which spares them a guard."""
+    if a.shape[-1] <= 4 or a.recorder.varies(a.place):
+        return False
+    return called(linalg.is_regular, (a,), {})
+
+
+def _cumsum(x: Traced, axis: int) -> Any:
+    sums = called(moves.cumsum, (x,), {"axis": axis}, [x.shape])[0]
+    return sums.seen_as(FLOAT if x.dtype is FLOAT else WHOLE)
+
+
+_REWRITTEN: dict[Op, Callable[..., Any]] = {
+    moves.reshape: moving.reshape,
+    moves.transpose: moving.transpose,
+    moves.broadcast: moving.broadcast,
+    moves.take: moving.take,
+    moves.stack: moving.stack,
+    moves.concatenate: moving.concatenate,
+    moves.scatter: moving.scatter,
+    sliding.windows: moving.slid,
+    recurrences.loop: moving.recurred,
+    moves.frozen: lambda x: x,
+    moves.cumsum: _cumsum,
+    **{op: partial(_reduced, op) for op in graph.REDUCTIONS},
+    **{op: partial(_matmul, op) for op in graph.PRODUCTS},
+    # Their kernels are written with other ops.
+    **{op: op.kernel for op in (reductions.norm, reductions.logsumexp, reductions.softmax)},
+    linalg.solve: _solve,
+    linalg.inverse_or_nan: _inverse_or_nan,
+    linalg.det: lambda a: called(linalg.det, (a,), {}, [a.shape[:-2]])[0],
+    linalg.det_sign: lambda a: _signed_log_det(a)[0],
+    linalg.log_det: lambda a: _signed_log_det(a)[1],
+    linalg.is_regular: _is_regular,
+}

@@ -1,0 +1,74 @@
+"""NumPy's functions without a gradient, written with ops so that they need no call to Python."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.numpy import reductions
+from microbp.arrays.numpy.queries import Query
+from microbp.arrays.shape import shape_of
+from microbp.compiler.trace.traced import WHOLE
+from microbp.engine import table
+from microbp.engine.op import Number, Op
+
+
+def _count_nonzero(x: Number, axis: Any = None, *, keepdims: bool = False) -> Number:
+    return reductions.sum(x != 0, axis, keepdims=keepdims)
+
+
+def _any(x: Number, axis: Any = None, *, keepdims: bool = False) -> Number:
+    return _count_nonzero(x, axis, keepdims=keepdims) > 0
+
+
+def _all(x: Number, axis: Any = None, *, keepdims: bool = False) -> Number:
+    return _count_nonzero(x == 0, axis, keepdims=keepdims) == 0
+
+
+def _isclose(
+    x: Number, y: Number, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Number:
+    near = (abs(x - y) <= atol + rtol * abs(y)) & table.less(abs(y), math.inf)
+    return near | (x == y) | (table.logical_and(x != x, y != y) & equal_nan)
+
+
+def _place_of(
+    extreme: Callable[..., Number], x: Number, axis: Any = None, *, keepdims: Any = False
+) -> Any:
+    """The first of the extreme entries, or the first NaN."""
+    hits = (x == extreme(x, axis, keepdims=True)) | (x != x)
+    along = x.shape if axis is None else [1] * x.ndim
+    if axis is not None:
+        along[axis] = x.shape[axis]
+    numbers = np.arange(float(math.prod(along))).reshape(along)
+    first = reductions.min(table.where(hits, numbers, math.inf), axis, keepdims=keepdims)
+    return first.seen_as(WHOLE)
+
+
+_REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
+    np.count_nonzero: _count_nonzero,
+    np.any: _any,
+    np.all: _all,
+    np.isclose: _isclose,
+    np.allclose: lambda *args, **keywords: _all(_isclose(*args, **keywords)),
+    np.array_equal: lambda x, y: shape_of(x) == shape_of(y) and _all(x == y),
+    np.isposinf: lambda x: x == math.inf,
+    np.isneginf: lambda x: x == -math.inf,
+    np.argmax: partial(_place_of, reductions.max),
+    np.argmin: partial(_place_of, reductions.min),
+}
+
+
+def rewritten(op: Op, inputs: Sequence[Number], params: dict[str, Any]) -> Any:
+    """The answer to a query, or NotImplemented if Python must be asked."""
+    if not isinstance(op, Query) or op.function not in _REWRITTEN:
+        return NotImplemented
+    rule, more, keywords = _REWRITTEN[op.function], params["more"], params["keywords"]
+    try:
+        inspect.signature(rule).bind(*inputs, *more, **keywords)
+    except TypeError:
+        return NotImplemented
+    return rule(*inputs, *more, **keywords)

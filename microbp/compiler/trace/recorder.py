@@ -1,0 +1,190 @@
+"""The array operations of a trace as they arrive, with repeated ones merged."""
+
+import math
+from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.shape import Shape, shape_of
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.compiler.backends import numpy as interpreter
+from microbp.compiler.captured.draws import rehearsal
+from microbp.compiler.ir import graph
+from microbp.compiler.ir.graph import Form, Graph, Instruction
+from microbp.engine.op import Number, Op, quietly
+
+MOST_OPERATIONS = 3_000_000
+_FOLDED = 64  # entries; a constant may always grow to this size
+
+
+class Recorder:
+    """A growing list of instructions. Values are computed only when the trace asks for one."""
+
+    def __init__(self) -> None:
+        self.instructions: list[Instruction] = []
+        self.constants: list[Any] = []  # one whose entries are all equal has strides of 0
+        self.finished = False
+        self.kept: list[int] = []  # the guards, and whatever else runs even if it is unused
+        self.in_loops: set[int] = set()  # those of them that a loop has taken over
+        self._forms: dict[Hashable, Form] = {}
+        self._places: dict[Instruction, int] = {}
+        self._constant_places: dict[Hashable, int] = {}
+        self._values: dict[int, Any] = {}
+        self._samples: set[int] = set()  # whose value is that of one row or round among many
+        self._first_values: dict[int, int] = {}  # for the inputs of a loop's body
+        self._turns: dict[int, int] = {}  # for instructions that run before their place
+
+    def input(self, value: Number, is_sample: bool = False) -> int:
+        place = len(self.instructions)
+        self.instructions.append((Form(graph.INPUT, shape_of(value)), ()))
+        self._values[place] = value
+        if is_sample:
+            self._samples.add(place)
+        return place
+
+    def placeholder(self, first: int) -> int:
+        """An input of a loop's body, which has this value in the first round."""
+        place = len(self.instructions)
+        self.instructions.append((Form(graph.INPUT, self.shape(first)), ()))
+        self._first_values[place] = first
+        self._samples.add(place)
+        return place
+
+    def constant(self, x: Any) -> int:
+        key: Hashable
+        if type(x) is float or not shape_of(x):
+            x = float(x)
+            key = x or repr(x)  # 0.0 and −0.0 are equal as keys
+        else:
+            x = np.asarray(x, float)
+            bits = x.view(np.int64)
+            if x.size and (not any(x.strides) or (bits == bits.flat[0]).all()):
+                x, key = np.broadcast_to(x.flat[0], x.shape), (x.shape, bits.flat[0])
+            else:
+                key = x.shape, (data := x.tobytes())
+                x = np.frombuffer(data).reshape(x.shape)
+        place = self._constant_places.get(key)
+        if place is None:
+            place = self._constant_places[key] = ~len(self.constants)
+            self.constants.append(x)
+        return place
+
+    def uniform(self, place: int) -> float | None:
+        """The number in every entry, if this is such a constant."""
+        if place >= 0:
+            return None
+        x = self.constants[~place]
+        return (
+            x if type(x) is float else float(x.flat[0]) if x.size and not any(x.strides) else None
+        )
+
+    def shape(self, x: int) -> Shape:
+        return self.instructions[x][0].shape if x >= 0 else shape_of(self.constants[~x])
+
+    def form(self, op: Op, shape: Shape, detail: Any = None, key: Hashable = None) -> Form:
+        """The one form of this kind. `key` stands for a detail that cannot be compared."""
+        key = op, shape, key or detail
+        form = self._forms.get(key)
+        if form is None:
+            form = self._forms[key] = Form(op, shape, detail)
+        return form
+
+    def record(self, form: Form, inputs: tuple[int, ...], again: bool = False) -> int:
+        """The value of an instruction. It is that of an equal one before it, unless `again`."""
+        instruction = form, inputs
+        place = None if again else self._places.get(instruction)
+        if place is None:
+            if 0 in form.shape:
+                place = self.constant(np.empty(form.shape))
+            elif inputs and max(inputs) < 0 and self._folds(form, inputs):
+                place = self.constant(self._folded(form, inputs))
+            else:
+                place = len(self.instructions)
+                if place > MOST_OPERATIONS:
+                    raise Uncompilable(
+                        f"it has more than {MOST_OPERATIONS:,} operations, which is too many to "
+                        "trace; write its long loop with bp.scan"
+                    )
+                self.instructions.append(instruction)
+                if form.kept:
+                    self.kept.append(place)
+            self._places[instruction] = place
+        return place
+
+    def _folds(self, form: Form, inputs: tuple[int, ...]) -> bool:
+        if form.op in (graph.CALL, graph.LOOP, graph.GUARD):
+            return False
+        sizes = [math.prod(self.shape(x)) for x in inputs]
+        return math.prod(form.shape) <= max(sum(sizes), _FOLDED)
+
+    @quietly
+    def _folded(self, form: Form, inputs: tuple[int, ...]) -> Number:
+        return interpreter.step(form, *(self.constants[~x] for x in inputs))
+
+    def record_early(self, form: Form, inputs: tuple[int, ...]) -> int:
+        """Like `record`, but the instruction will run as soon as its inputs exist."""
+        count, place = len(self.instructions), self.record(form, inputs)
+        if place == count:
+            turn = max(map(self.turn, inputs))
+            while turn >= 0 and self.instructions[turn + 1][0].op is graph.PICK:
+                turn += 1  # a call stays with its results
+            self._turns[place] = turn
+        return place
+
+    def turn(self, place: int) -> int:
+        return self._turns.get(place, place)
+
+    def guard(self, x: int, expected: float) -> None:
+        """Let the program hold only where the single number x is what it is expected to be."""
+        if x >= 0:
+            form = self.form(graph.GUARD, ())
+            self.record(form, (x, self.constant(expected)))
+
+    @quietly
+    def value(self, place: int) -> Any:
+        """What a value is in the traced call."""
+        values, waiting = self._values, [place]
+        while waiting:
+            x = waiting[-1]
+            if x not in values:
+                if x < 0:
+                    values[x] = self.constants[~x]
+                    continue
+                form, inputs = self.instructions[x]
+                if x in self._first_values:
+                    inputs = (self._first_values[x],)
+                if missing := [k for k in inputs if k not in values]:
+                    waiting += missing
+                    continue
+                found = [values[k] for k in inputs]
+                is_input = form.op is graph.INPUT
+                with rehearsal() if form.op in (graph.CALL, graph.LOOP) else nullcontext():
+                    self.remember(x, found[0] if is_input else interpreter.step(form, *found))
+            waiting.pop()
+        return values[place]
+
+    def remember(self, place: int, value: Any) -> None:
+        self._values[place] = value
+        if not self._samples.isdisjoint(self.instructions[place][1]):
+            self._samples.add(place)
+
+    def varies(self, place: int) -> bool:
+        """Whether it depends on a row, or on the round of a scan."""
+        if self._samples:
+            self.value(place)
+        return place in self._samples
+
+    def in_order(self, places: Sequence[int]) -> Sequence[int]:
+        return sorted(places, key=self.turn) if self._turns else places
+
+    def graph(self, inputs: int, outputs: Sequence[int]) -> Graph:
+        """The program whose inputs are the first instructions."""
+        order = self.in_order(range(inputs, len(self.instructions)))
+        found = graph.extract(
+            self.instructions, self.constants, range(inputs), outputs, order, self.in_loops
+        )
+        if any(form.op is graph.INPUT for form, _ in found.instructions[inputs:]):
+            raise Uncompilable("a number from inside a step of bp.scan is used outside it")
+        return found

@@ -1,0 +1,134 @@
+"""Run a function once on traced numbers, and collect the program that it writes."""
+
+import math
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from microbp import follow
+from microbp.arrays import pytree as trees
+from microbp.arrays.convert import operand
+from microbp.arrays.shape import Shape
+from microbp.arrays.steps import new_leaf, parents, seen_of
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.compiler.api.signature import Call, Kind
+from microbp.compiler.ir.graph import Graph
+from microbp.compiler.ir.program import Buffers
+from microbp.compiler.trace import indexing as moving
+from microbp.compiler.trace import scanning
+from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace.traced import FLOAT, MASK, Traced, traced
+from microbp.engine.node import Node, next_number
+from microbp.transforms.scan import tracer
+
+is_tracing = ContextVar("is_tracing", default=False)
+
+
+class Result(NamedTuple):
+    """One leaf of what the function returns."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+
+
+class Fixed(NamedTuple):
+    """A leaf of the result that is no float and does not depend on the inputs."""
+
+    value: Any
+
+
+class Trace(NamedTuple):
+    program: Graph
+    results: list[Result | Fixed]
+    structure: trees.Structure
+
+
+class _Captures:
+    """Finds nodes from outside the function, to which its results would carry a gradient."""
+
+    def __init__(self) -> None:
+        self._oldest = next_number()
+        self._checked: set[Node] = set()
+
+    def check(self, node: Node) -> None:
+        waiting = [node]
+        while waiting:
+            node = waiting.pop()
+            if not node.requires_grad:
+                continue
+            if node._number < self._oldest:
+                name = f" {node.label!r}" if node.label else ""
+                raise Uncompilable(
+                    f"its result carries a gradient to a {type(node).__name__}{name} from outside; "
+                    "if none is wanted, use that node's .data"
+                )
+            if node not in self._checked:
+                self._checked.add(node)
+                waiting += parents(node)
+
+
+def _inputs(recorder: Recorder, call: Call) -> list[Any]:
+    """The call's leaves as the function sees them. The single numbers are one input."""
+    values = [leaf.value for leaf in call.leaves]
+    singles = [i for i, leaf in enumerate(call.leaves) if leaf.kind is Kind.NUMBER]
+    packed = np.array([values[i] for i in singles], float)
+    numbers, inputs = Traced(recorder, recorder.input(packed), packed.shape), {}
+    for kind in (Kind.ARRAY, Kind.ROWS):
+        for i, leaf in enumerate(call.leaves):
+            if leaf.kind is kind:
+                x = leaf.value
+                if kind is Kind.ROWS:
+                    x = x[0] if len(x) else np.ones(leaf.shape)
+                place = recorder.input(operand(x), is_sample=kind is Kind.ROWS)
+                inputs[i] = Traced(recorder, place, leaf.shape, MASK if leaf.is_mask else FLOAT)
+    for i, x in (inputs | dict(zip(singles, numbers, strict=True))).items():
+        values[i] = new_leaf(x, False)
+    return values
+
+
+def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
+    sizes = {kind: [math.prod(x.shape) for x in call.leaves if x.kind is kind] for kind in Kind}
+    shared, by_row = [len(sizes[Kind.NUMBER]), *sizes[Kind.ARRAY]], sizes[Kind.ROWS]
+    recorder = Recorder()
+    captures, token = _Captures(), is_tracing.set(True)
+    scans = tracer.set(scanning.Scans(recorder))
+    try:
+        args, kwargs = call.with_values(_inputs(recorder, call))
+        leaves, structure = trees.flatten(follow.run(function, args, kwargs))
+        for node in (leaf for leaf in leaves if isinstance(leaf, Node)):
+            captures.check(node)
+        outputs = [_output(leaf, recorder, bool(by_row)) for leaf in leaves]
+        # Single numbers share the first output buffer, unless each has a column of its own.
+        computed = [y for y in outputs if isinstance(y, Traced)]
+        singles = [y for y in computed if not (y.shape or stacked)]
+        arrays = [moving.stack(*singles, axis=0) if singles else traced(np.zeros(0), recorder)]
+        arrays += [y for y in computed if y.shape or stacked]
+    finally:
+        is_tracing.reset(token)
+        tracer.reset(scans)
+        recorder.finished = True
+
+    program = scanning.pruned(recorder.graph(len(shared) + len(by_row), [y.place for y in arrays]))
+    buffers = Buffers(shared, by_row, [y.size for y in arrays], stacked)
+    summed = bool(by_row) and not stacked
+    results = [
+        y if isinstance(y, Fixed) else Result(y.shape, FLOAT if summed else y.dtype)
+        for y in outputs
+    ]
+    return Trace(replace(program, buffers=buffers), results, structure)
+
+
+def _output(leaf: Any, recorder: Recorder, by_row: bool) -> Traced | Fixed:
+    if leaf is None or isinstance(leaf, str):
+        return Fixed(leaf)
+    is_plain = isinstance(leaf, int | np.generic | np.ndarray)
+    if is_plain and not by_row and np.asarray(leaf).dtype.kind in "biu":
+        return Fixed(leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
+    try:
+        number = operand(leaf)
+    except TypeError as error:
+        raise TypeError(f"the compiled function's result: {error}") from None
+    return traced(seen_of(number), recorder)

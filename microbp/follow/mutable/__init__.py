@@ -1,0 +1,1 @@
+"""Mutable arrays of tracked numbers, and plain arrays that receive some."""

@@ -1,0 +1,74 @@
+"""What an array shares with its views, and how its cells lie in memory."""
+
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.steps import step_of
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.engine.node import Node
+from microbp.engine.op import Number
+from microbp.follow.mutable.cells import Cells, Ledger
+from microbp.follow.state import current_ledger
+from microbp.ops import shape as moves
+
+
+class Memory:
+    """What an array shares with its views. For a shadow, that includes a plain buffer."""
+
+    __slots__ = ("buffer", "cells", "is_reshaped", "kind", "own_ledger", "traced", "writes")
+
+    def __init__(self, ledger: Ledger | None, writes: int = 0, kind: Any = None) -> None:
+        self.own_ledger, self.writes = ledger, writes
+        self.kind = kind  # the dtype of traced masks and integers, whose cells are floats too
+        self.traced: Node | None = None  # the traced node that it began as
+        self.is_reshaped = False
+        self.buffer: Any = None  # flat; it receives the plain value of all that is written
+        self.cells: Cells = None  # flat, and laid out like the buffer
+
+    @property
+    def ledger(self) -> Ledger:
+        if self.own_ledger is None:
+            self.own_ledger = current_ledger()
+        return self.own_ledger
+
+
+def same_view(view: Any, of: Any, onto: Any) -> Any:
+    """The view of the flat array `onto` that lies in it as `view` lies in `of`."""
+    offset = view.__array_interface__["data"][0] - of.__array_interface__["data"][0]
+    twin = np.ndarray(view.shape, view.dtype, onto, offset if view.size else 0, view.strides)
+    twin.flags.writeable = view.flags.writeable
+    return twin
+
+
+def laid_out(ledger: Ledger, node: Number) -> Cells:
+    """New cells in the memory order of the node's value, which decides what is a view later."""
+    cells = np.asarray(ledger.cells_of(node))
+    cells = cells if cells.dtype.kind in "fc" else cells.astype(float)
+    if is_by_columns(node):
+        ordered = np.empty_like(node._value, cells.dtype)
+        ordered[...] = cells
+        return ordered
+    return cells
+
+
+def check_order(memory: Memory) -> None:
+    """Stop a trace if a reshaped matrix came from a transposed one, and so may lie by columns."""
+    waiting: list[Any] = [memory.traced]
+    memory.traced = None
+    seen = set(waiting)
+    while waiting:
+        if (step := step_of(waiting.pop())) is None:
+            continue
+        is_turned = any(type(x) is np.ndarray and not x.flags.c_contiguous for x in step.operands)
+        if step.op is moves.transpose or (is_turned and step.op.elementwise):
+            raise Uncompilable("it depends on the memory order of a transposed array")
+        if step.op.elementwise:
+            new = {x for x in step.operands if isinstance(x, Node) and x.ndim > 1} - seen
+            seen |= new
+            waiting += new
+
+
+def is_by_columns(node: Number) -> bool:
+    value = getattr(node, "_value", None)
+    return type(value) is np.ndarray and value.ndim > 1 and not value.flags.c_contiguous

@@ -1,0 +1,1 @@
+"""Compile a function again from its source, with hooks in it."""

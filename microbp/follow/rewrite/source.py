@@ -1,0 +1,164 @@
+"""Find the source of a function's code, check that it is that code's, and compile it with hooks."""
+
+import __future__
+
+import ast
+import dis
+import linecache
+import threading
+import warnings
+from collections.abc import Iterator
+from itertools import count
+from types import CodeType
+from typing import Any
+
+from microbp.follow.rewrite.fast_paths import Shortcuts
+from microbp.follow.rewrite.rewriter import Rewriter, codes_in, compile_followed
+
+_compiling = threading.RLock()  # two threads must not swap the filters of warnings at once
+_FUTURE = __future__.annotations.compiler_flag
+_NOT_A_START = (*" \t\r\n\f#)]}", "else", "elif", "except", "finally")
+
+
+def rewritten(code: CodeType, namespace: dict[str, Any], is_observed: bool) -> CodeType | None:
+    """`code` with hooks, or None if there is no source that still compiles to it."""
+    rewriter = Rewriter if is_observed else Shortcuts  # an observer must see every step
+    with _compiling, warnings.catch_warnings():
+        for category in (SyntaxWarning, DeprecationWarning):  # as the import has said them
+            warnings.simplefilter("ignore", category)
+        for lines in _versions(code, namespace):
+            for tree in _candidates(code, lines):
+                if (found := _from_tree(code, tree, rewriter)) is not None:
+                    return found
+    return None
+
+
+def _versions(code: CodeType, namespace: dict[str, Any]) -> Iterator[list[str]]:
+    """The file as Python remembers it, and as it is on disk."""
+    if code.co_filename.startswith("<frozen "):
+        yield linecache.getlines(namespace.get("__file__", ""))
+        return
+    lines = linecache.getlines(code.co_filename, namespace)
+    yield lines or getattr(linecache, "_getlines_from_code", lambda code: [])(code)  # `python -c`
+    linecache.checkcache(code.co_filename)
+    if (on_disk := linecache.getlines(code.co_filename, namespace)) != lines:
+        yield on_disk
+
+
+def _candidates(code: CodeType, lines: list[str]) -> Iterator[ast.Module]:
+    """Top-level statements that may hold the code, the cheapest guess first."""
+    first = code.co_firstlineno
+    if first <= len(lines):
+        last = max(end or first for _, end, _, _ in code.co_positions())
+        start = next((k for k in range(first - 1, 0, -1) if _starts(lines[k])), 0)
+        stop = next(k for k in count(max(first, last) + 1) if _ends(lines, k))
+        yield from _around(first, _parsed("\n" * start + "".join(lines[start : stop - 1])))
+    source = "".join(lines)
+    yield from _around(first, _parsed(source))
+    for k, line in enumerate(lines, start=1):  # lines may have been added or removed above it
+        if line.lstrip().startswith(f"def {code.co_name}("):
+            for node in ast.walk(tree := _parsed(source)):
+                if isinstance(node, ast.FunctionDef) and node.lineno == k:
+                    shift = _first_line(node) - first
+                    for found in _around(k, tree):
+                        if _first_line(found.body[0]) > shift != 0:
+                            yield ast.increment_lineno(found, -shift)
+                    break
+
+
+def _starts(line: str) -> bool:
+    return not line.startswith(_NOT_A_START)
+
+
+def _ends(lines: list[str], number: int) -> bool:
+    return number > len(lines) or (
+        _starts(lines[number - 1]) and not lines[number - 2].startswith(("@", "def ", "class "))
+    )
+
+
+def _parsed(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
+def _first_line(node: Any) -> int:
+    return min(int(part.lineno) for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def _around(line: int, tree: ast.Module) -> Iterator[ast.Module]:
+    """The statements that span a line. Of a class, only the member that does is kept."""
+    body: Any = tree
+    while True:
+        body.body = [s for s in body.body if _first_line(s) <= line <= s.end_lineno] or body.body
+        if len(body.body) != 1 or not isinstance(body := body.body[0], ast.ClassDef):
+            break
+    if tree.body and _first_line(tree.body[0]) <= line <= (tree.body[0].end_lineno or 0):
+        yield tree
+
+
+def _from_tree(code: CodeType, tree: ast.Module, rewriter: type[Rewriter]) -> CodeType | None:
+    flags = code.co_flags & _FUTURE | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        plain = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
+    except SyntaxError:
+        return None
+    skipped = _assertions(tree) if any(map(_is_from_pytest, (code, *codes_in(code)))) else set()
+    for k, candidate in enumerate(_namesakes(code, plain)):
+        if candidate == code or _meaning(candidate, skipped) == _meaning(code, skipped):
+            module = compile_followed(tree, code.co_filename, None, rewriter, flags)
+            return _namesakes(code, module)[k]
+    return None
+
+
+def _namesakes(code: CodeType, module: CodeType) -> list[CodeType]:
+    name = code.co_name, code.co_firstlineno
+    return [found for found in codes_in(module) if (found.co_name, found.co_firstlineno) == name]
+
+
+def _is_from_pytest(code: CodeType) -> bool:
+    return "@pytest_ar" in code.co_names
+
+
+def _assertions(tree: ast.Module) -> set[int]:
+    """The lines that pytest compiles in its own way."""
+    asserts = (node for node in ast.walk(tree) if isinstance(node, ast.Assert))
+    return {line for node in asserts for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+
+
+def _meaning(code: CodeType, skipped: set[int]) -> Any:
+    """What some code does and where, apart from how calls and jumps are laid out.
+
+    The layout depends on the rest of the file, such as on which names it imports.
+    """
+    steps: set[Any] = set()
+    for step in dis.get_instructions(code):
+        place, argument = step.positions, step.argval
+        if place is None or place.lineno in skipped or place.lineno is None:
+            continue
+        if isinstance(argument, CodeType):
+            steps.add((place, _meaning(argument, skipped) if argument.co_flags & 1 else None))
+        elif step.opname == "KW_NAMES":
+            steps.add((None, code.co_consts[step.arg or 0]))
+        elif step.opcode in dis.hasconst and argument is not None:
+            is_set = isinstance(argument, frozenset)
+            where = place.lineno if type(argument) is tuple else place  # it may name keywords
+            steps.add((where, argument if is_set else repr(argument)))
+        elif step.opcode in _NAMING or step.opname in _OPERATING:
+            steps.add((place, argument))
+        elif step.opname.startswith("UNARY"):
+            steps.add((place, step.opname))
+    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return frozenset(steps), arguments, code.co_freevars
+
+
+_NAMING = {*dis.hasname, *dis.haslocal, *dis.hasfree}
+_OPERATING = (
+    "BINARY_OP",
+    "COMPARE_OP",
+    "IS_OP",
+    "CONTAINS_OP",
+    "LOAD_SMALL_INT",
+    "LOAD_COMMON_CONSTANT",
+)

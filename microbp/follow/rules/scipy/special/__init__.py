@@ -1,8 +1,0 @@
-"""The rules for `scipy.special`."""
-
-from microbp.follow.rules.scipy.special import distributions, functions  # noqa: F401
-from microbp.follow.rules.scipy.special.op import BY_NAME, ufunc_named
-
-RULES = functions.RULES | {
-    ufunc: rule for name, rule in BY_NAME.items() if (ufunc := ufunc_named(name))
-}

@@ -1,0 +1,1 @@
+"""What the hooks do: calls, operators, attributes and items in followed code."""

@@ -1,0 +1,218 @@
+"""The hooks on attributes: properties are followed, and tracked arrays left in them are settled."""
+
+import sys
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from microbp.engine import Value
+from microbp.engine.op import Operand
+from microbp.follow.mutable.array import Array, plain_type
+from microbp.follow.mutable.flat import Flat
+from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import (
+    CONSTANTS,
+    is_tracked,
+    mapped,
+    plain,
+    reaches,
+    slot_of,
+    thawed,
+)
+from microbp.follow.origins import Origin, is_library_calling, origin_of
+from microbp.follow.runtime.calls import cut, prepare
+from microbp.follow.runtime.items import target
+from microbp.follow.state import IDLE, Session, current, observer
+
+_LAYOUT = frozenset({"shape", "ndim", "size", "dtype", "flags", "strides", "base", "itemsize"})
+_SPECIAL = {"item", "data", "astype", "__class__", "__array__"}
+_ORDINARY = [frozenset(dir(Value)) - _SPECIAL, frozenset(dir(np.ndarray)) - _SPECIAL]
+_ABSENT, _PACKAGE = object(), sys.modules["microbp"]
+
+
+def attribute(owner: Any, name: str) -> Any:
+    """The hook on `owner.name`."""
+    kind = type(owner)
+    if kind is ModuleType or kind is list or owner is _PACKAGE:
+        value = getattr(owner, name)
+    elif kind is Array or kind is Value:
+        if name in _ORDINARY[kind is Array]:
+            return getattr(owner, name)
+        return _of_tracked(owner, name)
+    elif kind is np.ndarray:
+        if name in _LAYOUT:
+            return getattr(owner, name)
+        return Flat(owner) if name == "flat" else _of_array(owner, name)
+    else:
+        value = _of_object(owner, name)
+    if (watcher := observer()) is not None:
+        watcher.loaded(owner, name, value)
+    return value
+
+
+def _of_array(array: Any, name: str) -> Any:
+    tracked = stand_in(array)
+    return getattr(array, name) if tracked is array else _of_tracked(tracked, name)
+
+
+def _of_tracked(x: Any, name: str) -> Any:
+    if name == "item" or name == "data":
+        if name == "item" and is_library_calling():
+            return partial(_entry, x)
+        cut(x)
+    if name == "__array__":
+        return partial(np.asarray, x)
+    if name == "__class__" and is_library_calling():
+        return plain_type(x)
+    is_lacking = type(x) is not Array and (name == "astype" or not hasattr(x, name))
+    if is_lacking and name[0] != "_" and (hasattr(np.float64, name) or hasattr(np.ndarray, name)):
+        return getattr(Array(x), name)
+    return getattr(x, name)
+
+
+def _entry(x: Any, *index: Any) -> Any:
+    """A library's `.item()`, which means the number: its author knew nothing of gradients."""
+    array: Any = x if type(x) is Array else Array(x)
+    if not index and array.size != 1:
+        raise ValueError("can only convert an array of size 1 to a Python scalar")
+    return array[index] if len(index) > 1 else array.flat[index[0] if index else 0]
+
+
+def _of_object(owner: Any, name: str) -> Any:
+    owner = stand_in(owner)
+    kind: Any = type(owner)
+    if isinstance(owner, Operand) and not hasattr(kind, "_as_plain"):
+        return thawed(_of_tracked(owner, name))
+    if kind is super:
+        order = owner.__self_class__.__mro__
+        later = order[order.index(owner.__thisclass__) + 1 :]
+        found = next((vars(base)[name] for base in later if name in vars(base)), None)
+        if type(found) is property:
+            return prepare(found.fget, (owner.__self__,), {})()
+    computed = _computed(kind)
+    if name in computed:
+        return _by_descriptor(owner, name, computed[name])
+    if "__getattr__" not in computed:
+        return getattr(owner, name)
+    try:
+        return kind.__getattribute__(owner, name)
+    except AttributeError:
+        return prepare(computed["__getattr__"], (owner, name), {})()
+
+
+def _computed_members(kind: type) -> dict[str, Any]:
+    """The members of a class that run Python code when an attribute is read or set."""
+    members: dict[str, Any] = {}
+    for base in reversed(kind.__mro__):
+        members |= vars(base)
+    return {
+        name: member
+        for name, member in members.items()
+        if (isinstance(member, property) and _is_followed(member.fget))
+        or _is_followed(getattr(type(member), "__get__", None))
+        or (name in ("__getattr__", "__setattr__") and _is_followed(member))
+    }
+
+
+_computed: Callable[[Any], dict[str, Any]] = lru_cache(maxsize=1024)(_computed_members)
+
+
+def _is_followed(f: Any) -> bool:
+    return type(f) is FunctionType and origin_of(f.__code__.co_filename) is not Origin.OWN
+
+
+def _by_descriptor(owner: Any, name: str, member: Any) -> Any:
+    if type(member) is FunctionType or (
+        not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ())
+    ):
+        return getattr(owner, name)
+    try:
+        if type(member) is property and member.fget is not None:
+            return prepare(member.fget, (owner,), {})()
+        if type(member) is cached_property:
+            value = prepare(member.func, (owner,), {})()
+            _note(owner, name, value)
+            return vars(owner).setdefault(name, value)
+        return prepare(type(member).__get__, (member, owner, type(owner)), {})()
+    except AttributeError:
+        if "__getattr__" not in _computed(type(owner)):
+            raise
+        return owner.__getattr__(name)
+
+
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    tracked = stand_in(owner)
+    if type(owner) is np.ndarray and name in ("real", "imag", "flat"):
+        target(attribute(owner, name))[...] = value
+        return
+    if type(owner) is np.ndarray and tracked is not owner:
+        setattr(owner, name, value)
+    computed = _computed(type(tracked))
+    member = computed.get(name)
+    if isinstance(tracked, Operand):
+        setattr(tracked, name, value)
+    elif "__setattr__" in computed and computed["__setattr__"].__code__.co_filename != "<string>":
+        _note(owner, name, value)
+        prepare(computed["__setattr__"], (owner, name, value), {})()
+    elif type(member) is property and member.fset is not None:
+        prepare(member.fset, (owner, value), {})()
+    elif _is_followed(setter := getattr(type(member), "__set__", None)):
+        prepare(setter, (member, owner, value), {})()
+    else:
+        _note(owner, name, value)
+        setattr(owner, name, value)
+
+
+def _note(owner: Any, name: str, value: Any) -> None:
+    session = current()
+    if type(value) not in CONSTANTS and session is not IDLE:
+        key = id(owner), name
+        if key not in session.attributes and (isinstance(value, Operand) or is_tracked(value)):
+            session.attributes[key] = owner, _held(owner, name)
+
+
+def _held(owner: Any, name: str) -> Any:
+    if type(owner).__dictoffset__ and name not in getattr(type(owner), "__slots__", ()):
+        return vars(owner).get(name, _ABSENT)
+    return slot_of(owner, name, _ABSENT)
+
+
+class Left(np.float64):
+    """A number that a followed function left in an attribute. It still answers to `.data`."""
+
+    data = property(float)
+
+
+def settle(session: Session) -> None:
+    """Put plain numbers where the function has stored tracked ones, as a plain call would have."""
+    for (_, name), (owner, before) in session.attributes.items():
+        traced: list[Any] = []
+        held = _held(owner, name)
+        settled = mapped(partial(_settled, traced=traced), held, scalars=True)
+        if settled is held and not traced:
+            continue
+        setter = setattr if isinstance(owner, type) else object.__setattr__
+        if not traced or before is not _ABSENT:
+            setter(owner, name, before if traced else settled)
+        else:
+            (delattr if isinstance(owner, type) else object.__delattr__)(owner, name)
+
+
+def _settled(x: Any, traced: list[Any]) -> Any:
+    if not isinstance(x, Operand):
+        return x
+    if type(x) is Array and (buffer := x._buffer_view()) is not None:
+        return buffer
+    if type(x) is not Array and getattr(x, "_made_by", x) is None and not _is_input(x):
+        return x  # made by hand
+    numbers = plain(x)
+    if isinstance(numbers, Operand):
+        traced.append(x)
+    return Left(numbers) if type(numbers) is float else numbers
+
+
+def _is_input(leaf: Any) -> bool:
+    return reaches((current().arguments,), lambda x: x is leaf)

@@ -1,0 +1,124 @@
+"""The hooks on indexing, on assignment to items, and on iteration."""
+
+import operator
+from collections.abc import Iterator
+from types import FunctionType, GeneratorType
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.shape import shape_of
+from microbp.arrays.tensor import Tensor
+from microbp.engine import Value
+from microbp.engine.op import Operand
+from microbp.follow.mutable.array import Array
+from microbp.follow.mutable.indices import decided, is_traced
+from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import CONSTANTS, store, thawed
+from microbp.follow.runtime.calls import prepare
+from microbp.follow.runtime.operators import signed, use
+from microbp.follow.state import current
+
+_SIMPLE = frozenset({list, tuple, range, dict, str, set, zip, enumerate, GeneratorType})
+
+
+def _python_method(x: Any, name: str) -> Any:
+    method = getattr(type(x), name, None)
+    return method if type(method) is FunctionType and not isinstance(x, Operand) else None
+
+
+def item(owner: Any, index: Any) -> Any:
+    """The hook on `owner[index]`."""
+    kind = type(owner)
+    if kind is Array or kind is dict:
+        return owner[index]
+    if kind is list or kind is tuple:
+        return owner[index] if type(index) is not np.bool_ else owner[bool(index)]
+    owner = stand_in(owner)
+    if kind is np.ndarray:
+        if type(index) in CONSTANTS or type(owner) is Array or not is_traced(index):
+            return owner[index]
+        return Array(owner)[index] if owner.dtype == float else owner[decided(index)]
+    if method := _python_method(owner, "__getitem__"):
+        return prepare(method, (owner, index), {})()
+    if isinstance(owner, Value) or (isinstance(owner, Operand) and not shape_of(owner)):
+        return thawed(Array(owner)[index])
+    x = operator.getitem(owner, index)
+    return thawed(x) if isinstance(x, Operand) else x
+
+
+def used_item(owner: Any, index: Any, is_signed: bool) -> Any:
+    """`use(item(owner, index))`, in one step."""
+    if type(owner) is Array and type(owner._node) is Tensor and owner._is_untouched():
+        return owner._node[index]
+    is_listed = type(owner) is dict or (type(owner) is list and type(index) is int)
+    x = owner[index] if is_listed else item(owner, index)
+    if type(x) is Array and x._memory is None:
+        return x._node
+    return x if type(x) is float or type(x) is Value else signed(x) if is_signed else use(x)
+
+
+class _Target:
+    """Takes `owner[index] = x` for a plain array, or for an object that is written in Python."""
+
+    __slots__ = ("owner",)
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+
+    def __setitem__(self, index: Any, x: Any) -> None:
+        if method := _python_method(self.owner, "__setitem__"):
+            prepare(method, (self.owner, index, x), {})()
+        else:
+            store(self.owner, index, x)
+
+
+def target(owner: Any) -> Any:
+    """The hook on the `owner` in `owner[index] = x`."""
+    kind = type(owner)
+    if kind is list or kind is dict or kind is Array:
+        return owner
+    owner = stand_in(owner)
+    is_plain = type(owner) is not Array and isinstance(owner, np.ndarray)
+    return _Target(owner) if is_plain or _python_method(owner, "__setitem__") else owner
+
+
+def each(iterable: Any, depth: int = 0) -> Any:
+    """The hook on what is iterated over. Each of its items is unpacked to `depth` levels."""
+    if type(iterable) not in _SIMPLE:
+        iterable = stand_in(iterable)
+        if type(iterable) is np.ndarray:
+            if iterable.ndim == 1 and iterable.dtype.kind in "fc" and iterable.flags.writeable:
+                return _entries(iterable)
+        elif method := _python_method(iterable, "__iter__"):
+            iterable = prepare(method, (iterable,), {})()
+            if method := _python_method(iterable, "__next__"):
+                iterable = _steps(iterable, method)
+    return _all_unpacked(iter(iterable), depth) if depth else iterable
+
+
+def _entries(array: Any) -> Iterator[Any]:
+    """The loop may write tracked numbers into the entries that are still to come."""
+    stand_ins = current().stand_ins
+    for k, x in enumerate(array):
+        yield stand_in(array)[k] if stand_ins else x
+
+
+def _steps(iterator: Any, step: Any) -> Iterator[Any]:
+    while True:
+        try:
+            yield prepare(step, (iterator,), {})()
+        except StopIteration:
+            return
+
+
+def _all_unpacked(items: Iterator[Any], depth: int) -> Iterator[Any]:
+    for x in items:
+        yield x if type(x) is tuple and depth == 1 else unpacked(x, depth)
+
+
+def unpacked(x: Any, depth: int) -> Any:
+    """The hook on the value in `a, b = x`, or for a `depth` of 2 in `a, (b, c) = x`."""
+    if depth > 1 and current().stand_ins and (type(x) is tuple or type(x) is list):
+        return type(x)(unpacked(part, depth - 1) for part in x)
+    return stand_in(x)

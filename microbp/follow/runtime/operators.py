@@ -1,0 +1,230 @@
+"""The hooks on operators, in-place ones and comparisons included."""
+
+import operator
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.convert import numeric
+from microbp.arrays.tensor import Tensor
+from microbp.engine import Value
+from microbp.engine.op import Operand
+from microbp.follow.mutable.array import Array
+from microbp.follow.mutable.shadows import stand_in, writable
+from microbp.follow.mutable.tracked import (
+    SCALARS,
+    frozen,
+    is_tracked,
+    joined,
+    plain,
+    reaches,
+    thawed,
+)
+from microbp.follow.refusal import refused
+from microbp.follow.runtime.calls import prepare, unwrapped
+from microbp.follow.state import current
+
+ARITHMETIC = ("add", "sub", "mul", "truediv", "pow", "mod", "floordiv", "matmul")
+ARITHMETIC += ("and", "or", "xor", "lshift", "rshift")  # type: ignore[assignment]
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+_REFLECTED = {name: f"__{_MIRRORED.get(name, 'r' + name)}__" for name in (*ARITHMETIC, *_MIRRORED)}
+OPERATORS = {name: getattr(operator, f"__{name}__") for name in _REFLECTED}
+_IN_PLACE = {name: getattr(operator, f"__i{name}__") for name in ARITHMETIC}
+
+_NATIVE = SCALARS | {dict, set, Tensor}  # their operators need no help
+_blank, ndarray = object.__new__, np.ndarray
+_UNSIGNED = _NATIVE - {np.bool_}
+
+
+def use(x: Any) -> Any:
+    """The hook on an operand of + - * / or **. The formula's result goes to `made`."""
+    kind = type(x)
+    if kind in _NATIVE:
+        return x
+    if kind is Array:
+        return x._node if x._memory is None else x._read()
+    if kind is ndarray:
+        return x if not current().stand_ins or (array := stand_in(x)) is x else array._read()
+    if kind is list or kind is tuple:
+        return _Followed(x) if not SCALARS.issuperset(map(type, x)) and is_tracked(x) else x
+    return frozen(x) if _is_numeric(x) else _Followed(x)
+
+
+def signed(x: Any) -> Any:
+    """`use`, beside a minus sign. `(x > 0) - (x < 0)` is fine for floats, so it stays so."""
+    kind = type(x)
+    if kind in _UNSIGNED:
+        return x
+    return x._read() if kind is Array else int(x) if kind is np.bool_ else use(x)
+
+
+def made(x: Any) -> Any:
+    """The hook on the result of a formula."""
+    kind = type(x)
+    if kind in SCALARS or kind is ndarray:
+        return x
+    if kind is Tensor:
+        array = _blank(Array)  # `Array(x)`, in half the time
+        array._node, array._memory = x, None
+        return array
+    if kind is _Followed:
+        return x.subject
+    return thawed(x) if isinstance(x, Operand) else x
+
+
+def _is_numeric(x: Any) -> bool:
+    """Whether x's operators are NumPy's or microbp's."""
+    return isinstance(x, Operand | np.generic) and not hasattr(type(x), "_as_plain")
+
+
+class _Followed:
+    """Stands in a formula for an object whose operators may be Python code, and follows them."""
+
+    __slots__ = ("subject",)
+    __array_ufunc__ = None
+
+    def __init__(self, subject: Any) -> None:
+        self.subject = subject
+
+
+def _binary(name: str, is_reflected: bool) -> Any:
+    def method(self: _Followed, other: Any) -> Any:
+        x, y = self.subject, made(other)
+        return use(operate(name, y, x) if is_reflected else operate(name, x, y))
+
+    return method
+
+
+def unary(name: str, x: Any) -> Any:
+    x = stand_in(x)
+    method = getattr(type(x), f"__{name}__", None)
+    if type(method) is FunctionType and not isinstance(x, Operand):
+        return prepare(method, (x,), {})()
+    return made(getattr(operator, name)(x))
+
+
+for _name in ("add", "sub", "mul", "truediv", "pow", *_MIRRORED):
+    setattr(_Followed, _REFLECTED[_name], _binary(_name, True))
+for _name in ("add", "sub", "mul", "truediv", "pow", *_MIRRORED):
+    setattr(_Followed, f"__{_name}__", _binary(_name, False))
+for _name in ("neg", "pos", "invert"):
+    setattr(_Followed, f"__{_name}__", lambda self, name=_name: use(unary(name, self.subject)))
+
+
+def operate(name: str, x: Any, y: Any) -> Any:
+    """Any operator with two operands."""
+    if type(x) is str and name == "mod":
+        return x % plain(y)
+    left, right = use(x), use(y)
+    if type(left) is _Followed or type(right) is _Followed:
+        return _by_methods(name, stand_in(x), stand_in(y))
+    return made(OPERATORS[name](left, right))
+
+
+def used_product(x: Any, y: Any) -> Any:
+    """`use(operate("matmul", x, y))` for operands that `use` has seen, in one step."""
+    if type(x) is _Followed or type(y) is _Followed:
+        return use(operate("matmul", made(x), made(y)))
+    return x @ y
+
+
+def _by_methods(name: str, x: Any, y: Any) -> Any:
+    """Python's protocol for operators, with the methods that are written in Python followed."""
+    if np.matrix in (type(x), type(y)) and is_tracked((x, y)):
+        from microbp.follow.rules import numpy_matrix
+
+        return numpy_matrix.apply_operator(name, x, y)
+    if "MaskedArray" in (type(x).__name__, type(y).__name__) and is_tracked((x, y)):
+        try:
+            return operate(name, numeric(frozen(x)), numeric(frozen(y)))
+        except TypeError as error:
+            raise refused(error) from None
+    attempts = [(f"__{name}__", x, y), (_REFLECTED[name], y, x)]
+    if type(x) is not type(y) and (issubclass(type(y), type(x)) or hasattr(type(y), "_as_plain")):
+        attempts.reverse()
+    elif isinstance(x, np.ndarray | np.generic) and not reaches((y,)):
+        attempts.pop()  # NumPy decides for itself whether to leave it to y
+    for method_name, first, second in attempts:
+        if hasattr(type(first), "_as_plain"):
+            result = getattr(first, method_name)(second)
+        elif type(
+            method := getattr(type(first), method_name, None)
+        ) is not FunctionType or isinstance(first, Operand):
+            continue
+        else:
+            result = prepare(method, (first, second), {})()
+        if result is not NotImplemented:
+            return result
+    if isinstance(x, np.ndarray | np.generic | Operand) or isinstance(y, np.ndarray | np.generic):
+        x, y = joined(unwrapped(x)), joined(unwrapped(y))
+    return made(OPERATORS[name](x, frozen(y) if isinstance(y, Operand) else y))
+
+
+def compare(name: str, x: Any, y: Any) -> Any:
+    """The hook on a comparison. A tracked number gives NumPy's booleans, which `~` negates."""
+    left, right = type(x), type(y)
+    if left in SCALARS and right in SCALARS:
+        truth = OPERATORS[name](x, y)
+        if left is not Value and right is not Value:
+            return truth
+    else:
+        truth = operate(name, x, y)
+        if not (isinstance(x, Operand) or isinstance(y, Operand)):
+            return truth
+    return np.True_ if truth is True else np.False_ if truth is False else truth
+
+
+def update(name: str, x: Any, y: Any) -> Any:
+    """The hook on `x += y` and its like. It gives what is then assigned to x."""
+    kind = type(x)
+    if kind in SCALARS:
+        if type(y) in SCALARS and kind is not str:
+            return OPERATORS[name](x, y)
+        return operate(name, x, y)
+    array = stand_in(x)
+    if type(array) is Array:
+        array._replace(joined(operate(name, array, y)))
+        return x
+    if isinstance(x, np.ndarray) and is_tracked(y) and not _is_decided(x, y):
+        if x.dtype == object:
+            x[...] = np.array(operate(name, x, y).tolist(), object)
+        else:
+            result = joined(operate(name, x, y))
+            writable(x)._replace(result)
+        return x
+    method = getattr(type(array), f"__i{name}__", None)
+    if method is None:
+        return operate(name, x, y)
+    if type(method) is FunctionType:
+        result = prepare(method, (array, y), {})()
+        return operate(name, x, y) if result is NotImplemented else x if result is array else result
+    return _IN_PLACE[name](x, np.asarray(y) if _is_decided(x, y) else stand_in(y))
+
+
+def _is_decided(x: Any, y: Any) -> bool:
+    """Whether a traced mask or count meets a plain one, and must give its values."""
+    is_whole = isinstance(y, Operand) and getattr(y, "dtype", np.dtype(float)).kind in "biu"
+    return is_whole and isinstance(x, np.ndarray) and x.dtype.kind in "biu"
+
+
+class Updated:
+    """The old value in `a[i] += y` or `a.name += y`. Python asks it for the new one."""
+
+    __slots__ = ("old",)
+
+    def __init__(self, old: Any) -> None:
+        self.old = old
+
+
+for _name in ARITHMETIC:
+    setattr(Updated, f"__i{_name}__", lambda self, y, name=_name: update(name, self.old, y))
+
+BY_FUNCTION = {
+    **{getattr(operator, f"__{name}__"): partial(operate, name) for name in ARITHMETIC},
+    **{getattr(operator, name): partial(compare, name) for name in _MIRRORED},
+    **{function: partial(update, name) for name, function in _IN_PLACE.items()},
+    **{getattr(operator, name): partial(unary, name) for name in ("neg", "pos", "invert", "abs")},
+    abs: partial(unary, "abs"),
+}

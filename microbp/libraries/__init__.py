@@ -1,0 +1,1 @@
+"""Rules for SciPy and pandas, loaded by name when followed code first calls them."""

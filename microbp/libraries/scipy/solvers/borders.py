@@ -1,0 +1,71 @@
+"""Notice a callback that jumps at a border which moves with the parameters.
+
+Moving such a border changes the solution, and derivatives taken on either side know nothing of it.
+"""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from microbp.engine.op import Number, Rule
+from microbp.libraries.scipy.refusal import refuse
+from microbp.libraries.scipy.solvers.callback import Marks
+
+
+class Borders:
+    """Watches the points that a solver visits. Both functions take a point as one vector."""
+
+    def __init__(
+        self, name: str, order: int, marker: Callable[..., Marks], function: Rule, floor: Number
+    ) -> None:
+        self._name, self._order = name, order
+        self._marker, self._function, self._floor = marker, function, floor
+        self._last: tuple[Number, Marks] | None = None
+        self._crossed: set[Hashable] = set()
+
+    def visit(self, point: Number) -> None:
+        marks = self._marker(point)
+        start, before = self._last or (point, marks)
+        self._last = point, marks
+        while (changes := _changes(before, marks)) - self._crossed:
+            low, high, after = self._bisected(start, before, point, marks)
+            self._check(low, high, point - start)
+            self._crossed |= _changes(before, after) or changes
+            start, before = high, after
+
+    def _bisected(
+        self, low: Number, before: Marks, high: Number, after: Marks
+    ) -> tuple[Number, Number, Marks]:
+        for _ in range(54):
+            middle = (low + high) / 2
+            marks = self._marker(middle)
+            if _changes(before, marks):
+                high, after = middle, marks
+            else:
+                low = middle
+        return low, high, after
+
+    def _check(self, low: Number, high: Number, direction: Number) -> None:
+        """A continuous function changes less across the border than in a short way beside it."""
+        relative = np.nanmax(abs(direction) / (abs(low) + abs(direction)))
+        way = direction * (1e-9 / relative)
+        low, high = low - way / 1000, high + way / 1000  # at a tie, a value may lie halfway
+        far_left, left, right, far_right = map(self._function, (low - way, low, high, high + way))
+        beside = abs(far_left - left) + abs(far_right - right) + 1e-9 * abs(left)
+        if np.any(abs(right - left) > beside + self._floor):
+            what = "jumps" if self._order == 1 else "has a kink"
+            refuse(
+                self._name,
+                f"has no {'derivative' if self._order == 1 else 'higher derivative'} rule for a "
+                f"callback that {what} at a place that depends on tracked numbers, as this one "
+                f"does near {low[0]:.6g}. Solve each smooth piece with a call of its own: the "
+                "limits and the times of events may be tracked",
+            )
+
+
+def _changes(before: Marks, after: Marks) -> set[Hashable]:
+    """The borders between two points. Two paths may have different marks, and NaN is no piece."""
+    if before == after:
+        return set()
+    pairs = ((name, mark, after.get(name, mark)) for name, mark in before.items())
+    return {(name, frozenset((a, b))) for name, a, b in pairs if a != b and a == a and b == b}

@@ -1,0 +1,110 @@
+"""A number that notes what is done with it, so that one call of a callback can stand for many.
+
+A probe is the value inside a node. The nodes record the arithmetic; the probes add what nodes do
+not keep: the conditions, and each place where Python chose a path by one.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from microbp.arrays.array_like import Indexable
+from microbp.arrays.shape import shape_of
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.engine.op import Number, Op, Operand
+from microbp.libraries.scipy.lookup import rows
+
+_next_serial = itertools.count().__next__
+BRANCHES = "a solver's callback chooses its path by the numbers that it is given"
+
+
+class Watch:
+    """One call of a callback."""
+
+    def __init__(self) -> None:
+        self.serial = _next_serial()
+        self.choices: list[tuple[Probe, Number]] = []  # each with the value that it had
+        self.is_over = False
+
+
+class Probe(Indexable):
+    """`value`, which is `op(*args, **params)`, or else one of the callback's variables."""
+
+    __slots__ = ("_asked_of", "args", "op", "params", "shape", "value", "watch")
+    _rank = 2
+
+    def __init__(
+        self,
+        watch: Watch,
+        value: Number,
+        op: Op | None = None,
+        args: Sequence[Number] = (),
+        **params: Any,
+    ) -> None:
+        self.watch, self.value, self.shape = watch, value, shape_of(value)
+        self.op, self.args, self.params = op, args, params
+        self._asked_of = args  # for a condition on nodes, `steps.apply` puts the nodes here
+
+    def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
+        watches = [x.watch for x in args if type(x) is Probe]
+        if any(watch.is_over for watch in watches):
+            raise TypeError("a solver's callback keeps a number from one call for later use")
+        watch = max(watches, key=lambda watch: watch.serial)  # solvers may nest
+        value = op(*(x.value if is_own(x, watch) else x for x in args), **params)
+        if isinstance(value, tuple):
+            raise TypeError(f"{op.name} cannot be replayed")
+        probe = Probe(watch, value, op, [x.copy() if type(x) is np.ndarray else x for x in args])
+        probe.params = params
+        return probe
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = getattr(self.value, "dtype", None) or np.dtype(type(self.value))
+        return dtype
+
+    def decided(self) -> Any:
+        """The plain value, on which the path depends from here on."""
+        if isinstance(self.value, Operand):
+            raise Uncompilable(BRANCHES)
+        self.watch.choices.append((self, self.value))
+        return self.value
+
+    def _as_index(self) -> Any:
+        if self.dtype.kind == "f":
+            raise TypeError("only integers and masks can be an index")
+        return np.array(self.decided()) if self.shape else self.decided()
+
+    def picked_from(self, table: Number) -> Number:
+        """`table[self]` for real numbers, with no path of its own for each value of the index."""
+        return (
+            table[self]
+            if hasattr(table, "dtype") and table.dtype.kind == "c"
+            else rows(table, self)
+        )
+
+    def __bool__(self) -> bool:
+        return bool((self if self.dtype == bool else self != 0).decided())
+
+    def __int__(self) -> int:
+        return int((np.trunc(self) if self.dtype.kind == "f" else self).decided())  # type: ignore[union-attr]
+
+    def __index__(self) -> int:
+        return int(self._as_index())
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.asarray(self._as_index(), dtype)
+
+    def __deepcopy__(self, memo: Any) -> "Probe":
+        return self
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+def is_own(x: Number, watch: Watch | None) -> bool:
+    return type(x) is Probe and x.watch is watch

@@ -1,0 +1,215 @@
+"""The rules for `quad` and `quad_vec`: differentiate under the integral sign, and at the limits."""
+
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy.integrate import nquad, quad, quad_vec
+
+from microbp import follow
+from microbp.arrays.convert import operand
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import seen_of
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.engine import table
+from microbp.engine.op import Number, Rule, chain
+from microbp.follow.mutable.tracked import reaches
+from microbp.follow.rules import solver
+from microbp.libraries.scipy.calls import arguments_of
+from microbp.libraries.scipy.pullback import Linearised, flat, is_traced, is_tracked, joined
+from microbp.libraries.scipy.refusal import refuse
+from microbp.libraries.scipy.solvers.borders import Borders
+from microbp.libraries.scipy.solvers.callback import Callback, Given
+from microbp.libraries.scipy.solvers.problem import (
+    NotPlain,
+    OnNumbers,
+    Problem,
+    as_tuple,
+    has_operands,
+    plain_options,
+)
+from microbp.libraries.scipy.solvers.tape import layered, piece
+from microbp.ops import shape as moves
+from microbp.ops.matmul import chain_matmul
+
+
+def _by_theta(f: Rule, x: Number, theta: Number, fixed: Number) -> Number:
+    """A layer: the integrand's Jacobian, row after row."""
+    at = Linearised(f, [x, theta, fixed], [1])
+    if at.value.shape[0] <= theta.shape[0]:
+        return flat(at.jacobians()[0])
+    return flat(moves.stack(*map(at.pusher(), np.eye(theta.shape[0])), axis=1))
+
+
+class Integral(Problem):
+    """From `(a, b, theta, fixed)`, the integrals of a vector, and last an estimate of the error."""
+
+    def __init__(
+        self, integrand: Callback, routine: Any, options: dict[str, Any], order: int = 0
+    ) -> None:
+        super().__init__(integrand.name)
+        self._integrand, self._routine, self._options = integrand, routine, options
+        self._layers = (_by_theta,) * order
+
+    @cached_property
+    def derived(self) -> "Integral":
+        return Integral(self._integrand, self._routine, self._options, len(self._layers) + 1)
+
+    def share(self, i: int, adjoint: Number, h: Number, *inputs: Number) -> Number:
+        a, b, theta, fixed = inputs
+        n, adjoint = h.shape[0] - 1, moves.take(adjoint, index=(slice(-1),))
+        if i == 2:
+            return chain_matmul(adjoint, piece(self.derived(*inputs), 0, (n, theta.shape[0])))
+        limit, other = (b, a) if i else (a, b)
+        finite = abs(limit) < np.inf
+        x = table.where(finite, limit, table.where(abs(other) < np.inf, other, 0.0))
+        if not self._integrand.is_straight or self._integrand.first.tape.marks:
+            # The limit may be a kink, of which only the inner side counts.
+            gap, size = seen_of(other - x), abs(seen_of(x))
+            x = x + 4e-15 * table.sign(gap) * (size + table.minimum(abs(gap), 1.0))
+        values = layered(self._integrand, self._layers)(x, theta, fixed)
+        slope = moves.total(
+            chain(adjoint, table.where(finite, values, 0.0)), axes=(0,), keepdims=False
+        )
+        return slope if i else -slope
+
+    def by_users_options(self, f: Rule, a: float, b: float) -> Any:
+        return self._routine(
+            f if self._routine is quad_vec else lambda x: f(x)[0], a, b, **self._options
+        )
+
+    def solve(self, *inputs: Number) -> Number:
+        a, b, theta, fixed = inputs
+        if not self._layers:
+            return np.append(
+                *self.by_users_options(self._integrand.on_plain((), theta, fixed), a, b)
+            )
+        f = cache(self._watched(theta, fixed))
+        options = {key: value for key, value in self._options.items() if key != "full_output"}
+        wanted = options.get("epsabs", 1.49e-8), options.get("epsrel", 1.49e-8)
+        options["epsrel"] = min(max(wanted[1], 1e-13), 1e-10)
+        if self._routine is quad_vec:
+            options["epsabs"] = min(wanted[0], 1e-200)
+            totals, errors = quad_vec(f, a, b, **options | {"workers": 1})
+            errors = np.where(abs(totals) == abs(totals).max(), errors, 0.0)
+        else:
+            size = len(f(inside(a, b)))
+            options["limit"] = max(options.get("limit", 0), 200)
+            options["epsabs"] = wanted[0] / 100
+            found = [quad(_entry(f, k), a, b, full_output=1, **options)[:2] for k in range(size)]
+            totals, errors = np.transpose(found)
+        if np.any(errors > 100 * wanted[0] + max(100 * wanted[1], 1e-6) * abs(totals).max()):
+            refuse(
+                self.name, "has an integrand whose derivative cannot be integrated at this point"
+            )
+        return np.append(totals, 0.0)
+
+    def _watched(self, theta: Number, fixed: Number) -> Rule:
+        f = self._integrand.on_plain(self._layers, theta, fixed)
+        if (marker := self._integrand.marker(theta, fixed)) is None:
+            return f
+        before = self._integrand.on_plain(self._layers[1:], theta, fixed)
+        borders = Borders(
+            self.name,
+            len(self._layers),
+            lambda point: marker(point.item()),
+            lambda point: before(point.item()),
+            0.0,
+        )
+
+        def watched(x: float) -> Number:
+            borders.visit(np.array([x]))
+            return f(x)
+
+        return watched
+
+
+def _entry(f: Rule, k: int) -> Rule:
+    return lambda x: f(x)[k]
+
+
+def inside(a: Number, b: Number) -> Number:
+    """A point between the limits, at which QUADPACK too begins."""
+    a, b = table.minimum(a, b), table.maximum(a, b)
+    open_above = table.where(a == -np.inf, 1.0, a + 1)
+    return table.where(b == np.inf, open_above, table.where(a == -np.inf, b - 1, (a + b) / 2))
+
+
+def _integral(routine: Any, args: Any, kwargs: Any) -> Any:
+    name, options = f"scipy.integrate.{routine.__name__}", arguments_of(routine, args, kwargs)
+    if options.get("complex_func"):
+        return NotImplemented  # SciPy integrates the two parts by calls of their own
+    function, a, b = map(options.pop, ("func" if routine is quad else "f", "a", "b"))
+    extra = as_tuple(options.pop("args", ()))
+    if not reaches([function, a, b, extra, options.get("wvar")]):
+        if not callable(function):
+            return routine(*args, **kwargs)
+        try:
+            return routine(
+                OnNumbers(function, extra, stop=True), a, b, **plain_options(name, options)
+            )
+        except NotPlain:
+            pass
+    a, b = (moves.reshaped(operand(x), ()) for x in (a, b))
+    moving = is_tracked(a) or is_tracked(b)
+    if not callable(function):
+        refuse(name, "has no derivative rule for a compiled integrand")
+    if options.get("weight") and (moving or has_operands(options.get("wvar"))):
+        refuse(name, "has no derivative rule for a weight whose limits or `wvar` are tracked")
+    shapes: list[Any] = []
+
+    def values(x: Number) -> Number:
+        result = operand(follow.run(function, (x, *extra), {}))
+        if routine is quad and np.prod(shape_of(result)) != 1:
+            raise TypeError(f"{name} needs an integrand that returns one number")
+        shapes[:] = [shape_of(result) if routine is quad_vec else ()]
+        return joined([result])
+
+    givens = list(Given)[: 2 if moving else 3]
+    integrand = Callback(name, values, [inside(seen_of(a), seen_of(b))], givens)
+    integral = Integral(integrand, routine, plain_options(name, options))
+    if integrand.is_traced or is_traced(a) or is_traced(b):
+        integrand.require_straight()
+        if options.get("full_output"):
+            raise Uncompilable(f"it asks {name} for its full output")
+        node = integral(a, b, *integrand.close())
+        return piece(node, 0, shapes[0]), seen_of(moves.take(node, index=(-1,)))
+    total, *report = integral.by_users_options(integrand.on_plain(()), seen_of(a), seen_of(b))
+    inputs = a, b, *integrand.close()
+    node = integral.known(np.append(total, report[0]), *inputs)
+    if not integrand.is_straight and is_tracked(inputs[2]):
+        integral.derived.solution(*map(seen_of, inputs))  # while the callback is as it was
+    integrand.leave()
+    return piece(node, 0, shapes[0]), *report
+
+
+@solver
+def _quad(*args: Any, **kwargs: Any) -> Any:
+    return _integral(quad, args, kwargs)
+
+
+@solver
+def _quad_vec(*args: Any, **kwargs: Any) -> Any:
+    return _integral(quad_vec, args, kwargs)
+
+
+@solver
+def _nquad(
+    func: Any, ranges: Any, args: Any = None, opts: Any = None, full_output: bool = False
+) -> Any:
+    """SciPy's keeps the largest error estimate between calls, which no recording can hold."""
+    if full_output or not callable(func):
+        return NotImplemented
+    settings = opts if isinstance(opts, list | tuple) else [opts or {}] * len(ranges)
+
+    def given(x: Any, outer: Any) -> Any:
+        return follow.run(x, outer, {}) if callable(x) else x
+
+    def integral(axis: int, *outer: Number) -> Any:
+        inner = func if axis == 0 else lambda *outer: integral(axis - 1, *outer)[0]
+        return _quad(inner, *given(ranges[axis], outer), outer, **given(settings[axis], outer))
+
+    return integral(len(ranges) - 1, *(() if args is None else args))
+
+
+RULES = {nquad: _nquad, quad: _quad, quad_vec: _quad_vec}

@@ -1,0 +1,213 @@
+"""Read a tape off the graph that one call of a callback has left."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from microbp.arrays.shape import shape_of
+from microbp.arrays.steps import parents, seen_of, step_of
+from microbp.engine import table
+from microbp.engine.node import Node, next_number
+from microbp.engine.op import Number, Op, Operand
+from microbp.libraries.scipy.pullback import is_tracked, joined
+from microbp.libraries.scipy.solvers.probe import Probe, Watch, is_own
+from microbp.libraries.scipy.solvers.tape import Line, Tape, as_key, literal, piece
+from microbp.ops import shape as moves
+
+# For each op that jumps or bends, something that is constant on each smooth piece. None: itself.
+_PIECES: dict[str, Callable[..., Number] | None] = {
+    **dict.fromkeys(["sign", "floor", "ceil", "trunc", "rint", "round", "floor_divide"]),
+    **dict.fromkeys(["abs", "relu"], lambda x: x > 0),
+    **dict.fromkeys(["maximum", "minimum", "fmax", "fmin"], table.greater),
+    **dict.fromkeys(["heaviside", "arctan2"], lambda x, y: x > 0),
+    **dict.fromkeys(["max", "min"], lambda x: np.argsort(joined([x]))),
+    "copysign": lambda x, y: table.sign(x) + 3 * table.sign(y),
+    **dict.fromkeys(["remainder", "fmod"], lambda x, y: np.floor(table.divide(x, y))),
+}
+_CHEAP = (moves.reshape, moves.transpose, moves.broadcast, moves.take, moves.scatter)
+_CHEAP += (moves.stack, moves.concatenate)  # type: ignore[assignment]
+
+
+class Path(NamedTuple):
+    tape: Tape
+    fixed: Number
+    mark_names: tuple[Hashable, ...]  # one for each entry of the marks; the same on every path
+    identity: Any  # equal where two calls did the same with the same numbers
+    given: Any = None
+
+
+class Parameters:
+    """The tracked nodes that a callback reads from outside, each with its place in theta."""
+
+    def __init__(self) -> None:
+        self.oldest = next_number()  # the callback made the nodes from this one on
+        self.nodes: list[Node] = []
+        self.starts: dict[int, int] = {}  # by name
+        self.size = 0
+        self.is_closed = False
+        self.names: dict[Hashable, int] = {}  # the same name for the same computation
+
+    def start_of(self, name: int, node: Node) -> int | None:
+        """None for a node that is first met after the solution has been found without it."""
+        if name not in self.starts and not self.is_closed:
+            self.starts[name] = self.size
+            self.nodes.append(node)
+            self.size += node.size
+        return self.starts.get(name)
+
+
+def _fewest_inputs(node: Node, depth: int = 8) -> tuple[set[Node], set[Node]]:
+    """The fewest tracked numbers that give this node cheaply, and the nodes on the way to it.
+
+    Each number costs a set of sensitivity equations, and `rate * matrix` is really only one.
+    """
+    step = step_of(node)
+    # A copy may be a transform's input, behind which that transform does not look.
+    if depth and step and step.op is not table.copy and (step.op.elementwise or step.op in _CHEAP):
+        inputs, between = set(), {node}
+        for parent in filter(is_tracked, set(parents(node))):
+            found = _fewest_inputs(parent, depth - 1)
+            inputs |= found[0]
+            between |= found[1]
+        if sum(x.size for x in inputs) < node.size + (depth < 8):
+            return inputs, between
+    return {node}, set()
+
+
+class Reader:
+    """Without a watch, the variables are ordinary nodes, and the tape holds at one point only."""
+
+    def __init__(self, parameters: Parameters, variables: Sequence[Any], watch: Watch | None):
+        self._parameters, self._variables, self._watch = parameters, variables, watch
+        self._table = parameters.names if watch else {}
+        self._names: dict[int, tuple[int, Any]] = {}  # by id, with the thing to keep it alive
+        self._made_of: dict[int, tuple[Any, Any]] = {}  # likewise
+        self._places: dict[int, int] = {}  # by name
+        for i, x in enumerate(variables):
+            self._names[id(x)] = (-1 - i, x)
+            self._places[-1 - i] = i
+        self._lines: list[Line] = []
+        self._fixed: list[Number] = []
+        self._fixed_size = 0
+        self._read: list[Number] = []  # the numbers of all that is given, tracked or not
+        self._entered: set[Node] = set()
+        self._varying = set(range(len(variables)))  # places, as is the next
+        self._moving = {len(variables), *range(1, len(variables))}  # with theta, or with a state
+        self._marks: dict[int, tuple[int, int]] = {}  # by name: the place and the size
+
+    def read(self, result: Number) -> Path:
+        place = self._place(result)
+        choices = self._watch.choices if self._watch else []
+        guards = {self._place(x): self._place(np.asarray(value, float)) for x, value in choices}
+        marks = [place for place, _ in self._marks.values()]
+        names = tuple((name, k) for name, (_, size) in self._marks.items() for k in range(size))
+        tape = Tape(self._lines, place, list(guards.items()), marks)
+        steps = [(getattr(line.op, "name", None), line.operands) for line in self._lines]
+        identity = steps, [as_key(x) for x in self._read if not isinstance(x, Operand)]
+        return Path(tape, joined(self._fixed), names, identity)
+
+    def _parts(self, x: Any) -> tuple[Op, Sequence[Any], dict[str, Any]] | None:
+        """How `x` was made, unless it is an input or a constant."""
+        if is_own(x, self._watch):
+            if x.op is not None:
+                return x.op, x._asked_of, x.params
+            return moves.frozen, [v for v in self._variables if v._value is x], {}
+        value = x._value if isinstance(x, Node) else x
+        if type(value) is Probe and value.watch.is_over and value.watch is not self._watch:
+            raise TypeError("a solver's callback keeps a number from one call for later use")
+        if not isinstance(x, Node) or any(x is v for v in self._variables):
+            return None
+        if (step := step_of(x)) is None:
+            return (moves.frozen, [value], {}) if is_own(value, self._watch) else None
+        return step.op, step.operands, step.params
+
+    def _after_operands(
+        self, root: Any, is_done: Callable[[Any], bool], is_step: Callable[[Any], bool]
+    ) -> Iterator[tuple[Any, Any]]:
+        """Each thing that is not done yet, with its parts if it is a step, in working order."""
+        waiting = [(root, None)]
+        while waiting:
+            x, parts = waiting.pop()
+            if is_done(x):
+                continue
+            if parts is not None:
+                yield x, parts
+                continue
+            if id(x) not in self._made_of:
+                self._made_of[id(x)] = self._parts(x), x
+            if (parts := self._made_of[id(x)][0]) and is_step(x):
+                waiting += [(x, parts), *[(y, None) for y in reversed(parts[1])]]
+            else:
+                yield x, None
+
+    def _is_new(self, x: Any) -> bool:
+        return not isinstance(x, Node) or x._number >= self._parameters.oldest
+
+    def _name(self, root: Any) -> int:
+        if known := self._names.get(id(root)):
+            return known[0]
+        for x, parts in self._after_operands(root, lambda x: id(x) in self._names, self._is_new):
+            table = self._table
+            if parts:
+                key = parts[0], as_key(parts[2]), *(self._names[id(y)][0] for y in parts[1])
+            elif is_tracked(x) and not self._is_new(x):
+                key, table = x._number, self._parameters.names
+            else:
+                key = ("constant", as_key(seen_of(x)))
+            if key not in table:
+                table[key] = next_number()
+            self._names[id(x)] = (table[key], x)
+        return self._names[id(root)][0]
+
+    def _is_step(self, x: Any) -> bool:
+        """Whether the tape computes `x`. What is the same in every call, it is given instead."""
+        if not isinstance(x, Node) or is_own(x._value, self._watch) or x in self._entered:
+            return True
+        if not x.requires_grad or self._name(x) in self._parameters.starts:
+            return False
+        if self._watch is None and self._variables:
+            return self._is_new(x)
+        self._entered |= _fewest_inputs(x)[1]
+        return x in self._entered
+
+    def _place(self, root: Any) -> int:
+        def is_done(x: Any) -> bool:
+            return self._name(x) in self._places
+
+        for x, parts in self._after_operands(root, is_done, self._is_step):
+            self._places[self._name(x)] = self._step(x, *parts) if parts else self._given(x)
+        return self._places[self._name(root)]
+
+    def _add(self, op: Callable[..., Number], operands: Sequence[int], **params: Any) -> int:
+        place = len(self._variables) + 2 + len(self._lines)
+        self._lines.append(Line(op, tuple(operands), params))
+        for kind in self._varying, self._moving:
+            if not kind.isdisjoint(operands) and op is not moves.frozen:
+                kind.add(place)
+        return place
+
+    def _step(self, x: Any, op: Op, operands: Sequence[Any], params: dict[str, Any]) -> int:
+        places = [self._places[self._name(y)] for y in operands]
+        if op is table.power and type(operands[1]) is float and 2 * operands[1] % 1 == 0:
+            places[1] = self._add(literal, (), value=operands[1])  # a square is quicker so
+        place = self._add(op, places)
+        self._lines[-1].params.update(params)
+        is_moving = place in self._varying and place in self._moving
+        if self._watch and is_moving and (op.name in _PIECES or not op.partials):
+            mark = self._add(rule, places) if (rule := _PIECES.get(op.name)) else place
+            looked_at = operands[:1] if op.name in ("max", "min", "heaviside", "arctan2") else [x]
+            self._marks[self._name(x)] = mark, math.prod(shape_of(looked_at[0]))
+        return place
+
+    def _given(self, x: Any) -> int:
+        shape, theta = shape_of(x), len(self._variables)
+        self._read.append(seen_of(x))
+        if is_tracked(x) and (step_of(x) or not self._is_new(x)):
+            start = self._parameters.start_of(self._name(x), x)
+            if start is not None:
+                return self._add(piece, (theta,), start=start, shape=shape)
+        self._fixed.append(seen_of(x))
+        start, self._fixed_size = self._fixed_size, self._fixed_size + math.prod(shape)
+        return self._add(piece, (theta + 1,), start=start, shape=shape)

@@ -1,0 +1,163 @@
+"""The rules for `scipy.sparse`: products, sums and solves, and matrices made of tracked numbers."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import expm
+from scipy.sparse import linalg
+
+from microbp import follow
+from microbp.arrays.convert import operand
+from microbp.arrays.shape import shape_of
+from microbp.engine.op import Number
+from microbp.follow.state import IDLE, current
+from microbp.libraries.scipy.pullback import joined
+from microbp.libraries.scipy.refusal import refuse
+from microbp.libraries.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
+from microbp.libraries.scipy.sparse.places import Places
+from microbp.ops import shape as moves
+from microbp.ops.array_op import ArrayOp
+
+
+def _method(name: str, matrix: Any, *args: Any, **options: Any) -> Any:
+    return getattr(Sparse.of(matrix), name)(*args, **options)
+
+
+def _changing(name: str, matrix: Any, *args: Any, **options: Any) -> Any:
+    """A plain matrix that receives tracked numbers gets a stand-in."""
+    if current() is IDLE or matrix.dtype != float:
+        refuse(f"a scipy.sparse matrix of {matrix.dtype}", "cannot hold a tracked number here")
+    tracked = Sparse.of(matrix)
+    tracked.home = matrix
+    current().stand_ins[id(matrix)] = matrix, tracked
+    return getattr(tracked, name)(*args, **options)
+
+
+def _stacked(function: Any, blocks: Any, *args: Any, **options: Any) -> Sparse:
+    places = Places()
+
+    def numbered(x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            return [numbered(part) for part in x]
+        return x if x is None else Sparse.of(x).numbered(places) if is_sparse(x) else places.of(x)
+
+    return Sparse.at(places, function(numbered(blocks), *args, **options))
+
+
+def _from_places(make: Any, parts: list[Number]) -> Sparse:
+    """The matrix that `make` builds of these entries, found by building it of their places."""
+    places, start = [], 1.0
+    for shape in map(shape_of, parts):
+        places.append(start + np.arange(np.prod(shape)).reshape(shape))
+        start += places[-1].size
+    made = Sparse.of(make(*places))
+    return made._with(moves.take(joined([0.0, *parts]), index=(made.entries.astype(int),)))
+
+
+def _constructed(kind: Any, arg1: Any, shape: Any = None, dtype: Any = None, **options: Any) -> Any:
+    if type(arg1) is not tuple:
+        made = Sparse.of(arg1)
+    else:
+        # Only the coordinate form keeps entries at one place apart.
+        as_given = sparse.coo_array if type(arg1[-1]) in (tuple, list) and len(arg1) == 2 else kind
+        made = _from_places(lambda data: as_given((data, *arg1[1:]), shape), [operand(arg1[0])])
+    is_matrix = issubclass(kind, sparse.spmatrix)
+    return Sparse(made.entries, made.row, made.col, made.shape, is_matrix, kind.__name__[:3])
+
+
+def _diags(function: Any, diagonals: Any, *args: Any, **options: Any) -> Sparse:
+    if isinstance(diagonals, list | tuple):
+        parts = [operand(x) for x in diagonals]
+        return _from_places(lambda *places: function(list(places), *args, **options), parts)
+    return _from_places(lambda places: function(places, *args, **options), [operand(diagonals)])
+
+
+def _kron(A: Any, B: Any, format: Any = None) -> Sparse:
+    a, b = Sparse.of(A), Sparse.of(B)
+    rows = np.add.outer(a.row * b.shape[0], b.row).ravel()
+    columns = np.add.outer(a.col * b.shape[1], b.col).ravel()
+    shape = a.shape[0] * b.shape[0], a.shape[1] * b.shape[1]
+    is_matrix = all(m.is_matrix for m, given in ((a, A), (b, B)) if is_sparse(given))
+    values = np.outer(a.entries, b.entries).ravel()
+    return Sparse(values, rows, columns, shape, is_matrix, format or "csr")
+
+
+def _spsolve(A: Any, b: Any, *args: Any, **options: Any) -> Number:
+    x = Sparse.of(A).solve(b)
+    return x.ravel() if x.shape[1:] == (1,) else Sparse.of(x) if is_sparse(b) else x
+
+
+def _expm(A: Any) -> Any:
+    """Through the dense matrix, as the exponential of a sparse one is dense too."""
+    dense = follow.run(expm, (Sparse.of(A).toarray() if is_sparse(A) else A,), {})
+    return _constructed(A.__class__, dense) if is_sparse(A) else dense
+
+
+def _expm_multiply(A: Any, B: Any, *args: Any, **options: Any) -> Any:
+    is_dense = not any(map(is_sparse, (A, B)))
+    if args or options or not (is_dense or type(A) is Sparse):
+        return NotImplemented
+    return _expm(A) @ (B if is_sparse(B) else operand(B))
+
+
+class _Factors:
+    """Stands for SciPy's LU factors of a matrix with tracked entries."""
+
+    def __init__(self, A: Any, *args: Any, **options: Any) -> None:
+        self._matrix = Sparse.of(A)
+        self.shape = self._matrix.shape
+
+    def solve(self, rhs: Any, trans: str = "N") -> Number:
+        return (self._matrix if trans == "N" else self._matrix.T).solve(rhs)
+
+
+_by_factors: ArrayOp = ArrayOp(
+    "splu_solve",
+    lambda b, factors, transposed: factors.solve(b, "T" if transposed else "N"),
+    lambda adjoint, h, b, factors, transposed: _by_factors(
+        adjoint, factors=factors, transposed=not transposed
+    ),
+)
+
+
+def _solve_by_factors(factors: Any, rhs: Any, trans: str = "N") -> Number:
+    return _by_factors(operand(rhs), factors=factors, transposed=trans != "N")
+
+
+_STACKING = (sparse.bmat, sparse.block_array, sparse.block_diag, sparse.hstack, sparse.vstack)
+RULES: dict[Any, Any] = {
+    sparse.kron: _kron,
+    linalg.spsolve: _spsolve,
+    linalg.splu: _Factors,
+    linalg.expm: _expm,
+    linalg.expm_multiply: _expm_multiply,
+    linalg.factorized: lambda A: _Factors(A).solve,
+    linalg.SuperLU.solve: _solve_by_factors,
+    **{f: partial(_diags, f) for f in (sparse.diags, sparse.diags_array, sparse.spdiags)},
+    **{f: partial(_stacked, f) for f in _STACKING},
+}
+_METHODS = [
+    "__getitem__",
+    "__matmul__",
+    "__rmatmul__",
+    "__mul__",
+    "__rmul__",
+    "__truediv__",
+    "__add__",
+    "__radd__",
+    "__sub__",
+    "__rsub__",
+    "dot",
+    "multiply",
+    "toarray",
+    "todense",
+    "diagonal",
+    "sum",
+]
+for _format in FORMATS:
+    for _kind in (getattr(sparse, f"{_format}_array"), getattr(sparse, f"{_format}_matrix")):
+        for _rule, _names in (_method, _METHODS), (_changing, ("__setitem__", "setdiag")):
+            RULES |= {getattr(_kind, n): partial(_rule, n) for n in _names if hasattr(_kind, n)}
+        RULES[_kind] = partial(_constructed, _kind)

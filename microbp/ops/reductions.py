@@ -1,0 +1,106 @@
+"""Operations along axes, other than the sum."""
+
+import math
+
+import numpy as np
+
+from microbp.arrays.shape import Shape, shape_of
+from microbp.engine import table
+from microbp.engine.op import Number, Rule, chain
+from microbp.ops.array_op import ArrayOp
+from microbp.ops.shape import (
+    along,
+    concatenate,
+    flip,
+    reshaped,
+    take,
+    total,
+    transpose,
+    with_axes_kept,
+)
+
+
+def reduced_shape(x: Number, axes: Shape, keepdims: bool) -> Shape:
+    sizes = enumerate(shape_of(x))
+    return tuple(1 if k in axes else n for k, n in sizes if keepdims or k not in axes)
+
+
+def _reduction(name: str, kernel: Rule, partial: Rule) -> ArrayOp:
+    """An operation `(x, axes, keepdims)`, from its partial `(h, x, axes)` at each entry of x."""
+
+    def rule(adjoint: Number, h: Number, x: Number, axes: Shape, keepdims: bool) -> Number:
+        return chain(with_axes_kept(adjoint, x, axes), partial(with_axes_kept(h, x, axes), x, axes))
+
+    return ArrayOp(name, kernel, rule)
+
+
+def _shared_among_ties(h: Number, x: Number, axes: Shape) -> Number:
+    ties = table.equal(x, h)
+    return table.divide(ties, total(ties, axes=axes, keepdims=True))
+
+
+def _product_before(x: Number) -> Number:
+    """For each entry, the product of the rows above it, found by doubling and never dividing."""
+    count, *rest = shape_of(x)
+
+    def moved_down(x: Number, by: int) -> Number:
+        below = take(x, index=along(0, slice(count - by)))
+        return concatenate(np.ones((by, *rest)), below, axis=0, bounds=(0, by, count))
+
+    product, span = moved_down(x, 1), 1
+    while span < count - 1:
+        product, span = product * moved_down(product, span), 2 * span
+    return product
+
+
+def _product_of_others(h: Number, x: Number, axes: Shape) -> Number:
+    shape = shape_of(x)
+    if 0 in shape:
+        return x
+    order = (*axes, *(k for k in range(len(shape)) if k not in axes))
+    moved = transpose(x, axes=order)
+    rows = reshaped(moved, (math.prod(shape[k] for k in axes), -1))
+    others = _product_before(rows) * flip(_product_before(flip(rows, 0)), 0)
+    back = tuple(map(order.index, range(len(shape))))
+    return transpose(reshaped(others, shape_of(moved)), axes=back)
+
+
+def _norm(x: Number, axes: Shape, keepdims: bool) -> Number:
+    # Scaling by a power of two is exact, and keeps the squares from overflow and underflow.
+    size = total(abs(x), axes=axes, keepdims=True)
+    scale = table.where(size > 1e130, 2.0**-600, table.where(size < 1e-130, 2.0**600, 1.0))
+    length = table.sqrt(total(table.square(x * scale), axes=axes, keepdims=True)) / scale
+    return reshaped(length, reduced_shape(x, axes, keepdims))
+
+
+def _logsumexp(x: Number, axes: Shape, keepdims: bool) -> Number:
+    top = largest(x, axes=axes, keepdims=True)
+    # Each largest entry adds exactly 1. Leaving one of them out of the sum keeps a tiny rest.
+    ties = total(x == top, axes=axes, keepdims=True)
+    # Written as in `softmax`, a compiled gradient shares these exponentials.
+    below = x - top if type(x) is np.ndarray else table.gap(x, top)
+    rest = total(table.where(x == top, 0.0, table.exp(below)), axes=axes, keepdims=True)
+    return reshaped(top + table.log1p(rest + (ties - 1)), reduced_shape(x, axes, keepdims))
+
+
+def _softmax(x: Number, axes: Shape) -> Number:
+    weights = table.exp(table.gap(x, largest(x, axes=axes, keepdims=True)))
+    return weights / total(weights, axes=axes, keepdims=True)
+
+
+def _by(ufunc: np.ufunc) -> Rule:
+    return lambda x, axes, keepdims: ufunc.reduce(x, axes, keepdims=keepdims)
+
+
+largest = _reduction("max", _by(np.maximum), _shared_among_ties)
+smallest = _reduction("min", _by(np.minimum), _shared_among_ties)
+product = _reduction("prod", _by(np.multiply), _product_of_others)
+norm = _reduction("norm", _norm, lambda h, x, axes: table.per(x, h))
+logsumexp = _reduction("logsumexp", _logsumexp, lambda h, x, axes: softmax(x, axes=axes))
+softmax: ArrayOp = ArrayOp(
+    "softmax",
+    _softmax,
+    lambda adjoint, h, x, axes: chain(
+        h, adjoint - total(chain(adjoint, h), axes=axes, keepdims=True)
+    ),
+)

@@ -1,0 +1,1 @@
+"""Jacobians and Hessians: many seeds pulled back through one recording."""
