@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from microbp.diagnose.script import mending
-from microbp.diagnose.script.examination import Examination, examine
-from microbp.diagnose.script.processes import Died, forked
-from microbp.diagnose.script.text import Edit
+from microbp.diagnose.script.judge.examination import Examination, examine
+from microbp.diagnose.script.mend import search as mending
+from microbp.diagnose.script.mend.text import Edit
+from microbp.diagnose.script.run.processes import Died, forked
 from microbp.diagnose.script.verdict import Verdict
 
 _TRUNCATION = re.compile(r"(\w*trunc\w* *= *)\d+\b", re.IGNORECASE)  # of a pass through time

@@ -14,11 +14,11 @@ import numpy as np
 
 from microbp import follow
 from microbp.arrays.steps import new_leaf
-from microbp.diagnose.script.minimisers import descent
-from microbp.diagnose.script.parameters import WEIGHT_WORDS, paths_in
-from microbp.diagnose.script.processes import Stop, run_as_main
-from microbp.diagnose.script.rewriting import ScriptRewriter, added_to
-from microbp.diagnose.script.tape import LARGE, Record, Tape
+from microbp.diagnose.script.infer.parameters import WEIGHT_WORDS, paths_in
+from microbp.diagnose.script.run.minimisers import descent
+from microbp.diagnose.script.run.processes import Stop, run_as_main
+from microbp.diagnose.script.run.rewriting import ScriptRewriter, added_to
+from microbp.diagnose.script.run.tape import LARGE, Record, Tape
 from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.follow.mutable.array import Array

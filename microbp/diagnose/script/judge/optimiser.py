@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, sources
-from microbp.diagnose.script.training import Step, Training
+from microbp.diagnose.script.infer.training import Step, Training
+from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, cone, sources
 
 _LINEAR = MOVES | SUMS | {"negative", "sum"}
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script.tape import MOVES, SUMS, Record, cone, in_order, nearby, sources
-from microbp.diagnose.script.training import Step, Training
+from microbp.diagnose.script.infer.training import Step, Training
+from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, cone, in_order, nearby, sources
 
 WEIGHT_WORDS = re.compile(r"(^|[._\"])(w|weight|theta|syn|kernel|filter)[^.]*$", re.IGNORECASE)
 _PARAMETER = re.compile(

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from microbp.diagnose.script import remarks
-from microbp.diagnose.script.comparison import Comparison, Fit
-from microbp.diagnose.script.fault import Clues, locate
-from microbp.diagnose.script.parameters import misshapen, overwritten
-from microbp.diagnose.script.processes import OutOfTime, Stop
-from microbp.diagnose.script.reading import Reading
-from microbp.diagnose.script.tape import MOVES, Record, cone
-from microbp.diagnose.script.training import Training, discarded
+from microbp.diagnose.script.infer.parameters import misshapen, overwritten
+from microbp.diagnose.script.infer.reading import Reading
+from microbp.diagnose.script.infer.training import Training, discarded
+from microbp.diagnose.script.judge import remarks
+from microbp.diagnose.script.judge.comparison import Comparison, Fit
+from microbp.diagnose.script.judge.fault import Clues, locate
+from microbp.diagnose.script.run.processes import OutOfTime, Stop
+from microbp.diagnose.script.run.tape import MOVES, Record, cone
+from microbp.diagnose.script.run.watch import MOST_RECORDS, MOST_STEPS, Watch
 from microbp.diagnose.script.verdict import Verdict
-from microbp.diagnose.script.watching import MOST_RECORDS, MOST_STEPS, Watch
 
 _NO_LOSS = "it computes no loss, and no output of it is compared with a target"
 _ONLY_THE_STEP = "is only the step: the old value is not added to it"

@@ -15,12 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script.blame import largest
-from microbp.diagnose.script.edits import Editor, Swap
-from microbp.diagnose.script.fault import Clues
-from microbp.diagnose.script.minimisers import MINIMISER
-from microbp.diagnose.script.processes import Died, Stop, forked, run_as_main
-from microbp.diagnose.script.text import Edit, Text
+from microbp.diagnose.script.judge.blame import largest
+from microbp.diagnose.script.judge.fault import Clues
+from microbp.diagnose.script.mend.edits import Editor, Swap
+from microbp.diagnose.script.mend.text import Edit, Text
+from microbp.diagnose.script.run.minimisers import MINIMISER
+from microbp.diagnose.script.run.processes import Died, Stop, forked, run_as_main
 
 _RUNNING_SQUARE = re.compile(r"(\S+) *= *[\w.]+ *\* *\1 *\+.*(\*\* *2|square)")
 _compiled = functools.cache(lambda text: compile(f"({text})", "<edit>", "eval"))

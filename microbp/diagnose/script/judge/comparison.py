@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script.computed import penalty_terms
-from microbp.diagnose.script.losses import Loss, Seeds
-from microbp.diagnose.script.optimiser import Move, moves
-from microbp.diagnose.script.parameters import Parameter
-from microbp.diagnose.script.tape import Record, Site
-from microbp.diagnose.script.training import Step, Training
+from microbp.diagnose.script.infer.computed import penalty_terms
+from microbp.diagnose.script.infer.losses import Loss, Seeds
+from microbp.diagnose.script.infer.parameters import Parameter
+from microbp.diagnose.script.infer.training import Step, Training
+from microbp.diagnose.script.judge.optimiser import Move, moves
+from microbp.diagnose.script.run.tape import Record, Site
 
 
 @dataclass

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script.losses import Loss, Seeds, total_of
-from microbp.diagnose.script.tape import SUMS, Record, Site, cone, in_order
-from microbp.diagnose.script.training import Step, Training
+from microbp.diagnose.script.infer.losses import Loss, Seeds, total_of
+from microbp.diagnose.script.infer.training import Step, Training
+from microbp.diagnose.script.run.tape import SUMS, Record, Site, cone, in_order
 
 LOSS_WORDS = re.compile(r"(?i:loss|cost|err|mse|sse|objective)|\b[JL]\s*[-+]?(=|$)")
 

@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from microbp.diagnose.script.examination import Examination
-from microbp.diagnose.script.fault import Clues
-from microbp.diagnose.script.processes import Died, forked
-from microbp.diagnose.script.screening import screened
-from microbp.diagnose.script.text import Edit, Text
-from microbp.diagnose.script.watching import MOST_STEPS
+from microbp.diagnose.script.judge.examination import Examination
+from microbp.diagnose.script.judge.fault import Clues
+from microbp.diagnose.script.mend.screening import screened
+from microbp.diagnose.script.mend.text import Edit, Text
+from microbp.diagnose.script.run.processes import Died, forked
+from microbp.diagnose.script.run.watch import MOST_STEPS
 
 _MOST_EDITS = 6
 Check = Callable[[str, list[str] | None, int], Examination]  # like `examine`

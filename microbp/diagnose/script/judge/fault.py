@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script import remarks
-from microbp.diagnose.script.blame import Blame, Truth, blame, largest, truth_of
-from microbp.diagnose.script.comparison import Fit, Outcome
-from microbp.diagnose.script.parameters import Parameter
-from microbp.diagnose.script.reading import Reading
-from microbp.diagnose.script.training import descendants
+from microbp.diagnose.script.infer.parameters import Parameter
+from microbp.diagnose.script.infer.reading import Reading
+from microbp.diagnose.script.infer.training import descendants
+from microbp.diagnose.script.judge import remarks
+from microbp.diagnose.script.judge.blame import Blame, Truth, blame, largest, truth_of
+from microbp.diagnose.script.judge.comparison import Fit, Outcome
 from microbp.diagnose.script.verdict import Verdict
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.steps import whole_adjoints
-from microbp.diagnose.script.tape import (
+from microbp.diagnose.script.run.tape import (
     MOVES,
     SUMS,
     Record,

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from microbp.diagnose.script.comparison import Comparison, Fit, Outcome
-from microbp.diagnose.script.computed import LOSS_WORDS
-from microbp.diagnose.script.losses import Loss
-from microbp.diagnose.script.parameters import Parameter
-from microbp.diagnose.script.tape import Record, cone, nearby, sources
-from microbp.diagnose.script.training import Training
+from microbp.diagnose.script.infer.computed import LOSS_WORDS
+from microbp.diagnose.script.infer.losses import Loss
+from microbp.diagnose.script.infer.parameters import Parameter
+from microbp.diagnose.script.infer.training import Training
+from microbp.diagnose.script.judge.comparison import Comparison, Fit, Outcome
+from microbp.diagnose.script.run.tape import Record, cone, nearby, sources
 from microbp.diagnose.script.verdict import Verdict
 
 

@@ -6,15 +6,20 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from microbp.diagnose.script import losses
-from microbp.diagnose.script.blame import line_of
-from microbp.diagnose.script.comparison import tolerance_for
-from microbp.diagnose.script.computed import computed_losses, sent_back, with_hinges
-from microbp.diagnose.script.losses import Loss
-from microbp.diagnose.script.parameters import best_paths, forgotten, frozen_layer, parameters_of
-from microbp.diagnose.script.tape import MOVES, Record, Site, cone
-from microbp.diagnose.script.training import Training
-from microbp.diagnose.script.watching import Watch
+from microbp.diagnose.script.infer import losses
+from microbp.diagnose.script.infer.computed import computed_losses, sent_back, with_hinges
+from microbp.diagnose.script.infer.losses import Loss
+from microbp.diagnose.script.infer.parameters import (
+    best_paths,
+    forgotten,
+    frozen_layer,
+    parameters_of,
+)
+from microbp.diagnose.script.infer.training import Training
+from microbp.diagnose.script.judge.blame import line_of
+from microbp.diagnose.script.judge.comparison import tolerance_for
+from microbp.diagnose.script.run.tape import MOVES, Record, Site, cone
+from microbp.diagnose.script.run.watch import Watch
 
 _FRACTION = re.compile(r"(?<![\w.])(0?\.\d+|\d\.?\d*e-\d+)\s*\*(?!\*)")  # a rate that is typed in
 

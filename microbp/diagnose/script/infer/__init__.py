@@ -1,0 +1,1 @@
+"""Read a tape as training: its parameters, its steps, its forward pass and its loss."""

@@ -1,0 +1,1 @@
+"""Compare the steps with the true gradient, and find the line at which they leave it."""

@@ -1,0 +1,1 @@
+"""Search for a small edit after which a wrong script passes the check."""
