@@ -14,7 +14,8 @@ import microbp as bp
 
 llvm = pytest.importorskip("llvmlite.binding")
 
-from microbp.compiler.backends.llvm import jit, loops  # noqa: E402
+from microbp.compiler.backends.llvm import jit
+from microbp.compiler.backends.llvm.scalars import loops
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 rng = np.random.default_rng(0)

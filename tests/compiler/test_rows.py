@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import microbp as bp
-from microbp.compiler.api import blocks
+from microbp.compiler.backends import blocks
 
 W = np.array([0.5, -1.0, 2.0])
 

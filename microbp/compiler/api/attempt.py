@@ -15,8 +15,6 @@ from microbp.arrays import uncompilable
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler.api.building import build
 from microbp.compiler.api.matching import MISS, Entry
-from microbp.compiler.api.signature import Call, Kind, Leaf
-from microbp.compiler.api.tables import floats_of, same_table
 from microbp.compiler.captured import effects
 from microbp.compiler.captured.checks import Check, check_of
 from microbp.compiler.captured.draws import Draws
@@ -24,6 +22,8 @@ from microbp.compiler.captured.origins import origin_of
 from microbp.compiler.captured.reads import place_of
 from microbp.compiler.captured.walk import Walk
 from microbp.compiler.trace import integers
+from microbp.compiler.trace.signature import Call, Kind, Leaf
+from microbp.compiler.trace.tables import floats_of, same_table
 from microbp.follow.state import current
 from microbp.transforms.jacobian.matrices import Layout, TracedMatrix
 

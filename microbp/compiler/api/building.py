@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.api.blocks import Blocks
 from microbp.compiler.api.entry import make_entry
 from microbp.compiler.api.matching import Entry
-from microbp.compiler.api.signature import Call, Kind
-from microbp.compiler.api.threads import count_cores
-from microbp.compiler.backends import numpy as interpreter
 from microbp.compiler.backends import python
+from microbp.compiler.backends.blocks import Blocks
 from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, Kernel, Run
+from microbp.compiler.backends.threads import count_cores
+from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.passes import scalarize as lowering
 from microbp.compiler.passes.gather_to_slice import shortened
 from microbp.compiler.passes.rolling import rolled
 from microbp.compiler.passes.sink_broadcast import narrowed
+from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tracing import trace
 from microbp.engine.op import quietly
 

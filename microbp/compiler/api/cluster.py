@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from microbp.arrays import pytree as trees
 from microbp.arrays.lazy import is_lazy
-from microbp.compiler.api.signature import Call, Kind
+from microbp.compiler.trace.signature import Call, Kind
 from microbp.engine.op import quietly
 
 

@@ -14,9 +14,9 @@ from microbp.compiler.api import cluster, eager
 from microbp.compiler.api.attempt import ChangesState, Lessons, Options, program_for
 from microbp.compiler.api.budget import Budget
 from microbp.compiler.api.matching import MISS, Entry, matcher_of
-from microbp.compiler.api.signature import Call, read_call
 from microbp.compiler.backends import availability as backends
 from microbp.compiler.captured.checks import Check, check_of
+from microbp.compiler.trace.signature import Call, read_call
 from microbp.compiler.trace.tracing import is_tracing
 from microbp.engine.node import Node, next_number
 from microbp.follow.state import current

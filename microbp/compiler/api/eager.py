@@ -9,7 +9,7 @@ from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.numpy import reductions, shapes
 from microbp.arrays.tensor import Tensor
-from microbp.compiler.api.signature import Call, Kind
+from microbp.compiler.trace.signature import Call, Kind
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.ops.shape import frozen

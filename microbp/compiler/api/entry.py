@@ -5,11 +5,11 @@ It has no loops and few calls, so a call whose shapes were seen before runs very
 
 import struct
 
-from microbp.compiler.api.blocks import Blocks
 from microbp.compiler.api.matching import Entry, Source, listed, read_arguments
-from microbp.compiler.api.signature import Call, Kind
+from microbp.compiler.backends.blocks import Blocks
 from microbp.compiler.backends.kernel import Kernel
 from microbp.compiler.backends.python import define
+from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tracing import Fixed, Result, Trace
 
 

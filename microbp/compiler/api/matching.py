@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.compiler.api.signature import Call, Kind, Leaf, is_value
-from microbp.compiler.api.tables import floats_of, is_table, same_table
 from microbp.compiler.backends.python import define
+from microbp.compiler.trace.signature import Call, Kind, Leaf, is_value
+from microbp.compiler.trace.tables import floats_of, is_table, same_table
 
 MISS = object()  # what an entry returns for a call that its program does not cover
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]

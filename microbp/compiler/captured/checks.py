@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.compiler.api.matching import Source, same
-from microbp.compiler.api.tables import is_table
 from microbp.compiler.backends.python import define
+from microbp.compiler.trace.tables import is_table
 
 _ATOMS = frozenset([float, int, bool, str, bytes, complex, range, type(None), types.CodeType,
                     *np.sctypeDict.values()]) - {np.void}  # fmt: skip

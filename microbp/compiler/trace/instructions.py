@@ -10,8 +10,8 @@ import numpy as np
 from microbp.arrays import recurrences, sliding
 from microbp.arrays.shape import Shape
 from microbp.compiler.ir import graph
-from microbp.compiler.passes import cholesky as definite
 from microbp.compiler.passes.elimination import signed_log_det
+from microbp.compiler.trace import cholesky as definite
 from microbp.compiler.trace import indexing as moving
 from microbp.compiler.trace import queries
 from microbp.compiler.trace.calls import called

@@ -9,9 +9,9 @@ import numpy as np
 
 from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.uncompilable import Uncompilable
-from microbp.compiler.backends import numpy as interpreter
 from microbp.compiler.captured.draws import rehearsal
 from microbp.compiler.ir import graph
+from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
 

@@ -14,12 +14,12 @@ from microbp.arrays.convert import operand
 from microbp.arrays.shape import Shape
 from microbp.arrays.steps import new_leaf, parents, seen_of
 from microbp.arrays.uncompilable import Uncompilable
-from microbp.compiler.api.signature import Call, Kind
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.program import Buffers
 from microbp.compiler.trace import indexing as moving
 from microbp.compiler.trace import scanning
 from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.traced import FLOAT, MASK, Traced, traced
 from microbp.engine.node import Node, next_number
 from microbp.transforms.scan import tracer

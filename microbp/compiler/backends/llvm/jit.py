@@ -10,8 +10,8 @@ import llvmlite.binding as llvm
 
 from microbp.compiler.backends.kernel import Run
 from microbp.compiler.backends.llvm.calling import PYTHON_API
-from microbp.compiler.backends.llvm.module import Module
-from microbp.compiler.backends.llvm.plan import Plan
+from microbp.compiler.backends.llvm.scalars.module import Module
+from microbp.compiler.backends.llvm.scalars.plan import Plan
 from microbp.compiler.ir.program import Program
 
 # Instructions past which optimising costs far more time than it wins: on floats, on vectors.

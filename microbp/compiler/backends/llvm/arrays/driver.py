@@ -10,7 +10,7 @@ from microbp.compiler.backends.kernel import GUARD_FAILED, Run
 from microbp.compiler.backends.llvm import jit
 from microbp.compiler.backends.llvm.arrays import callbacks, sharing
 from microbp.compiler.backends.llvm.arrays.fusion import Sources, fused
-from microbp.compiler.backends.llvm.arrays.layout import Layout
+from microbp.compiler.backends.llvm.arrays.memory import Layout
 from microbp.compiler.backends.llvm.arrays.nests import NestWriter
 from microbp.compiler.backends.llvm.arrays.steps import (
     Buffer,
@@ -28,7 +28,7 @@ from microbp.compiler.backends.llvm.calling import EntryPoint
 from microbp.compiler.backends.llvm.forms import form_of
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
-from microbp.compiler.backends.llvm.schedule import FUSED
+from microbp.compiler.backends.llvm.scalars.schedule import FUSED
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.scalar import ADD_TERM, Tape
 from microbp.compiler.passes.nan_checks import checked

@@ -18,7 +18,7 @@ from microbp.compiler.backends.llvm.arrays.steps import (
 from microbp.compiler.backends.llvm.forms import FORMS, form_of
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
-from microbp.compiler.backends.llvm.schedule import FUSED
+from microbp.compiler.backends.llvm.scalars.schedule import FUSED
 from microbp.compiler.ir.strided import Window
 from microbp.engine import table
 from microbp.engine.op import Op, chain

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from microbp.compiler.api.threads import share
 from microbp.compiler.backends.llvm.arrays.steps import Buffer, Nest, Term, View, nest_of
 from microbp.compiler.backends.llvm.forms import length_of
+from microbp.compiler.backends.threads import share
 from microbp.compiler.ir.strided import Window
 
 _CHUNKS = 16  # about so many

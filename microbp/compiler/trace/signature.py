@@ -12,7 +12,7 @@ from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.arrays.lazy import is_lazy
 from microbp.arrays.shape import shape_of
-from microbp.compiler.api.tables import is_table
+from microbp.compiler.trace.tables import is_table
 from microbp.engine.node import Node
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from microbp.compiler.backends.kernel import GUARD_FAILED, SAW_NAN
 from microbp.compiler.backends.llvm.calling import EntryPoint
 from microbp.compiler.backends.llvm.ir import Function
-from microbp.compiler.backends.llvm.parts import PARAMETERS, PartWriter, Tables
-from microbp.compiler.backends.llvm.plan import Part, Plan
 from microbp.compiler.backends.llvm.register import Register
-from microbp.compiler.backends.llvm.transposing import load_rows
+from microbp.compiler.backends.llvm.scalars.parts import PARAMETERS, PartWriter, Tables
+from microbp.compiler.backends.llvm.scalars.plan import Part, Plan
+from microbp.compiler.backends.llvm.scalars.transposing import load_rows
 from microbp.compiler.backends.llvm.vectors import across_lanes
 
 _WORTH_RELEASING = 2000  # instructions; other threads cannot use a shorter time without the GIL

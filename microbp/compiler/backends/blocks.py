@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.api.threads import count_cores, share
 from microbp.compiler.backends.kernel import Kernel
+from microbp.compiler.backends.threads import count_cores, share
 from microbp.engine.op import quietly
 
 _WORK = {"native": 2**25, "python": 2**21}  # operations in a block: a few milliseconds' worth

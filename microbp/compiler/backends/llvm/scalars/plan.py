@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.compiler.backends.llvm.loops import stretches
-from microbp.compiler.backends.llvm.schedule import SUMS, schedule
+from microbp.compiler.backends.llvm.scalars.loops import stretches
+from microbp.compiler.backends.llvm.scalars.schedule import SUMS, schedule
 from microbp.compiler.ir.program import Program
 
 # In instructions, on floats and on vectors. LLVM's time grows faster than a function's length.
