@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 import microbp as bp
 from microbp.compiler.api import building
 from microbp.compiler.ir import graph
-from microbp.compiler.passes.gather_to_slice import shortened
-from microbp.compiler.passes.rolling import rolled
+from microbp.compiler.passes.gather_to_slice import gather_to_slice
+from microbp.compiler.passes.rolling import roll_loops
 from microbp.compiler.trace import recorder
 
 rng = np.random.default_rng(0)
@@ -80,13 +80,15 @@ def filtered(u):
 def test_a_plain_loop_is_built_once(f, backend, graphs):
     agrees(f, backend, (20, 19))
     (program,) = graphs
-    assert len(list(rolled(program).forms())) < len(program.instructions) / 4
+    assert len(list(roll_loops(program).forms())) < len(program.instructions) / 4
 
 
 @pytest.mark.parametrize("f", [in_place, periodic])
 def test_updates_in_place_move_whole_windows(f, graphs):
     agrees(f, "python", (20, 19))
-    loops = [form for form in shortened(rolled(graphs[0])).forms() if form.op is graph.LOOP]
+    loops = [
+        form for form in gather_to_slice(roll_loops(graphs[0])).forms() if form.op is graph.LOOP
+    ]
     inside = [form for loop in loops for form in loop.detail.body.forms()]
     assert loops
     assert not [x for x in inside if x.op in (graph.GATHER, graph.SPREAD) and np.prod(x.shape) > 64]

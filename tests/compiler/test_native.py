@@ -14,8 +14,8 @@ import microbp as bp
 
 llvm = pytest.importorskip("llvmlite.binding")
 
-from microbp.compiler.backends.llvm import jit
-from microbp.compiler.backends.llvm.scalars import loops
+from microbp.compiler.backends.llvm import jit  # noqa: E402
+from microbp.compiler.backends.llvm.scalars import driver, loops  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 rng = np.random.default_rng(0)
@@ -167,8 +167,8 @@ def test_stretches_cover_a_text_exactly(runs):
 
 
 def test_a_loop_is_rolled_up_again(monkeypatch):
-    plans, make = [], jit.Plan
-    monkeypatch.setattr(jit, "Plan", lambda *a: plans.append(make(*a)) or plans[-1])
+    plans, make = [], driver.Plan
+    monkeypatch.setattr(driver, "Plan", lambda *a: plans.append(make(*a)) or plans[-1])
 
     def f(x):
         for k in range(3000):

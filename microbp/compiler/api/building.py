@@ -10,16 +10,15 @@ import numpy as np
 
 from microbp.compiler.api.entry import make_entry
 from microbp.compiler.api.matching import Entry
-from microbp.compiler.backends import python
+from microbp.compiler.backends import numpy, python
 from microbp.compiler.backends.blocks import Blocks
 from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, Kernel, Run
 from microbp.compiler.backends.threads import count_cores
-from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Graph
-from microbp.compiler.passes import scalarize as lowering
-from microbp.compiler.passes.gather_to_slice import shortened
-from microbp.compiler.passes.rolling import rolled
-from microbp.compiler.passes.sink_broadcast import narrowed
+from microbp.compiler.passes import scalarize
+from microbp.compiler.passes.gather_to_slice import gather_to_slice
+from microbp.compiler.passes.rolling import roll_loops
+from microbp.compiler.passes.sink_broadcast import sink_broadcast
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tracing import trace
 from microbp.engine.op import quietly
@@ -48,35 +47,36 @@ def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:
     if backend == "native":
         from microbp.compiler.backends.llvm.arrays import driver
 
-        looped = narrowed(shortened(rolled(program)))
+        looped = sink_broadcast(gather_to_slice(roll_loops(program)))
         if sum(min(math.prod(form.shape), 8) for form in looped.forms()) <= _MOST_NATIVE:
             return Kernel(partial(driver.build, looped, threads=threads or count_cores()))
     most = min(_MOST_SINGLE, _PER_NUMPY_CALL * len(program.instructions))
-    if lowering.count(program, most) <= most:
+    if scalarize.count(program, most) <= most:
         return _in_single_numbers(program, backend)[0]
-    return Kernel(lambda careful: interpreter.build(program))
+    return Kernel(lambda nan_safe: numpy.build(program))
 
 
 def _in_single_numbers(program: Graph, backend: str) -> tuple[Kernel, int]:
     """The kernel, and how many operations it has."""
-    lowered = lowering.lower(program)
+    lowered = scalarize.lower(program)
     build: Callable[..., Run] = python.build
     if backend == "native":
-        from microbp.compiler.backends.llvm import forms, jit
+        from microbp.compiler.backends.llvm import forms
+        from microbp.compiler.backends.llvm.scalars import driver
 
         if all(forms.form_of(op) for op, operands in lowered.instructions if operands):
-            build = jit.build
-    kernel = Kernel(lambda careful: build(lowered if careful else lowered.hasty(), careful))
+            build = driver.build
+    kernel = Kernel(lambda nan_safe: build(lowered if nan_safe else lowered.fast(), nan_safe))
     return kernel, len(lowered.instructions) + len(lowered.outputs)
 
 
 def _over_rows(program: Graph, backend: str) -> tuple[Kernel, int]:
     """Many rows at once where an example is small, and otherwise one after another."""
-    if lowering.count(program, _MOST_BY_ROW) <= _MOST_BY_ROW and not _guards_rows(program):
+    if scalarize.count(program, _MOST_BY_ROW) <= _MOST_BY_ROW and not _guards_rows(program):
         return _in_single_numbers(program, backend)
     one = replace(program, buffers=program.buffers.for_one_row())
     run = partial(_row_by_row, _for_one(one, backend, 1), program.buffers)
-    return Kernel(lambda careful: run), _MOST_BY_ROW
+    return Kernel(lambda nan_safe: run), _MOST_BY_ROW
 
 
 def _guards_rows(program: Graph) -> bool:

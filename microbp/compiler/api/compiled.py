@@ -14,7 +14,7 @@ from microbp.compiler.api import cluster, eager
 from microbp.compiler.api.attempt import ChangesState, Lessons, Options, program_for
 from microbp.compiler.api.budget import Budget
 from microbp.compiler.api.matching import MISS, Entry, matcher_of
-from microbp.compiler.backends import availability as backends
+from microbp.compiler.backends import availability
 from microbp.compiler.captured.checks import Check, check_of
 from microbp.compiler.trace.signature import Call, read_call
 from microbp.compiler.trace.tracing import is_tracing
@@ -94,7 +94,7 @@ class Compiled(Wrapper):
     ) -> None:
         super().__init__(function)
         self._asked, self._rows, self._frozen = backend, rows, frozen
-        self._options = Options(backends.chosen(backend), reduce, threads)
+        self._options = Options(availability.chosen(backend), reduce, threads)
         self._programs: tuple[Program, ...] = ()  # the latest to be used comes first
         self._hopeless: tuple[Entry, ...] = ()  # each matches calls that cannot be compiled
         self._budget, self._lessons, self._lock = Budget(), Lessons(), threading.RLock()
@@ -214,7 +214,7 @@ class Compiled(Wrapper):
         """Its entry, or why there can be none. None means that the next call may have one."""
         oldest, changed_before = next_number(), self._changed_state
         self._changed_state = False
-        self._options = self._options._replace(backend=backends.chosen(self._asked))
+        self._options = self._options._replace(backend=availability.chosen(self._asked))
         try:
             entry, check = program_for(self.__wrapped__, call, self._options, self._lessons)
         except ChangesState as error:

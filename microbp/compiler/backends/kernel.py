@@ -1,4 +1,4 @@
-"""A program that can be run, on the hasty version first and on the careful one if need be."""
+"""A program that can be run, on the hasty version first and on the nan_safe one if need be."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,20 +12,20 @@ Run = Callable[..., int]
 
 class Kernel:
     def __init__(self, build: Callable[[bool], Run]) -> None:
-        """`build` is told whether to make the careful version."""
+        """`build` is told whether to make the nan_safe version."""
         self._build = build
-        self._careful: Run | None = None
+        self._nan_safe: Run | None = None
         self.run = build(False)
 
     def recover(self, status: int, buffers: Sequence[Any]) -> bool:
         """Follow up a run that was not DONE. Return whether the outputs are now right."""
         if status == GUARD_FAILED:
             return False
-        if self._careful is None:
-            self._careful = self._build(True)
-        status = self._careful(*buffers)
+        if self._nan_safe is None:
+            self._nan_safe = self._build(True)
+        status = self._nan_safe(*buffers)
         if status == DONE:  # this function relies on the zero rule, so stop trying without it
-            self.run = self._careful
+            self.run = self._nan_safe
         return status != GUARD_FAILED
 
     def fill(self, *buffers: Any) -> bool:

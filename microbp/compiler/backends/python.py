@@ -33,13 +33,13 @@ def define(parameters: str, body: Iterable[str], names: dict[str, Any]) -> Calla
     return function
 
 
-def build(program: Program, careful: bool) -> Run:
+def build(program: Program, nan_safe: bool) -> Run:
     return (
-        partial(_run_columns, program) if program.buffers.per_row else _generate(program, careful)
+        partial(_run_columns, program) if program.buffers.per_row else _generate(program, nan_safe)
     )
 
 
-def _generate(program: Program, careful: bool) -> Run:
+def _generate(program: Program, nan_safe: bool) -> Run:
     """Values that outlive their part are kept in a list: the inputs, then the others."""
     instructions, inputs = program.instructions, program.buffers.inputs
     uses = Counter(x for _, operands in instructions for x in operands)
@@ -53,7 +53,7 @@ def _generate(program: Program, careful: bool) -> Run:
     slots = {x: slot for slot, x in enumerate([*range(inputs), *others])}
     blank = [program.constants[~x] if x < 0 else 0.0 for x in others]
     parts = [
-        _part(program, range(start, min(start + _PART, len(instructions))), slots, uses, careful)
+        _part(program, range(start, min(start + _PART, len(instructions))), slots, uses, nan_safe)
         for start in range(inputs, len(instructions), _PART)
     ]
     bounds = pairwise(accumulate(program.buffers.outputs, initial=0))
@@ -70,7 +70,7 @@ def _generate(program: Program, careful: bool) -> Run:
                 if part(memory):
                     return GUARD_FAILED
         except (ArithmeticError, ValueError):
-            if careful:
+            if nan_safe:
                 raise
             return SAW_NAN  # Python raises where NumPy gives ∞ or NaN
         total = 0.0
@@ -83,12 +83,12 @@ def _generate(program: Program, careful: bool) -> Run:
 
 
 def _part(
-    program: Program, places: range, slots: dict[int, int], uses: Counter[int], careful: bool
+    program: Program, places: range, slots: dict[int, int], uses: Counter[int], nan_safe: bool
 ) -> Callable[..., Any]:
     """A function of the list of kept values, which returns True if a guard fails."""
     names: dict[str, Any] = {"inf": np.inf, "nan": np.nan}
     forms: dict[Op, str] = dict(_CANNOT_RAISE)
-    if not careful:
+    if not nan_safe:
         forms[table.divide] = "({} / {})"
     lines = []
     texts: dict[int, str] = {}  # each value's name or, if it is used just once, its expression
@@ -97,7 +97,7 @@ def _part(
         op, operands = program.instructions[place]
         if op not in forms:
             forms[op] = f"f{len(names)}({', '.join(['{}'] * len(operands))})"
-            names[f"f{len(names)}"] = op if careful else op.scalar
+            names[f"f{len(names)}"] = op if nan_safe else op.scalar
         depth = 1
         for x in operands:
             if x in texts:

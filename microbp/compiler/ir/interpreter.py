@@ -1,4 +1,7 @@
-"""Run a graph on NumPy. This is the Python back end for arrays, and gives a trace its values."""
+"""Evaluate a graph with NumPy. This defines what each instruction means.
+
+Tracing uses it for constant folding and to decide branches; the NumPy back end runs on it.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, Run
 from microbp.compiler.ir import graph
 from microbp.compiler.ir.foreign import GuardFailed
 from microbp.compiler.ir.graph import Form, Graph, Loop
 from microbp.compiler.ir.strided import Window
-from microbp.engine.op import Number, quietly
+from microbp.engine.op import Number
 
 
 def _number(x: Any) -> Number:
@@ -122,21 +124,3 @@ class Interpreter:
             for x in finished:
                 del values[x]
         return [values[x] for x in self._outputs]
-
-
-def build(program: Graph) -> Run:
-    interpreter = Interpreter(program)
-    shapes = [program.shape(x) for x in range(1, program.inputs)]
-
-    @quietly
-    def run(numbers: bytes, *buffers: Any) -> int:
-        arrays = [_number(x.reshape(shape)) for x, shape in zip(buffers, shapes, strict=False)]
-        try:
-            results = interpreter([np.frombuffer(numbers), *arrays])
-        except GuardFailed:
-            return GUARD_FAILED
-        for out, result in zip(buffers[len(shapes) : -2], results, strict=True):
-            out[...] = result
-        return DONE
-
-    return run

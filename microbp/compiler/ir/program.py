@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from microbp.compiler.ir.scalar import Instruction, Tape
+from microbp.compiler.ir.scalar import Instruction, ScalarBuilder
 from microbp.engine import table
 from microbp.engine.op import chain
 from microbp.ops.custom import Custom
@@ -36,33 +36,33 @@ class Program:
     buffers: Buffers
 
     @classmethod
-    def from_tape(cls, tape: Tape, outputs: list[int], buffers: Buffers) -> Self:
-        """The part of the tape that the outputs and guards depend on."""
-        live = behind(tape.instructions, {*range(buffers.inputs), *outputs, *tape.guards})
+    def from_builder(cls, scalars: ScalarBuilder, outputs: list[int], buffers: Buffers) -> Self:
+        """The part of the scalars that the outputs and guards depend on."""
+        live = behind(scalars.instructions, {*range(buffers.inputs), *outputs, *scalars.guards})
         # Constants keep their numbers, which are negative and so index this list from its end.
-        moved = [0] * len(tape.instructions) + list(range(-len(tape.constants), 0))
+        moved = [0] * len(scalars.instructions) + list(range(-len(scalars.constants), 0))
         instructions: list[Instruction] = []
-        for place, (op, inputs) in enumerate(tape.instructions):
+        for place, (op, inputs) in enumerate(scalars.instructions):
             if place in live:
                 moved[place] = len(instructions)
                 instructions.append((op, tuple([moved[x] for x in inputs])))
-        guards = {moved[x]: truth for x, truth in tape.guards.items()}
-        constants = list(map(float, tape.constants))
+        guards = {moved[x]: truth for x, truth in scalars.guards.items()}
+        constants = list(map(float, scalars.constants))
         return cls(instructions, constants, [moved[x] for x in outputs], guards, buffers)
 
-    def hasty(self) -> Self:
+    def fast(self) -> Self:
         """The program with plain products in the chain rule. It is right unless it gives a NaN.
 
-        A condition or a primitive could swallow that NaN, so whatever feeds them stays careful.
+        A condition or a primitive could swallow that NaN, so whatever feeds them stays nan_safe.
         """
         swallowers = {
             place
             for place, (op, _) in enumerate(self.instructions)
             if not op.partials or isinstance(op, Custom)
         }
-        careful = behind(self.instructions, swallowers)
+        nan_safe = behind(self.instructions, swallowers)
         instructions = [
-            (table.multiply, step[1]) if step[0] is chain and place not in careful else step
+            (table.multiply, step[1]) if step[0] is chain and place not in nan_safe else step
             for place, step in enumerate(self.instructions)
         ]
         return replace(self, instructions=instructions)

@@ -1,6 +1,6 @@
 """Operations on single numbers, with repeated ones merged and trivial ones left out.
 
-A value is an integer: its place on the tape, or `~k` for constant k. The inputs come first.
+A value is an integer: its place on the scalars, or `~k` for constant k. The inputs come first.
 """
 
 import math
@@ -15,10 +15,12 @@ Instruction = tuple[Op, tuple[int, ...]]
 INPUT: Instruction = (Op("input", float, lambda h: 0.0), ())
 # Adds a term to a sum in a matrix product. A back end may fuse it with the term's multiplication.
 ADD_TERM = Op("add", table.add.scalar, *table.add.partials, symbol="+")
+# Fused multiply-add, by the op of the product. The third operand is the sum so far.
+FUSED = {op: Op(f"{op.name}_add", NotImplementedError) for op in (table.multiply, chain)}
 _CONDITIONS = {op for op in vars(table).values() if isinstance(op, Op) and not op.partials}
 
 
-class Tape:
+class ScalarBuilder:
     """A growing list of instructions."""
 
     def __init__(self, inputs: int) -> None:

@@ -46,7 +46,7 @@ class Window(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def whole(shape: Shape) -> Window:
+def contiguous(shape: Shape) -> Window:
     """All of an array that lies row after row."""
     strides = (math.prod(shape[k + 1 :]) if n > 1 else 0 for k, n in enumerate(shape))
     return Window(0, shape, tuple(strides))
@@ -71,7 +71,7 @@ def _sliced(shape: Shape, index: tuple[Any, ...]) -> Window:
         np.broadcast_to(0.0, shape)[index]  # raises NumPy's error
     at = index.index(...) if ... in index else len(index)
     parts = (*index[:at], *[slice(None)] * (len(shape) - named), *index[at + 1 :])
-    axes = enumerate(zip(shape, whole(shape).strides, strict=True))
+    axes = enumerate(zip(shape, contiguous(shape).strides, strict=True))
     offset, sizes, strides = 0, [], []
     for part in parts:
         if part is None:
@@ -95,7 +95,9 @@ def through(positions: Any) -> Window | None:
     """The window that has these positions, if they are evenly spaced."""
     flat, shape = positions.ravel(), positions.shape
     first = int(flat[0])
-    window = Window(first, shape, tuple(int(flat[step]) - first for step in whole(shape).strides))
+    window = Window(
+        first, shape, tuple(int(flat[step]) - first for step in contiguous(shape).strides)
+    )
     return window if np.array_equal(window.positions(), positions) else None
 
 

@@ -10,9 +10,9 @@ from microbp.arrays.shape import Shape
 from microbp.compiler.ir.foreign import Foreign
 from microbp.compiler.ir.graph import Graph, Loop
 from microbp.compiler.passes import elimination
-from microbp.compiler.passes.rolling import rolled
-from microbp.compiler.trace import indexing as moving
-from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.passes.rolling import roll_loops
+from microbp.compiler.trace import indexing
+from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Op
@@ -23,13 +23,7 @@ _ON_STACKS = {*elimination.WRITTEN_OUT, factors.cholesky, triangles.lower_invers
 _LONGEST_SIDE = 6  # of the matrices in a stack
 
 
-def _inputs(*shapes: Shape) -> tuple[Recorder, list[Traced]]:
-    recorder = Recorder()
-    places = [recorder.input(np.broadcast_to(0.0, shape)) for shape in shapes]
-    return recorder, [Traced(recorder, x, recorder.shape(x)) for x in places]
-
-
-def hasty(call: Foreign, shapes: list[Shape]) -> Graph | None:
+def decompose(call: Foreign, shapes: list[Shape]) -> Graph | None:
     """A graph that gives what the call does, wherever its results are finite."""
     if len(shapes) != call.arity or 0 in map(math.prod, shapes):
         return None
@@ -46,31 +40,31 @@ def _matrix_by_matrix(call: Foreign, shapes: list[Shape]) -> Graph | None:
     body = elimination.expanded(call.op, *sides) if is_written_out else _by_formula(call, *sides)
     if body is None:
         return None
-    recorder, inputs = _inputs(*shapes)
+    recorder, inputs = new_trace(*shapes)
     stack = np.broadcast_shapes(*(shape[:-2] for shape in shapes))
     count = math.prod(stack)
     rows = [
-        moving.reshape(moving.broadcast(x, stack + side), (count, *side))
+        indexing.reshape(indexing.broadcast(x, stack + side), (count, *side))
         for x, side in zip(inputs, sides, strict=True)
     ]
-    results = moving.looped(Loop(body, count, 0, len(rows)), rows, recorder)
+    results = indexing.looped(Loop(body, count, 0, len(rows)), rows, recorder)
     return recorder.graph(
-        len(rows), [moving.reshape(y, stack + y.shape[1:]).place for y in results]
+        len(rows), [indexing.reshape(y, stack + y.shape[1:]).place for y in results]
     )
 
 
 @lru_cache(maxsize=64)
 def _by_formula(call: Foreign, *shapes: Shape) -> Graph | None:
-    recorder, inputs = _inputs(*shapes)
+    recorder, inputs = new_trace(*shapes)
     result = call.op.formula(*inputs, **call.options)  # type: ignore[attr-defined]
     if result is NotImplemented:
         return None
-    return rolled(recorder.graph(len(inputs), [traced(result, recorder).place]))
+    return roll_loops(recorder.graph(len(inputs), [traced(result, recorder).place]))
 
 
 def running(combine: Op, shape: Shape, axis: int) -> Graph:
     """Running sums or products, as a loop along the axis inside a loop over the axes before it."""
-    recorder, (x,) = _inputs(shape)
+    recorder, (x,) = new_trace(shape)
     before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
     entry = (after,) if after > 1 else ()
     line = (shape[axis], *entry)
@@ -80,7 +74,7 @@ def running(combine: Op, shape: Shape, axis: int) -> Graph:
         return list(loop(first, x, step=lambda *pair: [combine(*pair)] * 2, states=1)[1:])
 
     if before > 1:
-        (rows,) = loop(moving.reshape(x, (before, *line)), step=along, states=0)
+        (rows,) = loop(indexing.reshape(x, (before, *line)), step=along, states=0)
     else:
-        (rows,) = along(moving.reshape(x, line))
-    return recorder.graph(1, [moving.reshape(rows, shape).place])
+        (rows,) = along(indexing.reshape(x, line))
+    return recorder.graph(1, [indexing.reshape(rows, shape).place])

@@ -8,13 +8,12 @@ from microbp.arrays import pytree as trees
 from microbp.arrays.numpy import reductions, shapes
 from microbp.arrays.shape import Shape
 from microbp.compiler.ir.graph import Graph
-from microbp.compiler.trace.recorder import Recorder
-from microbp.compiler.trace.traced import Traced, traced
+from microbp.compiler.trace.instructions import new_trace, signed_log_det
+from microbp.compiler.trace.traced import traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Rule
 from microbp.ops import linalg
 from microbp.ops import shape as moves
-from microbp.ops.array_op import ArrayOp
 
 
 def _columns(row: Number, start: int, stop: int | None = None) -> Number:
@@ -67,10 +66,6 @@ def _signed_log_det(a: Number) -> tuple[Number, Number]:
     return reductions.prod(table.sign(factors), -1), reductions.sum(table.log(abs(factors)), -1)
 
 
-# The sign and the logarithm come from one factorisation.
-signed_log_det = ArrayOp("slogdet", np.linalg.slogdet)
-
-
 WRITTEN_OUT: dict[Op, Rule] = {
     linalg.solve: solve,
     linalg.det: det,
@@ -81,7 +76,6 @@ WRITTEN_OUT: dict[Op, Rule] = {
 @lru_cache(maxsize=64)
 def expanded(op: Op, *sizes: Shape) -> Graph:
     """One of WRITTEN_OUT, on inputs of these shapes."""
-    recorder = Recorder()
-    inputs = [Traced(recorder, recorder.input(np.broadcast_to(0.0, n)), n) for n in sizes]
+    recorder, inputs = new_trace(*sizes)
     results = trees.flatten(WRITTEN_OUT[op](*inputs))[0]
     return recorder.graph(len(inputs), [traced(y, recorder).place for y in results])

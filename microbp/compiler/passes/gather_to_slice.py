@@ -15,8 +15,8 @@ import numpy as np
 from microbp.compiler.ir import graph
 from microbp.compiler.ir.graph import Form, Graph
 from microbp.compiler.ir.strided import Window
-from microbp.compiler.trace import indexing as moving
-from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace import indexing
+from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.traced import Traced, traced
 
 _FEWEST, _MOST = 64, 2**21  # entries of an array that is worth the search
@@ -27,11 +27,11 @@ _MOST_ENTRIES = 2**24  # in all the maps of one graph
 Origins = list[tuple[int, Any]]
 
 
-def shortened(program: Graph) -> Graph:
+def gather_to_slice(program: Graph) -> Graph:
     if not any(form.op in (graph.GATHER, graph.SPREAD) for form in program.forms()):
         return program
-    recorder = Recorder()
-    new = {x: recorder.input(np.broadcast_to(0.0, program.shape(x))) for x in range(program.inputs)}
+    recorder, _ = new_trace(*map(program.shape, range(program.inputs)))
+    new = {x: x for x in range(program.inputs)}
     known: dict[int, Origins] = {}
     indirect: set[int] = set()  # the moves with a gather among them
     budget = _MOST_ENTRIES
@@ -46,7 +46,9 @@ def shortened(program: Graph) -> Graph:
         if place < program.inputs:
             continue
         if form.op is graph.LOOP:
-            form = Form(graph.LOOP, (), form.detail._replace(body=shortened(form.detail.body)))
+            form = Form(
+                graph.LOOP, (), form.detail._replace(body=gather_to_slice(form.detail.body))
+            )
         new[place] = recorder.record(form, tuple(value(x).place for x in operands))
         size = math.prod(form.shape)
         if size <= min(_MOST, budget) and (found := _origins(program, form, operands, known)):
@@ -58,9 +60,9 @@ def shortened(program: Graph) -> Graph:
                 is_shared = form.op is graph.WINDOW and users[operands[0]] > 2
                 if 0 < len(pieces) <= (1 if is_shared else min(_MOST_WINDOWS, size // 16)):
                     tiles = np.all(sum(positions >= 0 for _, positions in found) == 1)
-                    parts = [(moving.window(value(x), a), b) for x, a, b in pieces]
+                    parts = [(indexing.window(value(x), a), b) for x, a, b in pieces]
                     op = graph.JOIN if tiles else graph.SCATTER
-                    new[place] = moving.placed(op, parts, form.shape).place
+                    new[place] = indexing.placed(op, parts, form.shape).place
     outputs = [value(x).place for x in program.outputs]
     return replace(recorder.graph(program.inputs, outputs), buffers=program.buffers)
 

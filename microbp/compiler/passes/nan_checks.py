@@ -28,7 +28,7 @@ def _swallows(form: Form) -> bool:
     return form.op is graph.GUARD or (form.op.elementwise and form.op not in _PASSING)
 
 
-def checked(program: Graph, tainted: set[int] | None = None) -> Graph:
+def insert_nan_checks(program: Graph, tainted: set[int] | None = None) -> Graph:
     """The graph with its checks. For a loop's body, `tainted` has the inputs that may need one."""
     is_whole, tainted = tainted is None, set(tainted or ())
     instructions: list[Instruction] = program.instructions[: program.inputs]
@@ -54,7 +54,9 @@ def checked(program: Graph, tainted: set[int] | None = None) -> Graph:
             suspect = suspect or any(inner.op in CHAINS for inner in loop.body.forms())
             inputs = {i for i, x in enumerate(operands) if x in tainted or i < loop.states}
             if suspect:
-                form = Form(graph.LOOP, (), loop._replace(body=checked(loop.body, inputs)))
+                form = Form(
+                    graph.LOOP, (), loop._replace(body=insert_nan_checks(loop.body, inputs))
+                )
         if suspect:
             tainted.add(place)
         moved[place] = len(instructions)

@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.ir import graph
-from microbp.compiler.ir import strided as windows
+from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir.graph import Form, Graph, Instruction, Loop
 from microbp.compiler.passes.repeats import Repeat, Search
-from microbp.compiler.trace import indexing as moving
-from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace import indexing
+from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.traced import Traced, traced
 
 _FEW = 8  # runs that are simply joined
 
 
-def rolled(program: Graph) -> Graph:
+def roll_loops(program: Graph) -> Graph:
     if len(program.instructions) == program.inputs:
         return program
     return _Roller(program).graph
@@ -30,7 +29,7 @@ class _Roller:
     """Copies a graph to a new recorder. "Old" values are the graph's."""
 
     def __init__(self, program: Graph) -> None:
-        self._old, self._recorder, self._search = program, Recorder(), Search(program)
+        self._old, self._recorder, self._search = program, new_trace()[0], Search(program)
         self._new: dict[int, int] = {}
         # For an old value in a loop: its round, and the first round's value in the same role.
         self._rounds = np.zeros(len(program.instructions), int)
@@ -55,7 +54,7 @@ class _Roller:
                 self._new[place] = self._sequence(np.array(operands)).place
                 continue
             if form.op is graph.LOOP:
-                form = Form(graph.LOOP, (), form.detail._replace(body=rolled(form.detail.body)))
+                form = Form(graph.LOOP, (), form.detail._replace(body=roll_loops(form.detail.body)))
             inputs = tuple(self._value(x).place for x in operands)
             self._new[place] = self._recorder.record(form, inputs)
 
@@ -64,7 +63,7 @@ class _Roller:
             return traced(self._old.constants[~x], self._recorder)
         if x in self._new:
             return Traced(self._recorder, self._new[x], self._old.shape(x))
-        return moving.take(self._stacks[self._roles[x]], (int(self._rounds[x]),))
+        return indexing.take(self._stacks[self._roles[x]], (int(self._rounds[x]),))
 
     def _sequence(self, values: Any) -> Traced:
         """Old values of one shape, stacked. Those from one stack are taken from it together."""
@@ -79,7 +78,7 @@ class _Roller:
             runs = [np.flatnonzero(roles == role) for role in np.unique(roles)]
         parts = [self._part(values[run], roles[run[0]]) for run in runs]
         bounds = np.cumsum([0, *map(len, runs)]).tolist()
-        joined = moving.concatenate(*parts, axis=0, bounds=bounds)
+        joined = indexing.concatenate(*parts, axis=0, bounds=bounds)
         return _rows(joined, np.argsort(np.concatenate(runs)))
 
     def _part(self, values: Any, role: int) -> Traced:
@@ -90,7 +89,7 @@ class _Roller:
             distinct, picks = values, np.arange(len(values))
         if (distinct < 0).all():
             return self._sequence(values)
-        return _rows(moving.stack(*map(self._value, distinct.tolist()), axis=0), picks)
+        return _rows(indexing.stack(*map(self._value, distinct.tolist()), axis=0), picks)
 
     def _loop(self, repeat: Repeat) -> None:
         old, (start, period, operands) = self._old, repeat
@@ -141,9 +140,9 @@ class _Roller:
         for form, old_operands in old.instructions[start : start + period]:
             body.append((form, tuple(next(renamed) for _ in old_operands)))
         outputs = [places[key] for key in [*nexts.values(), *(slots[slot] for slot in stacked)]]
-        inner = rolled(Graph(body, old.constants, len(inputs), outputs))
+        inner = roll_loops(Graph(body, old.constants, len(inputs), outputs))
         loop = Loop(inner, repeat.rounds, len(firsts), len(sequences))
-        results = moving.looped(loop, list(inputs.values()), self._recorder)
+        results = indexing.looped(loop, list(inputs.values()), self._recorder)
 
         for key, result in zip(nexts.values(), results, strict=False):
             if key[0] == "slot":
@@ -155,10 +154,10 @@ class _Roller:
 
 
 def _rows(x: Traced, picks: Any) -> Traced:
-    if (line := windows.through(picks)) is None:
-        return moving.take(x, (picks,))
-    row, strides = x.size // len(x), windows.whole(x.shape).strides[1:]
+    if (line := strided.through(picks)) is None:
+        return indexing.take(x, (picks,))
+    row, strides = x.size // len(x), strided.contiguous(x.shape).strides[1:]
     shape = (len(picks), *x.shape[1:])
-    return moving.window(
-        x, windows.Window(line.offset * row, shape, (line.strides[0] * row, *strides))
+    return indexing.window(
+        x, strided.Window(line.offset * row, shape, (line.strides[0] * row, *strides))
     )

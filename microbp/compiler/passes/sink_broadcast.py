@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from microbp.arrays.shape import Shape
-from microbp.compiler.ir import graph
-from microbp.compiler.ir import strided as windows
+from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir.graph import Form, Graph
 from microbp.compiler.ir.strided import Window
-from microbp.compiler.trace import indexing as moving
-from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace import indexing
+from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.traced import Traced, traced
 
 _FEWEST = 37  # entries; fewer become single numbers, and equal ones among those are merged
@@ -29,11 +28,11 @@ class _Stretched(NamedTuple):
     wide: Shape
 
 
-def narrowed(program: Graph) -> Graph:
+def sink_broadcast(program: Graph) -> Graph:
     if not any(map(_stretches, program.forms())):
         return program
-    recorder = Recorder()
-    new = {x: recorder.input(np.broadcast_to(0.0, program.shape(x))) for x in range(program.inputs)}
+    recorder, _ = new_trace(*map(program.shape, range(program.inputs)))
+    new = {x: x for x in range(program.inputs)}
     known: dict[int, _Stretched] = {}
 
     def value(x: int) -> Traced:
@@ -45,7 +44,7 @@ def narrowed(program: Graph) -> Graph:
         if place < program.inputs:
             continue
         if form.op is graph.LOOP:
-            form = Form(graph.LOOP, (), form.detail._replace(body=narrowed(form.detail.body)))
+            form = Form(graph.LOOP, (), form.detail._replace(body=sink_broadcast(form.detail.body)))
         inputs, found = list(map(value, operands)), None
         if form.op is graph.WINDOW and operands[1] < 0:
             picked = Window(int(program.constants[~operands[1]]), form.shape, form.detail)
@@ -56,7 +55,7 @@ def narrowed(program: Graph) -> Graph:
             new[place] = recorder.record(form, tuple(x.place for x in inputs))
         else:
             known[place] = found
-            new[place] = moving.reshape(moving.broadcast(*found), form.shape).place
+            new[place] = indexing.reshape(indexing.broadcast(*found), form.shape).place
     outputs = [value(x).place for x in program.outputs]
     return replace(recorder.graph(program.inputs, outputs), buffers=program.buffers)
 
@@ -70,13 +69,13 @@ def _stretches(form: Form) -> bool:
 
 def _window(form: Form, x: Traced, source: _Stretched | None, picked: Window) -> _Stretched | None:
     if source and source.core.size == 1:
-        return _Stretched(moving.reshape(source.core, ()), form.shape)
-    if source and picked == windows.whole(form.shape) and math.prod(form.shape) == x.size:
+        return _Stretched(indexing.reshape(source.core, ()), form.shape)
+    if source and picked == strided.contiguous(form.shape) and math.prod(form.shape) == x.size:
         return source
     if not _stretches(form):
         return None
     shape = tuple(n if stride else 1 for n, stride in zip(form.shape, form.detail, strict=True))
-    return _Stretched(moving.window(x, picked._replace(shape=shape)), form.shape)
+    return _Stretched(indexing.window(x, picked._replace(shape=shape)), form.shape)
 
 
 def _elementwise(
@@ -91,7 +90,7 @@ def _elementwise(
         if (number := recorder.uniform(core.place)) is not None:
             core = traced(number, recorder)
         elif core.size == 1:
-            core = moving.reshape(core, ())
+            core = indexing.reshape(core, ())
         elif (own, x.shape) != (wide, form.shape) and (own, wide) != (x.shape, form.shape):
             return None
         cores.append(core)

@@ -15,7 +15,7 @@ from microbp.compiler.trace.traced import FLOAT, Traced, dtype_of, traced
 from microbp.engine.op import Op
 
 
-def called(
+def record_call(
     op: Op, inputs: Sequence[Traced], params: dict[str, Any], shapes: Sequence[Shape] = ()
 ) -> Any:
     """Record a call to Python. Without its results' shapes, it is run now to find them."""

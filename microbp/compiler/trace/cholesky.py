@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from microbp.compiler.ir import graph
-from microbp.compiler.trace.calls import called
+from microbp.compiler.trace.calls import record_call
 from microbp.compiler.trace.traced import Traced
 from microbp.engine.op import Number
 from microbp.ops import linalg
@@ -66,4 +66,4 @@ def with_factor(a: Traced) -> tuple[Traced, Traced]:
         is_turned = form.op is graph.WINDOW and tuple(form.detail) == (1, n)
         if is_turned and recorder.shape(operands[0]) == a.shape:
             source = Traced(recorder, operands[0], a.shape)
-    return a, called(_WHITENER, (source,), {}, [a.shape])[0]
+    return a, record_call(_WHITENER, (source,), {}, [a.shape])[0]

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays.shape import Shape
-from microbp.compiler.ir import graph
-from microbp.compiler.ir import strided as windows
+from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir.strided import Window
 from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.traced import FLOAT, Traced, traced
@@ -23,7 +22,7 @@ _SHORT = 16  # entries
 
 def window(x: Traced, picked: Window) -> Traced:
     recorder, place = x.recorder, x.place
-    if picked.shape == x.shape and picked == windows.whole(x.shape):
+    if picked.shape == x.shape and picked == strided.contiguous(x.shape):
         return x
     if place < 0 and (number := recorder.uniform(place)) is not None:
         return traced(np.broadcast_to(number, picked.shape), recorder).seen_as(x.dtype)
@@ -37,23 +36,23 @@ def window(x: Traced, picked: Window) -> Traced:
 def reshape(x: Traced, shape: Shape) -> Traced:
     if math.prod(shape) != x.size or min(shape, default=0) < 0:
         shape = np.broadcast_to(0.0, x.shape).reshape(shape).shape
-    return window(x, windows.whole(tuple(shape)))
+    return window(x, strided.contiguous(tuple(shape)))
 
 
 def transpose(x: Traced, axes: Shape) -> Traced:
     if len(axes) != x.ndim:
         raise ValueError("axes don't match array")
-    strides = windows.whole(x.shape).strides
+    strides = strided.contiguous(x.shape).strides
     return window(x, Window(0, tuple(x.shape[k] for k in axes), tuple(strides[k] for k in axes)))
 
 
 def broadcast(x: Traced, shape: Shape) -> Traced:
-    return x if shape == x.shape else window(x, windows.whole(x.shape).broadcast(tuple(shape)))
+    return x if shape == x.shape else window(x, strided.contiguous(x.shape).broadcast(tuple(shape)))
 
 
 def slid(x: Traced, window_shape: Shape) -> Traced:
     starts = (n - k + 1 for n, k in zip(x.shape, window_shape, strict=True))
-    shape, strides = (*starts, *window_shape), windows.whole(x.shape).strides * 2
+    shape, strides = (*starts, *window_shape), strided.contiguous(x.shape).strides * 2
     steps = (step if n > 1 else 0 for n, step in zip(shape, strides, strict=True))
     return window(x, Window(0, shape, tuple(steps)))
 
@@ -69,18 +68,18 @@ def _located(x: Traced, shape: Shape, index: moves.Index) -> Window | Traced:
         plain = plain and (type(part) in (int, slice) or part is None or part is ...)
         parts.append(part)
     if plain:
-        return windows.sliced(shape, tuple(parts))
+        return strided.sliced(shape, tuple(parts))
     if any(isinstance(part, Traced) for part in parts):
         return _computed_positions(x, shape, parts)
     positions = _positions(shape, tuple(parts))
-    found = windows.through(positions) if positions.size else windows.whole(positions.shape)
+    found = strided.through(positions) if positions.size else strided.contiguous(positions.shape)
     return found or traced(positions, x.recorder)
 
 
 def _positions(shape: Shape, index: moves.Index) -> Any:
     """The flat position of each entry picked, in time that does not grow with the others."""
     positions = np.broadcast_to(0, shape)[index]
-    for k, stride in enumerate(windows.whole(shape).strides):
+    for k, stride in enumerate(strided.contiguous(shape).strides):
         along = (np.arange(shape[k]) * stride).reshape(-1, *[1] * (len(shape) - k - 1))
         positions = positions + np.broadcast_to(along, shape)[index]
     return np.asarray(positions)
@@ -103,7 +102,7 @@ def _computed_positions(x: Traced, shape: Shape, parts: list[Any]) -> Traced:
             continue
         from_end = any(earlier is ... for earlier in parts[:k])
         axis = len(shape) - sum(widths[k:]) if from_end else sum(widths[:k])
-        n, stride = float(shape[axis]), float(windows.whole(shape).strides[axis])
+        n, stride = float(shape[axis]), float(strided.contiguous(shape).strides[axis])
         recorder.guard(np.sum(~((part >= -n) & (part < n))).place, 0.0)
         # Index an axis that numbers this part's entries, to see where NumPy puts each of them.
         numbers = np.arange(part.size).reshape(-1, *[1] * (len(shape) - axis - 1))
@@ -156,7 +155,7 @@ def _bundled(pieces: list[_Piece]) -> Iterator[tuple[Traced, Window | Any]]:
     offsets = np.array([piece.target.offset for piece in pieces])
     stacked = stack(*(piece.entries for piece in pieces), axis=0)
     _, shape, strides = pieces[0].target
-    if line := windows.through(offsets):
+    if line := strided.through(offsets):
         target = Window(line.offset, line.shape + shape, line.strides + strides)
         if not target.may_overlap():
             yield stacked, target
@@ -166,7 +165,11 @@ def _bundled(pieces: list[_Piece]) -> Iterator[tuple[Traced, Window | Any]]:
 
 def placed(op: Any, pieces: Sequence[tuple[Traced, Window]], shape: Shape) -> Traced:
     first, target = pieces[0]
-    if len(pieces) == 1 and first.size == math.prod(shape) and target == windows.whole(first.shape):
+    if (
+        len(pieces) == 1
+        and first.size == math.prod(shape)
+        and target == strided.contiguous(first.shape)
+    ):
         return reshape(first, shape)
     recorder = first.recorder
     form = recorder.form(op, shape, tuple(target.strides for _, target in pieces))
@@ -182,7 +185,7 @@ def concatenate(*parts: Traced, axis: int, bounds: Sequence[int]) -> Traced:
     if 0 in shape:
         return traced(np.empty(shape), parts[0].recorder)
     pieces = [
-        _Piece(part, windows.sliced(shape, moves.along(axis, slice(*bounds[k : k + 2]))))
+        _Piece(part, strided.sliced(shape, moves.along(axis, slice(*bounds[k : k + 2]))))
         for k, part in enumerate(parts)
         if part.size
     ]
@@ -238,7 +241,7 @@ def _turn(pair: tuple[Traced, Any]) -> int:
 
 def recurred(*inputs: Traced, step: Any, states: int) -> list[Traced]:
     """The results of a loop whose step uses nothing but its arguments and constants."""
-    inner = Recorder()
+    inner = Recorder(inputs[0].recorder.rules)
     shapes = [x.shape[k >= states :] for k, x in enumerate(inputs)]
     given = [Traced(inner, inner.input(np.broadcast_to(0.0, shape)), shape) for shape in shapes]
     body = inner.graph(len(given), [y.place for y in step(*given)])

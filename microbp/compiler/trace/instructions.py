@@ -10,21 +10,22 @@ import numpy as np
 from microbp.arrays import recurrences, sliding
 from microbp.arrays.shape import Shape
 from microbp.compiler.ir import graph
-from microbp.compiler.passes.elimination import signed_log_det
-from microbp.compiler.trace import cholesky as definite
-from microbp.compiler.trace import indexing as moving
-from microbp.compiler.trace import queries
-from microbp.compiler.trace.calls import called
-from microbp.compiler.trace.traced import FLOAT, MASK, WHOLE, Traced, dtype_of, traced
+from microbp.compiler.trace import cholesky, indexing, queries
+from microbp.compiler.trace.calls import record_call
+from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace.traced import FLOAT, INTEGER, MASK, Traced, dtype_of, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op, chain
 from microbp.ops import linalg, reductions
 from microbp.ops import shape as moves
+from microbp.ops.array_op import ArrayOp
 
 _ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
 _KEEP_MASKS = {table.maximum, table.minimum, table.absolute}
 _KEEP_WHOLE = {"add", "subtract", "multiply", "negative", "abs", "maximum", "minimum", "where"}
 _KEEP_WHOLE |= {"floor_divide", "remainder", "mod", "square", "sign"}
+# The sign and the logarithm come from one factorisation.
+signed_log_det = ArrayOp("slogdet", np.linalg.slogdet)
 _broadcast = lru_cache(maxsize=4096)(np.broadcast_shapes)
 
 
@@ -35,10 +36,13 @@ def recorded(op: Op, inputs: list[Traced], params: dict[str, Any]) -> Number:
         return _REWRITTEN[op](*inputs, **params)
     if (result := queries.rewritten(op, inputs, params)) is not NotImplemented:
         return result
-    return called(op, inputs, params)
+    return record_call(op, inputs, params)
 
 
-Traced.recorded = staticmethod(recorded)
+def new_trace(*shapes: Shape) -> tuple[Recorder, list[Traced]]:
+    """A recorder that uses these rules, and an input for each shape, whose value is 0."""
+    recorder = Recorder(recorded)
+    return recorder, [Traced(recorder, recorder.input(np.broadcast_to(0.0, n)), n) for n in shapes]
 
 
 def _elementwise(op: Op, inputs: list[Traced]) -> Traced:
@@ -47,7 +51,7 @@ def _elementwise(op: Op, inputs: list[Traced]) -> Traced:
     if len(inputs) > 2 or y.shape != shape:
         shape = _broadcast(*[part.shape for part in inputs])
     if op in _SIMPLER and (simpler := _SIMPLER[op](*inputs)) is not None:
-        return moving.broadcast(simpler, shape)
+        return indexing.broadcast(simpler, shape)
     if not op.partials:
         dtype = _dtype_without_slope(op, len(inputs))
     elif x.dtype is not FLOAT or y.dtype is not FLOAT:
@@ -70,10 +74,10 @@ def _on_others(op: Op, inputs: list[Traced], shape: Shape) -> tuple[Op, np.dtype
             return table.logical_xor, MASK
         if op in _ON_MASKS or op in _KEEP_MASKS or op is table.where:
             return _ON_MASKS.get(op, op), MASK
-    if op.name in _KEEP_WHOLE and any(x.dtype is WHOLE for x in inputs):
+    if op.name in _KEEP_WHOLE and any(x.dtype is INTEGER for x in inputs):
         numbers = [x.recorder.uniform(x.place) for x in inputs if x.dtype is FLOAT]
         if all(n is not None and n.is_integer() for n in numbers):  # operators make ints floats
-            return op, WHOLE
+            return op, INTEGER
     return op, FLOAT
 
 
@@ -145,11 +149,11 @@ _SIMPLER: dict[Op, Callable[..., Traced | None]] = {
 def _reduced(op: Op, x: Traced, axes: Shape, keepdims: bool) -> Traced:
     shape, axes = reductions.reduced_shape(x, axes, keepdims), tuple(sorted(axes))
     adds = op in (moves.total, reductions.product)
-    dtype = WHOLE if adds and x.dtype is MASK else x.dtype
+    dtype = INTEGER if adds and x.dtype is MASK else x.dtype
     if not x.size:
         return traced(op.compute([np.empty(x.shape)], axes=axes, keepdims=keepdims), x.recorder)
     if math.prod(shape) == x.size:
-        return moving.reshape(x, shape).seen_as(dtype)
+        return indexing.reshape(x, shape).seen_as(dtype)
     return x.made(x.recorder.form(op, shape, axes), (x.place,), dtype)
 
 
@@ -171,45 +175,45 @@ def _matmul(op: Op, x: Traced, y: Traced) -> Any:
 
 def _solve(a: Traced, b: Traced) -> Any:
     shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:]
-    if definite.suits(a):
-        return called(definite.SOLVE, (*definite.with_factor(a), b), {}, [shape])[0]
-    return called(linalg.solve, (a, b), {}, [shape])[0]
+    if cholesky.suits(a):
+        return record_call(cholesky.SOLVE, (*cholesky.with_factor(a), b), {}, [shape])[0]
+    return record_call(linalg.solve, (a, b), {}, [shape])[0]
 
 
 def _inverse_or_nan(a: Traced) -> Any:
-    if definite.suits(a):
-        return called(definite.INVERSE, definite.with_factor(a), {}, [a.shape])[0]
+    if cholesky.suits(a):
+        return record_call(cholesky.INVERSE, cholesky.with_factor(a), {}, [a.shape])[0]
     return linalg.guarded_inverse(a)
 
 
 def _signed_log_det(a: Traced) -> Any:
-    if definite.suits(a):
-        return called(definite.LOG_DET, definite.with_factor(a), {}, [(), ()])
-    return called(signed_log_det, (a,), {}, [a.shape[:-2]] * 2)
+    if cholesky.suits(a):
+        return record_call(cholesky.LOG_DET, cholesky.with_factor(a), {}, [(), ()])
+    return record_call(signed_log_det, (a,), {}, [a.shape[:-2]] * 2)
 
 
 def _is_regular(a: Traced) -> Any:
     """Small matrices take the way that always works, which spares them a guard."""
     if a.shape[-1] <= 4 or a.recorder.varies(a.place):
         return False
-    return called(linalg.is_regular, (a,), {})
+    return record_call(linalg.is_regular, (a,), {})
 
 
 def _cumsum(x: Traced, axis: int) -> Any:
-    sums = called(moves.cumsum, (x,), {"axis": axis}, [x.shape])[0]
-    return sums.seen_as(FLOAT if x.dtype is FLOAT else WHOLE)
+    sums = record_call(moves.cumsum, (x,), {"axis": axis}, [x.shape])[0]
+    return sums.seen_as(FLOAT if x.dtype is FLOAT else INTEGER)
 
 
 _REWRITTEN: dict[Op, Callable[..., Any]] = {
-    moves.reshape: moving.reshape,
-    moves.transpose: moving.transpose,
-    moves.broadcast: moving.broadcast,
-    moves.take: moving.take,
-    moves.stack: moving.stack,
-    moves.concatenate: moving.concatenate,
-    moves.scatter: moving.scatter,
-    sliding.windows: moving.slid,
-    recurrences.loop: moving.recurred,
+    moves.reshape: indexing.reshape,
+    moves.transpose: indexing.transpose,
+    moves.broadcast: indexing.broadcast,
+    moves.take: indexing.take,
+    moves.stack: indexing.stack,
+    moves.concatenate: indexing.concatenate,
+    moves.scatter: indexing.scatter,
+    sliding.windows: indexing.slid,
+    recurrences.loop: indexing.recurred,
     moves.frozen: lambda x: x,
     moves.cumsum: _cumsum,
     **{op: partial(_reduced, op) for op in graph.REDUCTIONS},
@@ -218,7 +222,7 @@ _REWRITTEN: dict[Op, Callable[..., Any]] = {
     **{op: op.kernel for op in (reductions.norm, reductions.logsumexp, reductions.softmax)},
     linalg.solve: _solve,
     linalg.inverse_or_nan: _inverse_or_nan,
-    linalg.det: lambda a: called(linalg.det, (a,), {}, [a.shape[:-2]])[0],
+    linalg.det: lambda a: record_call(linalg.det, (a,), {}, [a.shape[:-2]])[0],
     linalg.det_sign: lambda a: _signed_log_det(a)[0],
     linalg.log_det: lambda a: _signed_log_det(a)[1],
     linalg.is_regular: _is_regular,

@@ -12,7 +12,7 @@ import numpy as np
 from microbp.arrays.steps import new_leaf
 from microbp.arrays.tensor import Tensor
 from microbp.arrays.uncompilable import Uncompilable
-from microbp.compiler.trace.traced import WHOLE
+from microbp.compiler.trace.traced import INTEGER
 from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Op
@@ -73,7 +73,7 @@ class Whole:
 
     def _as_index(self) -> Any:
         self._on_index(self._sources)
-        return self._node._value.seen_as(WHOLE)
+        return self._node._value.seen_as(INTEGER)
 
 
 class WholeValue(Whole, Value):

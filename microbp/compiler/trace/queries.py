@@ -11,7 +11,7 @@ import numpy as np
 from microbp.arrays.numpy import reductions
 from microbp.arrays.numpy.queries import Query
 from microbp.arrays.shape import shape_of
-from microbp.compiler.trace.traced import WHOLE
+from microbp.compiler.trace.traced import INTEGER
 from microbp.engine import table
 from microbp.engine.op import Number, Op
 
@@ -45,7 +45,7 @@ def _place_of(
         along[axis] = x.shape[axis]
     numbers = np.arange(float(math.prod(along))).reshape(along)
     first = reductions.min(table.where(hits, numbers, math.inf), axis, keepdims=keepdims)
-    return first.seen_as(WHOLE)
+    return first.seen_as(INTEGER)
 
 
 _REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {

@@ -1,7 +1,7 @@
 """The array operations of a trace as they arrive, with repeated ones merged."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -18,11 +18,15 @@ from microbp.engine.op import Number, Op, quietly
 MOST_OPERATIONS = 3_000_000
 _FOLDED = 64  # entries; a constant may always grow to this size
 
+# Records an op on traced inputs, with its options: `instructions.recorded`.
+Rules = Callable[[Op, list[Number], dict[str, Any]], Number]
+
 
 class Recorder:
     """A growing list of instructions. Values are computed only when the trace asks for one."""
 
-    def __init__(self) -> None:
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
         self.instructions: list[Instruction] = []
         self.constants: list[Any] = []  # one whose entries are all equal has strides of 0
         self.finished = False

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from microbp.compiler.ir import graph
 from microbp.compiler.ir.graph import Form, Graph, Loop
-from microbp.compiler.trace import indexing as moving
+from microbp.compiler.trace import indexing
 from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.op import Number, Operand
@@ -74,7 +74,7 @@ class Scans:
         recorder.in_loops.update(order)
         operands = [*map(self.traced, [*firsts, *sequences])]
         operands += [Traced(recorder, x, recorder.shape(x)) for x in free]
-        return moving.looped(Loop(body, rounds, len(firsts), len(sequences)), operands, recorder)
+        return indexing.looped(Loop(body, rounds, len(firsts), len(sequences)), operands, recorder)
 
 
 def pruned(program: Graph) -> Graph:

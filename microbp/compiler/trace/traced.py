@@ -1,7 +1,7 @@
 """A number or an array whose operations are recorded instead of being computed."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from microbp.compiler.trace.recorder import Recorder
 from microbp.engine.op import Number, Op
 from microbp.ops import shape as moves
 
-FLOAT, WHOLE, MASK = np.dtype(float), np.dtype(int), np.dtype(bool)
+FLOAT, INTEGER, MASK = np.dtype(float), np.dtype(int), np.dtype(bool)
 
 
 class Traced(Indexable):
@@ -22,7 +22,6 @@ class Traced(Indexable):
 
     __slots__ = ("dtype", "place", "recorder", "shape")
     _rank = 1
-    recorded: Callable[..., Number]  # set by `rewriting`, which needs this class
 
     def __init__(
         self, recorder: Recorder, place: int, shape: Shape, dtype: np.dtype[Any] = FLOAT
@@ -34,7 +33,7 @@ class Traced(Indexable):
         for x in args:
             fresh = type(x) is Traced and x.recorder is recorder and not recorder.finished
             inputs.append(x if fresh else traced(x, recorder))
-        return Traced.recorded(op, inputs, params)
+        return recorder.rules(op, inputs, params)
 
     def made(self, form: Form, inputs: tuple[int, ...], dtype: np.dtype[Any] = FLOAT) -> "Traced":
         """The result of an instruction of the same recorder."""
@@ -50,9 +49,9 @@ class Traced(Indexable):
         if np.dtype(dtype) == FLOAT or (kind == "f" and self.dtype is MASK):
             return self.seen_as(FLOAT)
         if kind in "iu" and self.dtype is MASK:
-            return self.seen_as(WHOLE)
-        if np.dtype(dtype) == WHOLE:
-            return _truncate(self).seen_as(WHOLE)
+            return self.seen_as(INTEGER)
+        if np.dtype(dtype) == INTEGER:
+            return _truncate(self).seen_as(INTEGER)
         raise Uncompilable(f"it converts a computed number to {np.dtype(dtype)}")
 
     def decided(self) -> Any:
@@ -74,7 +73,7 @@ class Traced(Indexable):
     def _as_index(self) -> Any:
         if self.dtype is FLOAT and self.size:
             raise TypeError("an index must be integers or a mask, but this one is computed floats")
-        return self if self.dtype is WHOLE else self.decided()
+        return self if self.dtype is INTEGER else self.decided()
 
     def __bool__(self) -> bool:
         return bool((self != 0).decided())
@@ -120,4 +119,4 @@ def traced(x: Number, recorder: Recorder) -> Traced:
 
 
 def dtype_of(x: Any) -> np.dtype[Any]:
-    return {"b": MASK, "i": WHOLE, "u": WHOLE}.get(np.asarray(x).dtype.kind, FLOAT)
+    return {"b": MASK, "i": INTEGER, "u": INTEGER}.get(np.asarray(x).dtype.kind, FLOAT)

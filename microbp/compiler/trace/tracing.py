@@ -16,8 +16,8 @@ from microbp.arrays.steps import new_leaf, parents, seen_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.program import Buffers
-from microbp.compiler.trace import indexing as moving
-from microbp.compiler.trace import scanning
+from microbp.compiler.trace import indexing, scanning
+from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.traced import FLOAT, MASK, Traced, traced
@@ -92,7 +92,7 @@ def _inputs(recorder: Recorder, call: Call) -> list[Any]:
 def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     sizes = {kind: [math.prod(x.shape) for x in call.leaves if x.kind is kind] for kind in Kind}
     shared, by_row = [len(sizes[Kind.NUMBER]), *sizes[Kind.ARRAY]], sizes[Kind.ROWS]
-    recorder = Recorder()
+    recorder, _ = new_trace()
     captures, token = _Captures(), is_tracing.set(True)
     scans = tracer.set(scanning.Scans(recorder))
     try:
@@ -104,7 +104,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
         # Single numbers share the first output buffer, unless each has a column of its own.
         computed = [y for y in outputs if isinstance(y, Traced)]
         singles = [y for y in computed if not (y.shape or stacked)]
-        arrays = [moving.stack(*singles, axis=0) if singles else traced(np.zeros(0), recorder)]
+        arrays = [indexing.stack(*singles, axis=0) if singles else traced(np.zeros(0), recorder)]
         arrays += [y for y in computed if y.shape or stacked]
     finally:
         is_tracing.reset(token)

@@ -1,5 +1,5 @@
 """The native back end: LLVM IR, written as text and compiled by llvmlite.
 
-`plan` rolls repeats into `loops` and gives values their places in memory. `module` writes the IR,
-with each operation's form from `forms`. `jit` makes that into a built-in function of Python.
+`arrays` generates code for a graph of whole arrays, and `scalars` for a scalar program. Both take
+each op's IR from `forms`, and `jit` makes their module into a built-in function of Python.
 """

@@ -9,8 +9,7 @@ import numpy as np
 from microbp.compiler.backends.llvm import special_math, vector_math
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
-from microbp.compiler.backends.llvm.scalars.schedule import FUSED
-from microbp.compiler.ir.scalar import ADD_TERM
+from microbp.compiler.ir.scalar import ADD_TERM, FUSED
 from microbp.engine import table
 from microbp.engine.op import Op, chain
 

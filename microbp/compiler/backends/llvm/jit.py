@@ -10,12 +10,6 @@ import llvmlite.binding as llvm
 
 from microbp.compiler.backends.kernel import Run
 from microbp.compiler.backends.llvm.calling import PYTHON_API
-from microbp.compiler.backends.llvm.scalars.module import Module
-from microbp.compiler.backends.llvm.scalars.plan import Plan
-from microbp.compiler.ir.program import Program
-
-# Instructions past which optimising costs far more time than it wins: on floats, on vectors.
-_WORTH_OPTIMISING = {False: 6000, True: 30_000}
 
 _NAME = ctypes.create_string_buffer(b"kernel")
 _METH_FASTCALL = 0x80
@@ -38,13 +32,6 @@ def host_lanes() -> int:
     """How many float64 numbers fit this processor's widest vector."""
     features = _host_features()
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
-
-
-def build(program: Program, careful: bool) -> Run:
-    by_row = bool(program.buffers.per_row)
-    plan = Plan(program, host_lanes() if by_row else 1)
-    module = Module(plan)
-    return load(module.text, module.tables, plan.written <= _WORTH_OPTIMISING[by_row])
 
 
 def load(text: str, kept: object, optimise: bool) -> Run:

@@ -54,9 +54,9 @@ def elementwise(block: Block, form: Form, operands: Sequence[Array]) -> Array:
     return foreign(block, call, operands)[0]
 
 
-def product(block: Block, form: Form, operands: Sequence[Array], careful: bool) -> Array:
+def product(block: Block, form: Form, operands: Sequence[Array], nan_safe: bool) -> Array:
     def function(inputs: list[Any], outputs: list[Any]) -> None:
-        if careful:
+        if nan_safe:
             outputs[0][...] = form.op.compute(inputs)
         else:
             QUIET.copy().run(_matmul, *inputs, *outputs)

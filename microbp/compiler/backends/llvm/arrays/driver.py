@@ -10,17 +10,17 @@ from microbp.compiler.backends.kernel import GUARD_FAILED, Run
 from microbp.compiler.backends.llvm import jit
 from microbp.compiler.backends.llvm.arrays import callbacks, sharing
 from microbp.compiler.backends.llvm.arrays.fusion import Sources, fused
-from microbp.compiler.backends.llvm.arrays.memory import Layout
+from microbp.compiler.backends.llvm.arrays.memory import MemoryPlan
 from microbp.compiler.backends.llvm.arrays.nests import NestWriter
 from microbp.compiler.backends.llvm.arrays.steps import (
     Buffer,
     Callback,
     Guard,
+    KernelStep,
     Nest,
     Put,
     Rounds,
     Source,
-    Step,
 )
 from microbp.compiler.backends.llvm.arrays.translation import Translation
 from microbp.compiler.backends.llvm.arrays.values import Block
@@ -28,10 +28,9 @@ from microbp.compiler.backends.llvm.calling import EntryPoint
 from microbp.compiler.backends.llvm.forms import form_of
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
-from microbp.compiler.backends.llvm.scalars.schedule import FUSED
 from microbp.compiler.ir.graph import Graph
-from microbp.compiler.ir.scalar import ADD_TERM, Tape
-from microbp.compiler.passes.nan_checks import checked
+from microbp.compiler.ir.scalar import ADD_TERM, FUSED, ScalarBuilder
+from microbp.compiler.passes.nan_checks import insert_nan_checks
 from microbp.engine import table
 from microbp.engine.op import chain
 
@@ -39,9 +38,9 @@ _WORTH_RELEASING = 20_000  # entries computed; other threads cannot use a shorte
 _WORTH_OPTIMISING = 25_000  # lines of IR; more would keep LLVM busy for over a second
 
 
-def build(program: Graph, careful: bool, threads: int) -> Run:
-    program = program if careful else checked(program)
-    block = Block(Tape(0))
+def build(program: Graph, nan_safe: bool, threads: int) -> Run:
+    program = program if nan_safe else insert_nan_checks(program)
+    block = Block(ScalarBuilder(0))
     inputs, outputs = (
         [
             Buffer(math.prod(shape), is_working=False).whole(shape)
@@ -49,18 +48,18 @@ def build(program: Graph, careful: bool, threads: int) -> Run:
         ]
         for side in (range(program.inputs), program.outputs)
     )
-    Translation(block, careful).run(program, inputs, outputs)
-    sources, lanes = Sources(block.tape), jit.host_lanes()
-    layout = Layout(sources, lanes)
+    Translation(block, nan_safe).run(program, inputs, outputs)
+    sources, lanes = Sources(block.scalars), jit.host_lanes()
+    memory = MemoryPlan(sources, lanes)
     steps = fused(block.steps, sources)
-    layout.borrow_outputs(steps, outputs)
-    steps = layout.arranged(steps)
-    layout.allocate(steps)
-    driver = _Driver(block.tape, layout, lanes, careful, threads, _work(steps))
+    memory.borrow_outputs(steps, outputs)
+    steps = memory.arranged(steps)
+    memory.allocate(steps)
+    driver = _Driver(block.scalars, memory, lanes, nan_safe, threads, _work(steps))
     return driver.finished([view.buffer for view in inputs + outputs], steps)
 
 
-def _work(steps: list[Step]) -> int:
+def _work(steps: list[KernelStep]) -> int:
     total = 0
     for step in steps:
         if isinstance(step, Rounds):
@@ -75,21 +74,27 @@ def _call(name: str, arguments: list[tuple[str, str]]) -> str:
 
 class _Driver:
     def __init__(
-        self, tape: Tape, layout: Layout, lanes: int, careful: bool, threads: int, work: int
+        self,
+        scalars: ScalarBuilder,
+        memory: MemoryPlan,
+        lanes: int,
+        nan_safe: bool,
+        threads: int,
+        work: int,
     ) -> None:
-        self._tape, self._layout, self._lanes, self._careful = tape, layout, lanes, careful
-        self._entry = EntryPoint(layout.memory, releases=work >= _WORTH_RELEASING)
+        self._scalars, self._memory, self._lanes, self._nan_safe = scalars, memory, lanes, nan_safe
+        self._entry = EntryPoint(memory.memory, releases=work >= _WORTH_RELEASING)
         self._threads = threads
         self._code = self._entry.code
         self._functions: dict[str, str] = {}  # their names, by their text
         self._kept: list[Any] = []  # objects whose addresses are in the code
-        # What has been computed, by the tape's value or by buffer. A loop's body has its own.
+        # What has been computed, by the scalars's value or by buffer. A loop's body has its own.
         self._known: ChainMap[Any, Any] = ChainMap()
 
-    def finished(self, arguments: list[Buffer], steps: list[Step]) -> Run:
+    def finished(self, arguments: list[Buffer], steps: list[KernelStep]) -> Run:
         entry = self._entry
         self._known |= {buffer: entry.data(k) for k, buffer in enumerate(arguments)}
-        self._known |= {buffer: self._known[x] for buffer, x in self._layout.aliases.items()}
+        self._known |= {buffer: self._known[x] for buffer, x in self._memory.aliases.items()}
         entry.begin()
         self._run(steps)
         entry.end()
@@ -97,7 +102,7 @@ class _Driver:
         text = entry.module(functions)
         return jit.load(text, self._kept, optimise=text.count("\n") <= _WORTH_OPTIMISING)
 
-    def _run(self, steps: list[Step]) -> None:
+    def _run(self, steps: list[KernelStep]) -> None:
         for step in steps:
             self._compute(step.numbers)
             if isinstance(step, Nest):
@@ -118,21 +123,21 @@ class _Driver:
 
     def _number(self, x: int) -> Register:
         if x < 0:
-            return Register(self._code, self._code.constant(self._tape.constants[~x]))
+            return Register(self._code, self._code.constant(self._scalars.constants[~x]))
         register: Register = self._known[x]
         return register
 
     def _instruction(self, x: int) -> tuple[Any, tuple[int, ...]]:
         """A term of a matrix product is multiplied and added in one step, as BLAS does."""
-        op, operands = self._tape.instructions[x]
+        op, operands = self._scalars.instructions[x]
         if op is ADD_TERM and operands[1] >= 0:
             times, factors = self._instruction(operands[1])
             if times in FUSED:
                 return FUSED[times], (*factors, operands[0])
-        return table.multiply if op is chain and not self._careful else op, operands
+        return table.multiply if op is chain and not self._nan_safe else op, operands
 
     def _compute(self, numbers: list[int]) -> None:
-        """Write the instructions that these numbers still need, in the order of the tape."""
+        """Write the instructions that these numbers still need, in the order of the scalars."""
         code, known, needed, waiting = self._code, self._known, {}, list(numbers)
         while waiting:
             if (x := waiting.pop()) >= 0 and x not in needed and x not in known:
@@ -156,7 +161,7 @@ class _Driver:
             self._kept.append(buffer.data)
             return f"inttoptr (i64 {buffer.data.ctypes.data} to ptr)"
         if buffer.origin is None:
-            return code.at("%memory", self._layout.offsets[buffer])
+            return code.at("%memory", self._memory.offsets[buffer])
         parent, index, step, start = buffer.origin
         if ("whole", index) not in known:
             self._compute([index])
@@ -171,7 +176,7 @@ class _Driver:
 
     def _nest(self, nest: Nest) -> None:
         declared = self._entry.declared
-        writer = NestWriter(nest, self._lanes, self._tape.constants, self._careful, declared)
+        writer = NestWriter(nest, self._lanes, self._scalars.constants, self._nan_safe, declared)
         code, name = self._code, self._named(writer.text)
         arguments = [("ptr", self._address(buffer)) for buffer in writer.buffers]
         arguments += [("double", self._number(x).number) for x in writer.numbers]

@@ -10,14 +10,14 @@ from microbp.compiler.backends.llvm.arrays.steps import (
     Buffer,
     Guard,
     Indexed,
+    KernelStep,
     Nest,
     Rounds,
     Source,
-    Step,
     Term,
     View,
 )
-from microbp.compiler.ir.scalar import Tape
+from microbp.compiler.ir.scalar import ScalarBuilder
 
 _MOST_TERMS = 160  # in one nest
 _MOST_REDUCTIONS = 12
@@ -27,11 +27,11 @@ _SIBLINGS = 4  # earlier readers of a buffer that a nest tries to join
 class Sources:
     """The buffers that steps read, through their single numbers too."""
 
-    def __init__(self, tape: Tape) -> None:
-        self._tape = tape
+    def __init__(self, scalars: ScalarBuilder) -> None:
+        self._scalars = scalars
         self._of_numbers: list[frozenset[Buffer]] = []
         self.views: dict[Buffer, set[View]] = defaultdict(set)  # all that there are of each
-        for op, operands in tape.instructions:
+        for op, operands in scalars.instructions:
             found: frozenset[Buffer] = frozenset()
             if isinstance(op, Source):
                 found = frozenset(self.of_views([op.view]) if op.view else filter(None, [op.after]))
@@ -60,7 +60,7 @@ class Sources:
 class _Group:
     """Steps that have become one. `before` has a bit for each step that must have ended."""
 
-    def __init__(self, step: Step, position: int) -> None:
+    def __init__(self, step: KernelStep, position: int) -> None:
         self.members, self.bits = {position: step}, 1 << position
         self.parents: set[int] = set()
         self.apart = self.before = 0  # `apart`: those of `before` that cannot share a nest with it
@@ -70,7 +70,9 @@ class _Group:
             self.reductions = step.statements[0].combine is not None
 
 
-def fused(steps: list[Step], sources: Sources, kept: Iterable[Buffer] = ()) -> list[Step]:
+def fused(
+    steps: list[KernelStep], sources: Sources, kept: Iterable[Buffer] = ()
+) -> list[KernelStep]:
     """The steps in a new order. `kept` buffers are read after them."""
     for step in steps:
         step.reads = sources.of_numbers(step.numbers) | sources.of_views(step.views)
@@ -83,7 +85,7 @@ def fused(steps: list[Step], sources: Sources, kept: Iterable[Buffer] = ()) -> l
             step.reads -= {view.buffer.root for inner in step.body for view in inner.filled}
 
     order = _Merging(steps, sources).ordered()
-    readers: dict[Buffer, set[Step | None]] = defaultdict(set)
+    readers: dict[Buffer, set[KernelStep | None]] = defaultdict(set)
     for reader in order:
         for buffer in reader.reads:
             readers[buffer].add(reader)
@@ -97,7 +99,7 @@ def fused(steps: list[Step], sources: Sources, kept: Iterable[Buffer] = ()) -> l
 
 
 class _Merging:
-    def __init__(self, steps: list[Step], sources: Sources) -> None:
+    def __init__(self, steps: list[KernelStep], sources: Sources) -> None:
         self._steps, self._sources = steps, sources
         self._groups: list[_Group] = []  # for each position
         writers: dict[Buffer, list[int]] = defaultdict(list)
@@ -135,7 +137,7 @@ class _Merging:
             if isinstance(step, Guard):
                 guards.append(position)
 
-    def _hands_over(self, writer: Step, reader: Step, buffer: Buffer) -> bool:
+    def _hands_over(self, writer: KernelStep, reader: KernelStep, buffer: Buffer) -> bool:
         """Whether the reader needs each entry at just the point where the writer makes it."""
         if not (isinstance(writer, Nest) and isinstance(reader, Nest)):
             return False
@@ -181,7 +183,7 @@ class _Merging:
         parents = (self._groups[k] for k in later.parents)
         return any(p is not earlier and p is not later and p.before & earlier.bits for p in parents)
 
-    def ordered(self) -> list[Step]:
+    def ordered(self) -> list[KernelStep]:
         groups = list(dict.fromkeys(self._groups))
         waiting = {group: {self._groups[k] for k in group.parents} - {group} for group in groups}
         children = defaultdict(list)
@@ -202,21 +204,21 @@ class _Merging:
         return order
 
 
-def _is_streamed(step: Step, view: View) -> bool:
+def _is_streamed(step: KernelStep, view: View) -> bool:
     """Whether a nest reads enough of a buffer to gain from sharing it with another."""
     if not isinstance(step, Nest) or not view.shape:
         return False
     return not step.is_product and all(view.window.strides)
 
 
-def _has_computed_address(step: Step) -> bool:
+def _has_computed_address(step: KernelStep) -> bool:
     """Such a step waits for the guards before it, which may be what keeps it within bounds."""
     if not isinstance(step, Nest):
         return False
     return any(not isinstance(x, Term | View | int) for x in step.statements[0].parts())
 
 
-def _joined(steps: list[Step]) -> Step:
+def _joined(steps: list[KernelStep]) -> KernelStep:
     first, *others = steps
     for other in others:
         assert isinstance(first, Nest)

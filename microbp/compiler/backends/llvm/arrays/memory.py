@@ -9,10 +9,10 @@ from microbp.compiler.backends.llvm.arrays.fusion import Sources
 from microbp.compiler.backends.llvm.arrays.steps import (
     Buffer,
     Indexed,
+    KernelStep,
     Nest,
     Rounds,
     Statement,
-    Step,
     View,
     nest_of,
 )
@@ -52,7 +52,7 @@ def _merge_axes(nest: Nest) -> None:
             nest.statements = [statement.with_windows(merged) for statement in nest.statements]
 
 
-class Layout:
+class MemoryPlan:
     def __init__(self, sources: Sources, lanes: int) -> None:
         self._views, self._lanes = sources.views, lanes
         self.offsets: dict[Buffer, int] = {}
@@ -60,7 +60,7 @@ class Layout:
         self.memory = 0  # entries in all
         self._taken: dict[Buffer, tuple[int, int]] = {}
 
-    def borrow_outputs(self, steps: list[Step], outputs: list[View]) -> None:
+    def borrow_outputs(self, steps: list[KernelStep], outputs: list[View]) -> None:
         """Where an output is computed entry by entry from a buffer's last use, let it hold both."""
         last_reader = {buffer: step for step in steps for buffer in step.reads}
         looped = {x.buffer for step in steps if isinstance(step, Rounds) for x in step.filled}
@@ -94,9 +94,9 @@ class Layout:
                     buffer.is_fixed, self.aliases[buffer] = True, output.buffer
                     break
 
-    def arranged(self, steps: list[Step]) -> list[Step]:
+    def arranged(self, steps: list[KernelStep]) -> list[KernelStep]:
         """The steps with their tilings, and with the copies that those ask for."""
-        result: list[Step] = []
+        result: list[KernelStep] = []
         copies: dict[tuple[Buffer, Window], View] = {}
         for step in steps:
             if isinstance(step, Rounds):
@@ -150,12 +150,12 @@ class Layout:
 
     def _packed(
         self, nest: Nest, view: View, copies: dict[tuple[Buffer, Window], View]
-    ) -> list[Step]:
+    ) -> list[KernelStep]:
         """Let a nest read a copy of a view, in which the entries of a vector are adjacent."""
         offset, shape, strides = view.window
         axes = sorted((k for k, s in enumerate(strides) if s), key=lambda k: k == nest.tiling.axis)
         source = Window(offset, *(tuple(side[k] for k in axes) for side in (shape, strides)))
-        steps: list[Step] = []
+        steps: list[KernelStep] = []
         if (view.buffer, source) not in copies:
             copy = copies[view.buffer, source] = Buffer(source.distinct()).whole(source.shape)
             copy.buffer.is_fixed = True
@@ -172,7 +172,7 @@ class Layout:
         nest.reads.add(copy.buffer)
         return steps
 
-    def allocate(self, steps: list[Step], kept: Iterable[Buffer] = ()) -> None:
+    def allocate(self, steps: list[KernelStep], kept: Iterable[Buffer] = ()) -> None:
         """Give each buffer a place that is free from its first step to its last."""
         filled = [
             [

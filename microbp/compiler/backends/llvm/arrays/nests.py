@@ -18,7 +18,7 @@ from microbp.compiler.backends.llvm.arrays.steps import (
 from microbp.compiler.backends.llvm.forms import FORMS, form_of
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
-from microbp.compiler.backends.llvm.scalars.schedule import FUSED
+from microbp.compiler.ir.scalar import FUSED
 from microbp.compiler.ir.strided import Window
 from microbp.engine import table
 from microbp.engine.op import Op, chain
@@ -37,9 +37,9 @@ class NestWriter:
     """`buffers` and `numbers` list the function's parameters, and `text` is its body."""
 
     def __init__(
-        self, nest: Nest, lanes: int, constants: list[float], careful: bool, declared: set[str]
+        self, nest: Nest, lanes: int, constants: list[float], nan_safe: bool, declared: set[str]
     ) -> None:
-        self._nest, self._careful = nest, careful
+        self._nest, self._nan_safe = nest, nan_safe
         self._axis, self._counts, self._order, _ = nest.tiling
         self._lanes = 1 if self._axis is None else lanes
         found = dict.fromkeys(x for statement in nest.statements for x in statement.parts())
@@ -218,7 +218,7 @@ class NestWriter:
         return [known[key] for key in keys]
 
     def _op(self, term: Any) -> Op:
-        return table.multiply if term.op is chain and not self._careful else term.op
+        return table.multiply if term.op is chain and not self._nan_safe else term.op
 
     def _indexed(self, x: Indexed, at: dict[int, str], point: _Point, known: Any) -> list[str]:
         code, first = self._code, self._address(x.positions, at, point.start, known)

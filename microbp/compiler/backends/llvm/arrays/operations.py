@@ -15,8 +15,7 @@ from microbp.compiler.backends.llvm.arrays.steps import (
     with_windows,
 )
 from microbp.compiler.backends.llvm.arrays.values import Array, Block, Lazy, Pending, shape_of
-from microbp.compiler.ir import graph
-from microbp.compiler.ir import strided as windows
+from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir.graph import Form
 from microbp.compiler.ir.strided import Window
 from microbp.engine import table
@@ -53,7 +52,7 @@ def _elementwise(block: Block, form: Form, *operands: Array) -> Array:
 def _offset(block: Block, x: Array) -> tuple[int, int | None]:
     """A constant offset, or else 0 and the number that holds it."""
     place = block.numbers(x)
-    return (int(block.tape.constants[~place]), None) if place < 0 else (0, place)
+    return (int(block.scalars.constants[~place]), None) if place < 0 else (0, place)
 
 
 def _part_of(dense: View, picked: Window, index: int | None) -> View:
@@ -70,13 +69,13 @@ def _window(block: Block, form: Form, x: Array, offset: Array) -> Array:
         return _part_of(block.dense(x), picked, index)
     repeats = math.prod(form.shape) > picked.distinct()
     if isinstance(x, Lazy) and not repeats:
-        found = with_windows(x.expression, lambda window: windows.within(window, picked))
+        found = with_windows(x.expression, lambda window: strided.within(window, picked))
         if found is not None:
             return Lazy(form.shape, found)
     buffer, window = x = block.view(x)
-    if within := windows.within(window, picked):
+    if within := strided.within(window, picked):
         return View(buffer, within)
-    if window.strides != windows.whole(window.shape).strides:
+    if window.strides != strided.contiguous(window.shape).strides:
         x = block.copy(x)
     return _part_of(x, picked, None)
 
@@ -93,18 +92,18 @@ def row(block: Block, x: Array, counter: int) -> Array:
 
 def _row_of_pieces(block: Block, x: Pending, counter: int) -> View | None:
     """The same for a few joined runs of rows, which are read where they are."""
-    size, row = math.prod(x.shape[1:]), windows.whole(x.shape[1:])
+    size, row = math.prod(x.shape[1:]), strided.contiguous(x.shape[1:])
     pieces = sorted(x.pieces, key=lambda piece: piece[1].offset)
     if not 0 < len(pieces) <= _MOST_RUNS or not all(
-        window.offset % size == 0 and window.strides == windows.whole(window.shape).strides
+        window.offset % size == 0 and window.strides == strided.contiguous(window.shape).strides
         for _, window in pieces
     ):
         return None
     runs = []
     for part, window in pieces:
         view, first = block.view(part), window.offset // size
-        rows = windows.whole((math.prod(window.shape) // size, *row.shape))
-        found = windows.within(view.window, rows)
+        rows = strided.contiguous((math.prod(window.shape) // size, *row.shape))
+        found = strided.within(view.window, rows)
         if found is None or found.strides[1:] != row.strides:
             view, found = block.copy(view), rows
         step = found.strides[0]
@@ -123,7 +122,7 @@ def _in_rows(block: Block, shape: Shape, write: Callable[[View, bool], None]) ->
     """An array whose writer needs a target that lies row after row."""
 
     def write_anywhere(target: View, adds: bool) -> None:
-        if target.window.strides == windows.whole(shape).strides:
+        if target.window.strides == strided.contiguous(shape).strides:
             write(target, adds)
         else:
             block.write(block.copy(Pending(shape, write)), target, adds)
@@ -154,7 +153,7 @@ def _placed(block: Block, form: Form, *operands: Array) -> Array:
 
 
 def _stack(block: Block, form: Form, *parts: Array) -> Array:
-    rows = (windows.sliced(form.shape, (k,)) for k in range(len(parts)))
+    rows = (strided.sliced(form.shape, (k,)) for k in range(len(parts)))
     return _assembled(block, form, [(x, row, None) for x, row in zip(parts, rows, strict=True)])
 
 
@@ -213,8 +212,8 @@ def _matmul(block: Block, form: Form, x: Array, y: Array) -> Array:
     right = factor(y, lambda s: s if len(s) == 1 else (*s[:-2], 0, s[-1], s[-2]))
     value = Term(graph.PRODUCTS[form.op], (left, right))
     if space[-1] == 1:  # an outer product, which has nothing to add up
-        flat = windows.whole(form.shape)
-        return Lazy(form.shape, with_windows(value, lambda window: windows.within(window, flat)))
+        flat = strided.contiguous(form.shape)
+        return Lazy(form.shape, with_windows(value, lambda window: strided.within(window, flat)))
     return _reduction(block, form, space, (len(space) - 1,), value, table.add, 0.0)
 
 

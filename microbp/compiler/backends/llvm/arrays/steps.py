@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from microbp.arrays.shape import Shape
-from microbp.compiler.ir import strided as windows
-from microbp.compiler.ir.scalar import Tape
+from microbp.compiler.ir import strided
+from microbp.compiler.ir.scalar import ScalarBuilder
 from microbp.compiler.ir.strided import Window
 from microbp.engine.op import Op
 
@@ -25,7 +25,7 @@ class Buffer:
         self.width = 1  # seen as a matrix of this many columns, it is stored column after column
 
     def whole(self, shape: Shape) -> "View":
-        return View(self, windows.whole(shape))
+        return View(self, strided.contiguous(shape))
 
     def shifted(self, index: int, step: int = 1, start: int = 0) -> "Buffer":
         """The same memory from a place that the program computes. `index` is a single number."""
@@ -49,7 +49,7 @@ class View(NamedTuple):
         if width == 1:
             return self.window
         height = self.buffer.size // width
-        return windows.within(Window(0, (height, width), (1, height)), self.window)
+        return strided.within(Window(0, (height, width), (1, height)), self.window)
 
 
 class Indexed(NamedTuple):
@@ -65,7 +65,7 @@ class Term(NamedTuple):
     operands: tuple["Expression", ...]
 
 
-# An integer is a single number: a value of the tape.
+# An integer is a single number: a value of the scalars.
 Expression: TypeAlias = Term | View | Indexed | int
 
 
@@ -119,19 +119,19 @@ class Statement(NamedTuple):
 
 
 class Source(Op):
-    """A single number from outside the tape: an entry in memory, or a state of a loop."""
+    """A single number from outside the scalars: an entry in memory, or a state of a loop."""
 
     def __init__(self, view: View | None = None, after: Buffer | None = None) -> None:
         super().__init__("source", NotImplementedError)
         self.view, self.after = view, after
 
-    def on(self, tape: Tape) -> int:
-        tape.instructions.append((self, ()))
-        return len(tape.instructions) - 1
+    def on(self, scalars: ScalarBuilder) -> int:
+        scalars.instructions.append((self, ()))
+        return len(scalars.instructions) - 1
 
 
 @dataclass(eq=False)
-class Step:
+class KernelStep:
     """`numbers` and `views` are what it reads; `filled` is what it writes."""
 
     numbers: list[int] = field(default_factory=list)
@@ -142,7 +142,7 @@ class Step:
 
 
 @dataclass(eq=False)
-class Nest(Step):
+class Nest(KernelStep):
     """Statements that run together at each point of a shape."""
 
     shape: Shape = ()
@@ -154,14 +154,14 @@ class Nest(Step):
 
 
 @dataclass(eq=False)
-class Put(Step):
+class Put(KernelStep):
     """Store the numbers in the one filled view."""
 
     adds: bool = False
 
 
 @dataclass(eq=False)
-class Guard(Step):
+class Guard(KernelStep):
     """End with a status, unless the one number has this truth."""
 
     truth: bool = True
@@ -170,7 +170,7 @@ class Guard(Step):
 
 
 @dataclass(eq=False)
-class Callback(Step):
+class Callback(KernelStep):
     """Call `function(inputs, outputs)` in Python, with an array for each view."""
 
     function: Any = None
@@ -178,10 +178,10 @@ class Callback(Step):
 
 
 @dataclass(eq=False)
-class Rounds(Step):
+class Rounds(KernelStep):
     """A loop. A state in memory takes turns between two buffers."""
 
-    body: list[Step] = field(default_factory=list)
+    body: list[KernelStep] = field(default_factory=list)
     rounds: int = 0
     counter: int = 0
     carried: list[tuple[int, int, int, int]] = field(default_factory=list)  # first, now, next, last

@@ -23,9 +23,7 @@ from microbp.compiler.backends.llvm.arrays.values import (
 from microbp.compiler.backends.llvm.forms import form_of, goes_by_lane
 from microbp.compiler.ir import graph
 from microbp.compiler.ir.graph import Form, Graph, Loop
-from microbp.compiler.passes import decompositions as expansions
-from microbp.compiler.passes import elimination
-from microbp.compiler.passes import scalarize as lowering
+from microbp.compiler.passes import decompositions, elimination, scalarize
 from microbp.engine import table
 from microbp.ops import cumulative as running
 from microbp.ops import shape as moves
@@ -40,8 +38,8 @@ _QUICKER_IN_VECTORS |= {table.sigmoid, table.softplus, table.logaddexp}
 
 
 class Translation:
-    def __init__(self, block: Block, careful: bool) -> None:
-        self._block, self._tape, self._careful = block, block.tape, careful
+    def __init__(self, block: Block, nan_safe: bool) -> None:
+        self._block, self._scalars, self._nan_safe = block, block.scalars, nan_safe
 
     def run(self, program: Graph, inputs: Sequence[Array], homes: Sequence[View | None]) -> Any:
         """The outputs. Each that has a home is written there."""
@@ -88,16 +86,16 @@ class Translation:
         if op is graph.CALL:
             return self._call(form, operands)
         if op is graph.GUARD:
-            condition, truth = lowering.holds(self._tape, *map(block.numbers, operands))
+            condition, truth = scalarize.holds(self._scalars, *map(block.numbers, operands))
             return block.steps.append(Guard([condition], truth=truth, status=GUARD_FAILED))
         if op is graph.CHECK:
             return self._check(operands[0])
         if op.elementwise and _is_for_numpy(form):
             return callbacks.elementwise(block, form, operands)
         if self._suits_numbers(form, operands):
-            return lowering.step(self._tape, form, *map(block.numbers, operands))
+            return scalarize.step(self._scalars, form, *map(block.numbers, operands))
         if op in graph.PRODUCTS and operations.is_for_blas(*map(shape_of, operands)):
-            return callbacks.product(block, form, operands, self._careful)
+            return callbacks.product(block, form, operands, self._nan_safe)
         return operations.step(block, form, *operands)
 
     def _suits_numbers(self, form: Form, operands: list[Any]) -> bool:
@@ -116,21 +114,21 @@ class Translation:
             x = self._step(Form(moves.total, (), tuple(range(len(shape)))), [x])
         total = self._block.numbers(x)
         if finite:
-            total = self._tape.record(table.subtract, (total, total))
-        is_number = self._tape.record(table.equal, (total, total))
+            total = self._scalars.record(table.subtract, (total, total))
+        is_number = self._scalars.record(table.equal, (total, total))
         self._block.steps.append(Guard([is_number], truth=True, status=SAW_NAN))
 
     def _call(self, form: Form, operands: list[Any]) -> list[Array]:
         op, shapes = form.detail.op, list(map(shape_of, operands))
         if op is moves.cumsum and is_small(shapes[0]):
-            return list(lowering.step(self._tape, form, self._block.numbers(operands[0])))
+            return list(scalarize.step(self._scalars, form, self._block.numbers(operands[0])))
         if op in elimination.WRITTEN_OUT and all(map(is_small, shapes)):
             numbers = list(map(self._block.numbers, operands))
-            return lowering.run(self._tape, elimination.expanded(op, *shapes), numbers)
+            return scalarize.run(self._scalars, elimination.expanded(op, *shapes), numbers)
         if op in _RUNNING and 0 not in shapes[0]:
-            loops = expansions.running(_RUNNING[op], shapes[0], form.detail.options["axis"])
+            loops = decompositions.running(_RUNNING[op], shapes[0], form.detail.options["axis"])
             return list(self.run(loops, operands, [None]))
-        if self._careful or (formula := expansions.hasty(form.detail, shapes)) is None:
+        if self._nan_safe or (formula := decompositions.decompose(form.detail, shapes)) is None:
             return callbacks.foreign(self._block, form.detail, operands)
         results = self.run(formula, self._stored(operands), [None] * len(formula.outputs))
         for x in (results := self._stored(results)):
@@ -141,8 +139,8 @@ class Translation:
         return [x if in_numbers(x) else self._block.view(x) for x in arrays]
 
     def _loop(self, loop: Loop, operands: list[Any]) -> list[Array]:
-        block, tape, body = self._block, self._tape, loop.body
-        step = Rounds(rounds=loop.rounds, counter=Source().on(tape))
+        block, scalars, body = self._block, self._scalars, loop.body
+        step = Rounds(rounds=loop.rounds, counter=Source().on(scalars))
         done = Buffer(0)  # stands for the single numbers that the loop gives
         step.filled.append(done.whole(()))
         inputs, results = [], []
@@ -151,7 +149,7 @@ class Translation:
         for first in operands[: loop.states]:
             shape = shape_of(first)
             if is_small(shape):
-                now, last = (_sources(tape, shape, after) for after in (None, done))
+                now, last = (_sources(scalars, shape, after) for after in (None, done))
                 inputs.append(now)
                 homes.append(None)
                 results.append(last)
@@ -165,7 +163,7 @@ class Translation:
             homes.append(after.whole(shape))
             results.append(pair[loop.rounds % 2])
 
-        inner = Block(tape)
+        inner = Block(scalars)
         for x in operands[loop.states : loop.states + loop.sequences]:
             inputs.append(operations.row(block, x, step.counter))
         for x in operands[loop.states + loop.sequences :]:
@@ -182,7 +180,7 @@ class Translation:
             results.append(stack.whole((loop.rounds, *shape)))
             step.filled.append(results[-1])
 
-        outputs = Translation(inner, self._careful).run(body, inputs, homes)
+        outputs = Translation(inner, self._nan_safe).run(body, inputs, homes)
         for first, now, after, last in zip(operands, inputs, outputs, results[: loop.states]):  # noqa: B905
             if in_numbers(now):
                 columns = block.numbers(first), now, inner.numbers(after), last
@@ -200,8 +198,8 @@ def _is_for_numpy(form: Form) -> bool:
     return math.prod(form.shape) >= _WORTH_A_CALL and goes_by_lane(form.op)
 
 
-def _sources(tape: Any, shape: Any, after: Buffer | None) -> Any:
-    places = [Source(after=after).on(tape) for _ in range(math.prod(shape))]
+def _sources(scalars: Any, shape: Any, after: Buffer | None) -> Any:
+    places = [Source(after=after).on(scalars) for _ in range(math.prod(shape))]
     return np.array(places, np.int64).reshape(shape) if shape else places[0]
 
 

@@ -10,20 +10,20 @@ from microbp.arrays.shape import Shape
 from microbp.compiler.backends.llvm.arrays.steps import (
     Buffer,
     Expression,
+    KernelStep,
     Put,
     Source,
     Statement,
-    Step,
     Term,
     View,
     nest_of,
     parts,
     with_windows,
 )
-from microbp.compiler.ir import strided as windows
-from microbp.compiler.ir.scalar import Tape
+from microbp.compiler.ir import strided
+from microbp.compiler.ir.scalar import ScalarBuilder
 from microbp.compiler.ir.strided import Window
-from microbp.compiler.passes import scalarize as lowering
+from microbp.compiler.passes import scalarize
 from microbp.engine import table
 from microbp.engine.op import chain
 
@@ -48,7 +48,7 @@ class Pending(NamedTuple):
     depth: int = 0  # of the calls that `write` makes
 
 
-# A View, a Lazy or a Pending; or an integer, or an array of them: single numbers on the tape.
+# A View, a Lazy or a Pending; or an integer, or an array of them: single numbers on the scalars.
 Array: TypeAlias = Any
 
 
@@ -80,17 +80,17 @@ def is_cheap(x: Lazy, spread_only: bool = False) -> bool:
 class Block:
     """Steps in the order in which they were asked for."""
 
-    def __init__(self, tape: Tape) -> None:
-        self.tape = tape
-        self.steps: list[Step] = []
+    def __init__(self, scalars: ScalarBuilder) -> None:
+        self.scalars = scalars
+        self.steps: list[KernelStep] = []
         self._loaded: dict[tuple[Buffer, int], int] = {}
         self._spilled: dict[bytes, Buffer] = {}
 
     def constant(self, x: Any) -> Array:
         if is_small(np.shape(x)) or not x.size:
-            return lowering.constant(self.tape, x)
+            return scalarize.constant(self.scalars, x)
         if not any(x.strides):
-            return Lazy(x.shape, self.tape.constant(x.flat[0]))
+            return Lazy(x.shape, self.scalars.constant(x.flat[0]))
         return Buffer(x.size, is_working=False, data=np.ascontiguousarray(x)).whole(x.shape)
 
     def numbers(self, x: Array) -> Any:
@@ -104,10 +104,10 @@ class Block:
 
     def _load(self, buffer: Buffer, position: int) -> int:
         if buffer.data is not None:
-            return self.tape.constant(buffer.data.flat[position])
+            return self.scalars.constant(buffer.data.flat[position])
         if (buffer, position) not in self._loaded:
             source = Source(View(buffer, Window(position, (), ())))
-            self._loaded[buffer, position] = source.on(self.tape)
+            self._loaded[buffer, position] = source.on(self.scalars)
         return self._loaded[buffer, position]
 
     def view(self, x: Array) -> View:
@@ -130,7 +130,7 @@ class Block:
     def dense(self, x: Array) -> View:
         """The array in memory, row after row."""
         found = self.view(x)
-        if found.window.strides != windows.whole(found.shape).strides:
+        if found.window.strides != strided.contiguous(found.shape).strides:
             found = self.copy(found)
         found.buffer.is_fixed = True
         return found
@@ -157,4 +157,4 @@ class Block:
             )
 
     def clear(self, target: View) -> None:
-        self.write(Lazy(target.shape, self.tape.constant(0.0)), target)
+        self.write(Lazy(target.shape, self.scalars.constant(0.0)), target)

@@ -8,17 +8,15 @@ sum over rows are multiplied and added in one step, as BLAS does. No other arith
 from typing import NamedTuple
 
 from microbp.compiler.ir.program import Program, behind
-from microbp.compiler.ir.scalar import ADD_TERM, Instruction
+from microbp.compiler.ir.scalar import ADD_TERM, FUSED, Instruction
 from microbp.engine import table
-from microbp.engine.op import Op, chain
+from microbp.engine.op import Op
 
 
 def _instruction(name: str) -> Op:
     return Op(name, NotImplementedError)
 
 
-# By the op of a term: the instruction that adds that product to its third operand.
-FUSED = {table.multiply: _instruction("multiply_add"), chain: _instruction("chain_add")}
 # These keep a running sum in their own place in memory, and add what the op on the right gives.
 SUMS = {_instruction(f"sum_{op.name}"): op for op in (table.copy, *FUSED)}
 _SUM_OF = {op: running for running, op in SUMS.items()}

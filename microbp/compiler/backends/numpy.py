@@ -1,0 +1,32 @@
+"""The NumPy back end: a kernel that interprets a graph of whole arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, Run
+from microbp.compiler.ir.foreign import GuardFailed
+from microbp.compiler.ir.graph import Graph
+from microbp.compiler.ir.interpreter import Interpreter
+from microbp.engine.op import quietly
+
+
+def build(program: Graph) -> Run:
+    interpreter = Interpreter(program)
+    shapes = [program.shape(x) for x in range(1, program.inputs)]
+
+    @quietly
+    def run(numbers: bytes, *buffers: Any) -> int:
+        arrays = [
+            x.reshape(shape) if shape else x.item()
+            for x, shape in zip(buffers, shapes, strict=False)
+        ]
+        try:
+            results = interpreter([np.frombuffer(numbers), *arrays])
+        except GuardFailed:
+            return GUARD_FAILED
+        for out, result in zip(buffers[len(shapes) : -2], results, strict=True):
+            out[...] = result
+        return DONE
+
+    return run
