@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from microbp.follow.mutable.cells import Ledger
+from microbp.follow.cells import Ledger
 
 if TYPE_CHECKING:
     from microbp.follow.mutable.memory import Memory

@@ -16,7 +16,7 @@ from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
-from microbp.follow.mutable.cells import Cells, Ledger, has_ids
+from microbp.follow.cells import Cells, Ledger, has_ids
 from microbp.follow.mutable.indices import decided, has_ellipsis, is_basic, is_traced
 from microbp.follow.mutable.memory import Memory, check_order, is_by_columns, laid_out, same_view
 from microbp.ops import shape as moves

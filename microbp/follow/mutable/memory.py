@@ -8,7 +8,7 @@ from microbp.arrays.steps import step_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.node import Node
 from microbp.engine.op import Number
-from microbp.follow.mutable.cells import Cells, Ledger
+from microbp.follow.cells import Cells, Ledger
 from microbp.follow.state import current_ledger
 from microbp.ops import shape as moves
 

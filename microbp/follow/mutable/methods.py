@@ -12,13 +12,13 @@ from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine.op import Op, Operand
 from microbp.follow.mutable.array import Array, dtype_of, is_complex, numbers_of
-from microbp.follow.mutable.flat import Flat
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain, store, thawed
 from microbp.follow.mutable.views import ViewMethods
 from microbp.follow.refusal import refusal
 from microbp.follow.rules import in_place
 from microbp.follow.runtime import numpy_calls, operators
 from microbp.follow.runtime.calls import DIRECT, call, cut, prepare
+from microbp.follow.runtime.flat import Flat
 
 Function = Callable[..., Any]
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from microbp.follow.cells import without_ids
 from microbp.follow.mutable.array import Array, on_cells
-from microbp.follow.mutable.cells import without_ids
 from microbp.follow.mutable.memory import Memory, same_view
 from microbp.follow.refusal import refusal
 from microbp.follow.state import IDLE, Session, current

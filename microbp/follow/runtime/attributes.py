@@ -11,7 +11,6 @@ import numpy as np
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.mutable.array import Array, plain_type
-from microbp.follow.mutable.flat import Flat
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import (
     CONSTANTS,
@@ -24,6 +23,7 @@ from microbp.follow.mutable.tracked import (
 )
 from microbp.follow.origins import Origin, is_library_calling, origin_of
 from microbp.follow.runtime.calls import cut, prepare
+from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import target
 from microbp.follow.state import IDLE, Session, current, observer
 

@@ -13,8 +13,8 @@ import pandas as pd
 
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, Operand
+from microbp.follow.cells import Ledger, has_ids
 from microbp.follow.mutable.array import MUTABLE_RANK, Array, is_complex, numbers_of
-from microbp.follow.mutable.cells import Ledger, has_ids
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import frozen, is_whole, mapped, thawed
 from microbp.follow.refusal import refusal

@@ -7,7 +7,7 @@ import numpy as np
 
 from microbp.arrays.pairs import parts_of
 from microbp.engine.op import Number
-from microbp.follow.mutable.cells import Ledger
+from microbp.follow.cells import Ledger
 from microbp.libraries.scipy.refusal import refuse
 
 
