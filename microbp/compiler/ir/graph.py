@@ -32,7 +32,12 @@ JOIN = _structural("join")  # (part, offset, part, offset, …), which tile it; 
 SCATTER = _structural("scatter")  # the same, but the parts are added to zeros
 CALL = _structural("call")  # the detail is a `Foreign`, which Python runs
 LOOP = _structural("loop")  # (*first state, *sequences, *invariants); the detail is a `Loop`
-PICK = _structural("pick")  # one result of a CALL or LOOP; the detail says which
+REGION = _structural("region")  # the detail is a `control.Region`, which says the rest
+UPDATE = _structural("update")  # (x, offset, part): x with a window replaced; the detail is strides
+PUT = _structural("put")  # (x, flat positions, entries): x with those replaced; the last one wins
+INDEX = _structural("index")  # (i, n): i, or i + n if it is negative. It fails outside [-n, n)
+STOP = _structural("stop_gradient")  # (x): the same numbers, through which no derivative passes
+PICK = _structural("pick")  # one result of a CALL, LOOP or REGION; the detail says which
 GUARD = _structural("guard")  # (x, expected): the program holds only where they are equal
 CHECK = _structural("check")  # (x): see `checking`
 
@@ -54,7 +59,7 @@ class Form:
     def __init__(self, op: Op, shape: Shape, detail: Any = None) -> None:
         self.op, self.shape, self.detail = op, shape, detail
         # Whether it can find that the program does not hold, and so runs even if it is unused.
-        self.kept = op in (GUARD, CHECK) or (op in (CALL, LOOP) and detail.kept)
+        self.kept = op in (GUARD, CHECK, INDEX) or (op in (CALL, LOOP, REGION) and detail.kept)
 
     def __repr__(self) -> str:
         return f"{self.op.name}{list(self.shape)}"
