@@ -11,7 +11,7 @@ import scipy
 
 from microbp._files import write_whole
 from microbp.arrays import dispatch
-from microbp.follow import rules
+from microbp.follow import registry
 
 PAGE = Path(__file__).with_name("rules.md")
 FOLLOWED = Path(__file__).parents[1] / "tests" / "arrays" / "followed.txt"
@@ -46,9 +46,8 @@ def way_of(function, name, followed):
         return None  # which scalar types there are depends on the platform
     if dispatch.has_rule(function):
         return CONSTANT if _gives_no_gradient(function) else ANYWHERE
-    if (rule := rules.find(function)) is not None:
-        made_by = getattr(rule, "__qualname__", "")
-        return CONSTANT if made_by.startswith(("without_gradient", "showing")) else INSIDE
+    if (rule := registry.find(function)) is not None:
+        return INSIDE if rule.has_gradient else CONSTANT
     return BY_SOURCE if name in followed else None
 
 

@@ -5,21 +5,19 @@ is followed in turn (`calls`). In the place of a Tensor the code has a mutable `
 array that receives a tracked number gets one of the `shadows`.
 """
 
-from microbp.follow import rules
-from microbp.follow.mutable import methods
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain, store, thawed
 from microbp.follow.refusal import GradientWarning, Refusal
 from microbp.follow.runtime import copying, primitives
-from microbp.follow.runtime.running import observed, run, session, with_labels
+from microbp.follow.runtime.running import attempt, observed, run, session, with_labels
 
 __all__ = [
     "GradientWarning",
     "Refusal",
+    "attempt",
     "frozen",
     "is_tracked",
     "observed",
     "plain",
-    "rules",
     "run",
     "session",
     "store",
@@ -27,6 +25,5 @@ __all__ = [
     "with_labels",
 ]
 
-methods.install()
 copying.install()
 primitives.install()

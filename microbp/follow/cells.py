@@ -14,6 +14,7 @@ import numpy as np
 
 from microbp.arrays.pairs import paired, parts_of
 from microbp.arrays.shape import shape_of
+from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 
@@ -49,7 +50,7 @@ class _Source:
 
 
 class Ledger:
-    """What the ids in some cells stand for."""
+    """The table from ids to the entries of nodes."""
 
     def __init__(self) -> None:
         self._pages: list[_Source] = []
@@ -139,6 +140,20 @@ class Ledger:
                 singles = []
             pieces.append(source.entries(ids[start:stop]))
         return [*pieces, moves.stack(*singles, axis=0)] if singles else pieces, order
+
+
+class Memory:
+    """What an array shares with its views. For a shadow, that includes a plain buffer."""
+
+    __slots__ = ("buffer", "cells", "is_reshaped", "kind", "ledger", "traced", "writes")
+
+    def __init__(self, ledger: Ledger, writes: int = 0, kind: np.dtype[Any] | None = None) -> None:
+        self.ledger, self.writes = ledger, writes
+        self.kind = kind  # the dtype of traced masks and integers, whose cells are floats too
+        self.traced: Node | None = None  # the traced node that it began as
+        self.is_reshaped = False
+        self.buffer: Any = None  # flat; it receives the plain value of all that is written
+        self.cells: Cells = None  # flat, and laid out like the buffer
 
 
 def without_ids(numbers: Any) -> Cells:

@@ -1,17 +1,12 @@
-"""Whose code a function is, and what runs in its place."""
+"""Whose code a function is, and what its user calls it."""
 
 import enum
 import os
 import sys
 from functools import cache
-from types import CodeType, FunctionType
 from typing import Any
-from weakref import finalize
 
 import numpy as np
-
-from microbp.follow.rewrite.rewriter import REWRITTEN
-from microbp.follow.rewrite.source import rewritten
 
 _MICROBP = os.path.dirname(os.path.dirname(__file__)) + os.sep
 FOLLOW = (f"{_MICROBP}follow{os.sep}", f"{_MICROBP}libraries{os.sep}")
@@ -40,34 +35,6 @@ def is_library_calling() -> bool:
     while origin_of(frame.f_code.co_filename) is Origin.OWN and frame.f_back:
         frame = frame.f_back
     return origin_of(frame.f_code.co_filename) is Origin.LIBRARY
-
-
-# By id, since hashing a code object reads all of it. The second is for use under an observer.
-_codes: tuple[dict[int, CodeType | None], ...] = ({}, {})
-
-
-def followed(function: FunctionType, is_observed: bool) -> FunctionType | None:
-    """A new copy of the function, with hooks, or None if it has no source."""
-    code, codes = function.__code__, _codes[is_observed]
-    if id(code) in codes:
-        new = codes[id(code)]
-    else:
-        new = code if id(code) in REWRITTEN else _rewritten(function, is_observed)
-    if new is None:
-        return None
-    twin = FunctionType(
-        new, function.__globals__, function.__name__, function.__defaults__, function.__closure__
-    )
-    if function.__kwdefaults__:
-        twin.__kwdefaults__ = function.__kwdefaults__
-    return twin
-
-
-def _rewritten(function: FunctionType, is_observed: bool) -> CodeType | None:
-    code, codes = function.__code__, _codes[is_observed]
-    new = codes[id(code)] = rewritten(code, function.__globals__, is_observed)
-    finalize(code, codes.pop, id(code), None).atexit = False
-    return new
 
 
 def module_of(function: Any) -> str:

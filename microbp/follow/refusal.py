@@ -52,6 +52,13 @@ def refused(error: BaseException, callee: Any = None) -> BaseException:
     return placed
 
 
+def cut(node: Any) -> None:
+    """Take note that the user's code has dropped a gradient."""
+    if current() is not IDLE and getattr(node, "requires_grad", False):
+        cuts = current().cuts
+        cuts.append((node, users_line() if len(cuts) < 100 else cuts[-1][1]))
+
+
 def users_line() -> str:
     return _place(walk_stack(sys._getframe()))
 

@@ -1,16 +1,23 @@
 """What the outermost followed call keeps while it runs."""
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from types import FunctionType
+from typing import Any, Protocol
 
-from microbp.follow.cells import Ledger
+from microbp.follow.cells import Ledger, Memory
+from microbp.follow.interpreter import Args, Keywords
 
-if TYPE_CHECKING:
-    from microbp.follow.mutable.memory import Memory
+
+class Observer(Protocol):
+    """Is told what followed code does."""
+
+    def entered(self, function: FunctionType) -> None: ...
+    def called(self, function: Any, args: Args, kwargs: Keywords) -> None: ...
+    def loaded(self, owner: Any, name: str, value: Any) -> None: ...
 
 
 class Session:
-    """Transforms inside a followed function share its session."""
+    """The state of one outermost call. Transforms inside a followed function share it."""
 
     __slots__ = ("_ledger", "arguments", "attributes", "cuts", "refusals", "shadows", "stand_ins")
 
@@ -34,7 +41,7 @@ class Session:
 
 IDLE = Session()  # for followed code that outlives its call, or runs in another thread
 SESSION = ContextVar("session", default=IDLE)
-OBSERVER: ContextVar[Any] = ContextVar("observer", default=None)
+OBSERVER: ContextVar[Observer | None] = ContextVar("observer", default=None)
 current, observer = SESSION.get, OBSERVER.get
 
 

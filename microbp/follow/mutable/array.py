@@ -1,29 +1,87 @@
 """The mutable array that followed code has in the place of a Tensor.
 
 It starts as a thin handle on a node, and its views as handles on the node's views. Cells are made
-only when something is written. Its methods and operators are in `methods`.
+only when something is written.
 """
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 
 from microbp.arrays.array_like import own_index
 from microbp.arrays.convert import parts_of
+from microbp.arrays.refusal import NoRule
 from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Operand
-from microbp.follow.cells import Cells, Ledger, has_ids
+from microbp.engine.op import Number, Op, Operand
+from microbp.follow.cells import Cells, Ledger, Memory, has_ids
+from microbp.follow.interpreter import Function, interpreter
 from microbp.follow.mutable.indices import decided, has_ellipsis, is_basic, is_traced
-from microbp.follow.mutable.memory import Memory, check_order, is_by_columns, laid_out, same_view
+from microbp.follow.mutable.memory import check_order, is_by_columns, laid_out, same_view
+from microbp.follow.mutable.proxy import MUTABLE_RANK, Proxy
+from microbp.follow.refusal import cut, refusal
+from microbp.follow.state import current_ledger
 from microbp.ops import shape as moves
 
 Move = Callable[[Cells], Cells]
-MUTABLE_RANK = 90  # above the nodes, and `convert.numeric` knows it
 _blank, _FLOAT = object.__new__, np.dtype(float)
+
+
+def _call(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return interpreter().call(function, *args, **kwargs)()
+
+
+def _refuse(name: str, *args: Any, **kwargs: Any) -> NoReturn:
+    raise refusal(name, str(NoRule(name)))
+
+
+def _reduction(name: str) -> Function:
+    """The method that is NumPy's function of this name, with a fast path for a whole node."""
+    function, simple = getattr(np, name), {"axis"} if name == "cumsum" else {"axis", "keepdims"}
+
+    def method(self: "Array", *args: Any, **kwargs: Any) -> Any:
+        x = self._read()
+        if type(x) is Tensor and len(args) < 2 and kwargs.keys() <= simple:
+            return as_mutable(getattr(x, name)(*args, **kwargs))
+        return _call(function, self, *args, **kwargs)
+
+    return method
+
+
+def _delegated(function: Function) -> Function:
+    return lambda *args, **kwargs: _call(function, *args, **kwargs)
+
+
+def _operator(name: str) -> Function:
+    return lambda x, y: interpreter().operate(name, x, y)
+
+
+def _operators(name: str) -> tuple[Function, Function, Function]:
+    """The methods for `self + y`, `x + self` and `self += y`, or for another operator."""
+    return (
+        _operator(name),
+        lambda y, x: interpreter().operate(name, x, y),
+        lambda x, y: interpreter().update(name, x, y),
+    )
+
+
+def _unary(function: Function) -> Function:
+    return lambda self: as_mutable(function(self._read()))
+
+
+def _of_cells(name: str) -> property:
+    return property(lambda self: getattr(self._own_cells(), name))
+
+
+def _of_node(name: str) -> property:
+    return property(
+        lambda self: getattr(self._read(), name), lambda self, x: setattr(self._read(), name, x)
+    )
 
 
 class Array(Operand):
@@ -31,6 +89,9 @@ class Array(Operand):
 
     __slots__ = ("_cells", "_memory", "_node", "_origin", "_plain", "_seen", "_whole")
     _rank = MUTABLE_RANK
+    __hash__ = object.__hash__
+    __array_priority__ = 100.0
+    __pandas_priority__ = 5000
 
     _node: Number  # its numbers when `_memory.writes` was `_seen`
     _memory: Memory | None  # None until it is viewed or written; then the slots below are set
@@ -39,10 +100,6 @@ class Array(Operand):
     _origin: "tuple[Array, Move] | None"  # for a view with no cells yet, how to make them
     _plain: Any  # the same view of a shadow's buffer, once it is needed
     _whole: "tuple[Array, Cells, Any] | None"  # for a large block: an array, its cells, the index
-
-    if TYPE_CHECKING:  # `methods` adds an ndarray's members
-
-        def __getattr__(self, name: str) -> Any: ...
 
     def __init__(self, node: Number) -> None:
         self._node, self._memory = node, None
@@ -90,7 +147,7 @@ class Array(Operand):
         if self._memory is None:
             value = getattr(self._node, "_value", self._node)
             dtype = getattr(value, "dtype", _FLOAT)
-            self._memory = Memory(None, 0, dtype if dtype.kind in "biu" else None)
+            self._memory = Memory(current_ledger(), 0, dtype if dtype.kind in "biu" else None)
             if type(value) is not np.ndarray and isinstance(self._node, Tensor):
                 self._memory.traced = self._node
             self._seen = 0
@@ -206,6 +263,332 @@ class Array(Operand):
         if is_same_kind and self._node is not None:
             self._node, self._seen = x, self._shared().writes
 
+    def _apply(self, op: Op, args: Sequence[Any], **params: Any) -> Any:
+        return as_mutable(op(*map(interpreter().frozen, args), **params))
+
+    def _as_plain(self) -> Any:
+        """A copy of the plain numbers, or the node while they are only traced."""
+        numbers = numbers_of(node := self._read())
+        return node if numbers is None else np.array(numbers)
+
+    def _as_index(self) -> Any:
+        x = self._read()
+        return x if type(x) is np.ndarray else x._as_index()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name in Array.__slots__:
+            raise AttributeError(name)
+        x = self._read()
+        if callable(getattr(np.ndarray, name, None)) and not hasattr(x, name):
+            return partial(_refuse, f"ndarray.{name}")
+        member = getattr(x, name)
+        return (
+            partial(lambda *a, **k: interpreter().prepare(member, a, k)())
+            if callable(member)
+            else member
+        )
+
+    # NumPy's protocols
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return interpreter().apply_ufunc(ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        return interpreter().prepare(function, args, kwargs)()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        x = self._read()
+        if isinstance(x, Operand):
+            return np.asarray(x, dtype)
+        x = np.array(x, dtype)
+        x.flags.writeable = bool(copy)  # a write to this copy would be lost
+        return x
+
+    # Python's protocols
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("sub")
+    __mul__, __rmul__, __imul__ = _operators("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("truediv")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+    __mod__, __rmod__, __imod__ = _operators("mod")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floordiv")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
+    __and__, __rand__, __iand__ = _operators("and")
+    __or__, __ror__, __ior__ = _operators("or")
+    __xor__, __rxor__, __ixor__ = _operators("xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("lshift")
+    __rshift__, __rrshift__, __irshift__ = _operators("rshift")
+    __lt__ = _operator("lt")
+    __le__ = _operator("le")
+    __gt__ = _operator("gt")
+    __ge__ = _operator("ge")
+    __eq__ = _operator("eq")
+    __ne__ = _operator("ne")
+    __neg__ = _unary(operator.neg)
+    __pos__ = _unary(operator.pos)
+    __abs__ = _unary(operator.abs)
+    __invert__ = _unary(operator.invert)
+
+    def __setitem__(self, index: Any, x: Any) -> None:
+        interpreter().store(self, index, x)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return operator.index(self.shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.shape:
+            raise TypeError("iteration over a 0-d array")
+        return map(self.__getitem__, range(self.shape[0]))
+
+    def __contains__(self, x: Any) -> bool:
+        return bool(np.any(self == x))
+
+    def __bool__(self) -> bool:
+        return bool(self._read())
+
+    def __float__(self) -> float:
+        return float(self._read())
+
+    def __index__(self) -> int:
+        return operator.index(self._read())
+
+    def __format__(self, spec: str) -> str:
+        return format(self._read() if spec else self._as_plain(), spec)
+
+    def __repr__(self) -> str:
+        return repr(self._as_plain())
+
+    def __str__(self) -> str:
+        return str(self._as_plain())
+
+    def __divmod__(self, y: Any) -> Any:
+        return self // y, self % y
+
+    # Attributes: an ndarray's, and then a Tensor's
+
+    flags = _of_cells("flags")
+    strides = _of_cells("strides")
+    itemsize = _of_cells("itemsize")
+    nbytes = _of_cells("nbytes")
+    base = _of_cells("base")
+    device = _of_cells("device")
+    grad = _of_node("grad")
+    label = _of_node("label")
+    requires_grad = _of_node("requires_grad")
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> Any:
+        return (self._cells if self._node is None else self._node).size
+
+    @property
+    def dtype(self) -> Any:
+        if self._node is None:
+            return self._memory.kind or self._cells.dtype
+        return dtype_of(self._node)
+
+    @property
+    def data(self) -> Any:
+        cut(self._read())
+        return self._read().data
+
+    @data.setter
+    def data(self, x: Any) -> None:
+        self._read().data = x
+
+    @property
+    def flat(self) -> Any:
+        return interpreter().Flat(self)
+
+    @flat.setter
+    def flat(self, x: Any) -> None:
+        self.flat[...] = x
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._read().__reduce_ex__(protocol)
+
+    # An ndarray's methods
+
+    sum = _reduction("sum")
+    mean = _reduction("mean")
+    prod = _reduction("prod")
+    max = _reduction("max")
+    min = _reduction("min")
+    var = _reduction("var")
+    std = _reduction("std")
+    cumsum = _reduction("cumsum")
+    all = _delegated(np.all)
+    any = _delegated(np.any)
+    argmax = _delegated(np.argmax)
+    argmin = _delegated(np.argmin)
+    argpartition = _delegated(np.argpartition)
+    argsort = _delegated(np.argsort)
+    choose = _delegated(np.choose)
+    cumprod = _delegated(np.cumprod)
+    diagonal = _delegated(np.diagonal)
+    dot = _delegated(np.dot)
+    nonzero = _delegated(np.nonzero)
+    put = _delegated(np.put)
+    repeat = _delegated(np.repeat)
+    round = _delegated(np.round)
+    searchsorted = _delegated(np.searchsorted)
+    swapaxes = _delegated(np.swapaxes)
+    take = _delegated(np.take)
+    trace = _delegated(np.trace)
+
+    def astype(self, dtype: Any, order: Any = "K", *_: Any, copy: bool = True, **__: Any) -> Any:
+        dtype = np.dtype(dtype)
+        if dtype == self.dtype:
+            return self.copy(order) if copy else self
+        x = self._read()
+        if not isinstance(x, Operand):
+            return np.asarray(x).astype(dtype)
+        if dtype.kind == "O":
+            return np.array(self.tolist(), object)
+        if dtype.kind in "biuUS":
+            if (numbers := numbers_of(x)) is not None:
+                return np.asarray(numbers).astype(dtype)
+            whole: Any = x if self.dtype.kind in "biu" else _call(np.trunc, x)
+            return as_mutable(
+                x != 0 if dtype.kind == "b" else getattr(whole, "_value", whole).astype(dtype)
+            )
+        if dtype.itemsize < (16 if dtype.kind == "c" else 8):
+            raise refusal("astype", f"numbers with a gradient are float64, and cannot be {dtype}")
+        return Array(x + 0j if dtype.kind == "c" else x.real if is_complex(x) else x * 1.0)
+
+    def tolist(self) -> Any:
+        return [x.tolist() for x in self] if self.shape else self[()]
+
+    def item(self, *index: Any) -> Any:
+        cut(self._read())
+        if not index:
+            return self._read().item()
+        return (self[index] if len(index) > 1 else self.flat[index[0]]).item()
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def sort(self, *args: Any, **kwargs: Any) -> None:
+        self[...] = _call(np.sort, self, *args, **kwargs)
+
+    def partition(self, *args: Any, **kwargs: Any) -> None:
+        self[...] = _call(np.partition, self, *args, **kwargs)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        return _call(np.clip, self, min, max, out=out)
+
+    def compress(self, condition: Any, *args: Any, **kwargs: Any) -> Any:
+        return _call(np.compress, condition, self, *args, **kwargs)
+
+    def conj(self) -> Any:
+        return _call(np.conjugate, self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+
+    def setflags(self, *args: Any, **kwargs: Any) -> None:
+        self._own_cells().setflags(*args, **kwargs)
+
+    def is_integer(self) -> Any:
+        return _call(np.floor, self) == self
+
+    # Each of these gives a view or a copy, whichever NumPy's would.
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    @property
+    def mT(self) -> Any:
+        return self.swapaxes(-1, -2)
+
+    @property
+    def real(self) -> Any:
+        return self._part("real") if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, x: Any) -> None:
+        self.real[...] = x
+
+    @property
+    def imag(self) -> Any:
+        return self._part("imag") if self.dtype.kind == "c" else np.zeros(self.shape)
+
+    @imag.setter
+    def imag(self, x: Any) -> None:
+        self.imag[...] = x
+
+    def _part(self, name: str) -> Any:
+        part = operator.attrgetter(name)
+        return self._rearranged(part, part)
+
+    def _rearranged(self, on_node: Function, on_cells: Function) -> Any:
+        """A view where NumPy gives one. Until something is written, it needs no cells."""
+        if self._is_untouched():
+            return self._view(on_node(self._node), on_cells)
+        return self._moved(on_cells(self._own_cells()))
+
+    def transpose(self, *axes: Any) -> Any:
+        move = operator.methodcaller("transpose", *axes)
+        return self._rearranged(move, move)
+
+    def squeeze(self, axis: Any = None) -> Any:
+        move = operator.methodcaller("squeeze", axis)
+        return self._rearranged(move, move)
+
+    def reshape(self, *shape: Any, order: Any = "C", copy: bool | None = None) -> Any:
+        shape = tuple(map(_fixed, shape))
+        move = operator.methodcaller("reshape", *shape, order=order)
+        array = self.copy("K") if copy else self
+        array._note_use_of_order(order)
+        if order in ("C", "F"):
+            return array._rearranged(move, move)
+        return array._moved(move(array._own_cells()))
+
+    def ravel(self, order: Any = "C") -> Any:
+        move = operator.methodcaller("ravel", order)
+        self._note_use_of_order(order)
+        if order in ("C", "F"):
+            return self._rearranged(move, move)
+        return self._moved(move(self._own_cells()))
+
+    def flatten(self, order: Any = "C") -> Any:
+        return self.ravel(order).copy()
+
+    def view(self, dtype: Any = None, type: Any = None) -> Any:
+        if all(kind is None or kind is np.ndarray or kind == self.dtype for kind in (dtype, type)):
+            return self[...]
+        kind = getattr(type or dtype, "__name__", dtype)
+        raise refusal("view", f"numbers with a gradient cannot be seen as {kind}; use an ndarray")
+
+    def copy(self, order: Any = "C") -> Any:
+        x = self._read()
+        if len(self.shape) < 2 or (self._is_untouched() and _keeps_order(x, order)):
+            return Array(x) if isinstance(x, Operand) else np.array(x)
+        return new_array(self._own_cells().copy(order), self._memory.ledger, self._memory.kind)
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
+
+def _fixed(shape: Any) -> Any:
+    return tuple(shape) if isinstance(shape, list | np.ndarray) else shape
+
+
+def _keeps_order(x: Any, order: Any) -> bool:
+    """Whether a node's value is laid out as its copy in this order would be."""
+    value = getattr(x, "_value", None)
+    flags = value.flags if type(value) is np.ndarray else None
+    return order in ("K", "A") or (order == "C" and (flags is None or flags.c_contiguous))
+
 
 def _is_large_block(part: Any, cells: Cells, index: tuple[Any, ...]) -> bool:
     if type(part) is not Array or 2 * part._cells.size <= cells.size:
@@ -213,7 +596,18 @@ def _is_large_block(part: Any, cells: Cells, index: tuple[Any, ...]) -> bool:
     return not part._cells.flags.forc and all(type(x) is slice for x in index)
 
 
+def as_mutable(x: Any) -> Any:
+    """A new Array for an immutable operand that has axes. Anything else stays as it is."""
+    kind = type(x)
+    if kind is Tensor or (
+        kind is not Value and isinstance(x, Operand) and x._rank < MUTABLE_RANK and shape_of(x)
+    ):
+        return Array(x)
+    return x
+
+
 def on_cells(cells: Cells, memory: Memory) -> Array:
+    """The Array that reads and writes these cells, which lie in `memory`."""
     array = _blank(Array)
     array._cells, array._memory, array._seen = cells, memory, -1
     array._node = array._origin = array._plain = array._whole = None
@@ -252,8 +646,8 @@ def numbers_of(x: Number) -> Any:
 
 def plain_type(x: Any) -> type:
     """The type that a tracked array or number passes for."""
-    if hasattr(type(x), "_plain_type"):
-        return x._plain_type  # type: ignore[no-any-return]
+    if isinstance(x, Proxy):
+        return x._plain_type
     if type(x) is Array or shape_of(x):
         return np.ndarray
     if isinstance(x, Value) and type(x) is not Value and hasattr(type(x), "__index__"):

@@ -1,4 +1,4 @@
-"""What an array shares with its views, and how its cells lie in memory."""
+"""How an array's cells lie in memory, which decides whether NumPy gives a view or a copy."""
 
 from typing import Any
 
@@ -8,29 +8,8 @@ from microbp.arrays.steps import step_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.node import Node
 from microbp.engine.op import Number
-from microbp.follow.cells import Cells, Ledger
-from microbp.follow.state import current_ledger
+from microbp.follow.cells import Cells, Ledger, Memory
 from microbp.ops import shape as moves
-
-
-class Memory:
-    """What an array shares with its views. For a shadow, that includes a plain buffer."""
-
-    __slots__ = ("buffer", "cells", "is_reshaped", "kind", "own_ledger", "traced", "writes")
-
-    def __init__(self, ledger: Ledger | None, writes: int = 0, kind: Any = None) -> None:
-        self.own_ledger, self.writes = ledger, writes
-        self.kind = kind  # the dtype of traced masks and integers, whose cells are floats too
-        self.traced: Node | None = None  # the traced node that it began as
-        self.is_reshaped = False
-        self.buffer: Any = None  # flat; it receives the plain value of all that is written
-        self.cells: Cells = None  # flat, and laid out like the buffer
-
-    @property
-    def ledger(self) -> Ledger:
-        if self.own_ledger is None:
-            self.own_ledger = current_ledger()
-        return self.own_ledger
 
 
 def same_view(view: Any, of: Any, onto: Any) -> Any:

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.convert import numeric
-from microbp.arrays.shape import shape_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
-from microbp.follow.mutable.array import MUTABLE_RANK, Array, dtype_of, numbers_of
+from microbp.follow.mutable.array import Array, as_mutable, dtype_of, numbers_of
+from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in, writable
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.state import current
@@ -29,6 +29,7 @@ CONSTANTS = frozenset(
     | {np.float64, np.int64, np.bool_, np.complex128, np.dtypes.Float64DType}
 )
 SCALARS = CONSTANTS | {Value}
+_MUTABLE = (Array, Proxy)
 _DEEPEST = 32  # NumPy has no use for lists nested more deeply, and a list may hold itself
 _MOST_VISITS = 2000
 
@@ -178,18 +179,12 @@ def _frozen(x: Any) -> Any:
         return x
     if type(x) is not Array:
         x = stand_in(x)
-    return x._read() if getattr(type(x), "_rank", 0) == MUTABLE_RANK else x
+    return x._read() if issubclass(type(x), _MUTABLE) else x
 
 
 def frozen(x: Any) -> Any:
     """x with a node, or another immutable operand, for each tracked array in it."""
     return x if type(x) is Value else x._read() if type(x) is Array else mapped(_frozen, x)
-
-
-def _thawed(x: Any) -> Any:
-    if isinstance(x, Operand) and x._rank < MUTABLE_RANK and shape_of(x):
-        return Array(x)
-    return x
 
 
 def thawed(x: Any) -> Any:
@@ -201,7 +196,7 @@ def thawed(x: Any) -> Any:
         return Array(x)
     if kind is list and x and type(x[0]) is Tensor:  # parameters, most likely
         return [Array(part) if type(part) is Tensor else thawed(part) for part in x]
-    return mapped(_thawed, x)
+    return mapped(as_mutable, x)
 
 
 def live(x: Any) -> Any:
@@ -213,12 +208,12 @@ def _plain(x: Any) -> Any:
     x = stand_in(x)
     if not isinstance(x, Operand):
         return x
-    if hasattr(type(x), "_as_plain"):
-        return x._as_plain()  # type: ignore[attr-defined]
-    numbers = numbers_of(node := _frozen(x))
+    if isinstance(x, _MUTABLE):
+        return x._as_plain()
+    numbers = numbers_of(x)
     if numbers is None:
-        return node
-    return np.array(numbers) if type(x) is Array or np.ndim(numbers) else numbers
+        return x
+    return np.array(numbers) if np.ndim(numbers) else numbers
 
 
 def plain(x: Any) -> Any:

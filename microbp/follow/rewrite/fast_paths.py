@@ -16,7 +16,7 @@ from microbp.follow.rewrite.rewriter import INLINE, Rewriter
 _TYPE, _SCALARS, _WHOLE, _SEQUENCES, _MODULES = (f"<microbp's constant {k}>" for k in range(5))
 
 
-class Shortcuts(Rewriter):
+class FastPathRewriter(Rewriter):
     constants: ClassVar[dict[str, Any]] = {
         _TYPE: type,
         _SCALARS: frozenset({float, int, Value, np.float64}),

@@ -205,13 +205,11 @@ def _depth(target: ast.expr) -> int:
 def compile_followed(
     tree: ast.Module,
     filename: str,
-    hooks: Any = None,
+    hooks: object,
     rewriter: Callable[[], Rewriter] = Rewriter,
     flags: int = 0,
 ) -> CodeType:
-    """The code of a module, with hooks. The tree is used up."""
-    if hooks is None:
-        from microbp.follow.runtime import hooks
+    """The code of a module, which calls the attributes of `hooks`. The tree is changed in place."""
     visitor = rewriter()
     tree = ast.fix_missing_locations(visitor.visit(tree))
     code = compile(tree, filename, "exec", flags, dont_inherit=True)

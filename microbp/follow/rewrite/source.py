@@ -12,7 +12,6 @@ from itertools import count
 from types import CodeType
 from typing import Any
 
-from microbp.follow.rewrite.fast_paths import Shortcuts
 from microbp.follow.rewrite.rewriter import Rewriter, codes_in, compile_followed
 
 _compiling = threading.RLock()  # two threads must not swap the filters of warnings at once
@@ -20,15 +19,16 @@ _FUTURE = __future__.annotations.compiler_flag
 _NOT_A_START = (*" \t\r\n\f#)]}", "else", "elif", "except", "finally")
 
 
-def rewritten(code: CodeType, namespace: dict[str, Any], is_observed: bool) -> CodeType | None:
+def rewritten(
+    code: CodeType, namespace: dict[str, Any], hooks: object, rewriter: type[Rewriter]
+) -> CodeType | None:
     """`code` with hooks, or None if there is no source that still compiles to it."""
-    rewriter = Rewriter if is_observed else Shortcuts  # an observer must see every step
     with _compiling, warnings.catch_warnings():
         for category in (SyntaxWarning, DeprecationWarning):  # as the import has said them
             warnings.simplefilter("ignore", category)
         for lines in _versions(code, namespace):
             for tree in _candidates(code, lines):
-                if (found := _from_tree(code, tree, rewriter)) is not None:
+                if (found := _from_tree(code, tree, hooks, rewriter)) is not None:
                     return found
     return None
 
@@ -98,7 +98,9 @@ def _around(line: int, tree: ast.Module) -> Iterator[ast.Module]:
         yield tree
 
 
-def _from_tree(code: CodeType, tree: ast.Module, rewriter: type[Rewriter]) -> CodeType | None:
+def _from_tree(
+    code: CodeType, tree: ast.Module, hooks: object, rewriter: type[Rewriter]
+) -> CodeType | None:
     flags = code.co_flags & _FUTURE | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     try:
         plain = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
@@ -107,7 +109,7 @@ def _from_tree(code: CodeType, tree: ast.Module, rewriter: type[Rewriter]) -> Co
     skipped = _assertions(tree) if any(map(_is_from_pytest, (code, *codes_in(code)))) else set()
     for k, candidate in enumerate(_namesakes(code, plain)):
         if candidate == code or _meaning(candidate, skipped) == _meaning(code, skipped):
-            module = compile_followed(tree, code.co_filename, None, rewriter, flags)
+            module = compile_followed(tree, code.co_filename, hooks, rewriter, flags)
             return _namesakes(code, module)[k]
     return None
 

@@ -5,7 +5,6 @@ import collections
 import functools
 import itertools
 import operator
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,18 +13,17 @@ import numpy as np
 from microbp.arrays.shape import shape_of
 from microbp.engine import Value
 from microbp.engine.op import Operand
+from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.array import is_complex, plain_type
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import CONSTANTS, SCALARS, frozen, is_tracked, is_whole, plain
 from microbp.follow.origins import is_library_calling
-from microbp.follow.rules import prepares, without_gradient
+from microbp.follow.registry import Rule, prepares, without_gradient
 from microbp.follow.runtime import operators
 from microbp.follow.runtime.attributes import attribute, set_attribute
-from microbp.follow.runtime.calls import DIRECT, Args, Keywords, Thunk, call, following, prepare
+from microbp.follow.runtime.calls import call, following, prepare
 from microbp.follow.runtime.items import each, item, target
 from microbp.follow.runtime.operators import made, use
-
-Function = Callable[..., Any]
 
 
 def always(rule: Function) -> Function:
@@ -149,10 +147,12 @@ def _in_order(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return partial(function, *args, **kwargs)
 
 
-@prepares
-def showing(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    """The rule of a function that only shows numbers, or keeps a record of them."""
+def _on_plain_numbers(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return partial(function, *plain(args), **plain(kwargs))
+
+
+# The rule of a function that only shows numbers, or keeps a record of them.
+showing = Rule(_on_plain_numbers, prepares=True, has_gradient=False)
 
 
 def _accumulate(parts: Any, func: Any = None, *, initial: Any = None) -> Any:
@@ -212,4 +212,3 @@ RULES: dict[Any, Function] = {
         (builtins.print, str, repr, ascii, format, str.format, str.format_map), showing
     ),
 }
-DIRECT[id(abs)] = abs, abs

@@ -3,7 +3,6 @@
 import cmath
 import math
 import sys
-from collections.abc import Callable
 from functools import partial, reduce
 from traceback import walk_stack
 from typing import Any
@@ -14,18 +13,17 @@ from microbp.arrays.convert import numeric, operand
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import Value, table
 from microbp.engine.op import Op
+from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.array import numbers_of
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain
 from microbp.follow.origins import name_of
+from microbp.follow.registry import prepares, without_gradient
 from microbp.follow.rewrite.rewriter import REWRITTEN
-from microbp.follow.rules import prepares, without_gradient
 from microbp.follow.rules.builtins import always, single, whole
-from microbp.follow.runtime.calls import DIRECT, Args, Keywords, Thunk
+from microbp.follow.runtime.calls import DIRECT
 from microbp.follow.runtime.items import each
 from microbp.follow.runtime.operators import made, use
 from microbp.ops import special as gamma
-
-Function = Callable[..., Any]
 
 
 def _of_numbers(rule: Function) -> Function:

@@ -10,12 +10,13 @@ import numpy as np
 
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
+from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import is_tracked, joined, live, plain, store
-from microbp.follow.rules import in_place, prepares, without_gradient
+from microbp.follow.registry import in_place, prepares, without_gradient
 from microbp.follow.rules.builtins import showing
-from microbp.follow.runtime.calls import Args, Keywords, Thunk, call
+from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import each, item
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy._core import multiarray
 
 from microbp.follow.mutable.tracked import reaches
-from microbp.follow.rules import in_place, solver
+from microbp.follow.registry import in_place, solver
 from microbp.follow.rules.numpy import as_array
 from microbp.follow.runtime.calls import call
 

@@ -14,25 +14,26 @@ import numpy as np
 
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
-from microbp.follow.mutable.array import MUTABLE_RANK, Array, numbers_of
+from microbp.follow.interpreter import Args, Keywords, Thunk
+from microbp.follow.mutable.array import Array, numbers_of
+from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import frozen, is_tracked, mapped, plain, store
-from microbp.follow.rules import in_place
+from microbp.follow.registry import in_place
 from microbp.follow.rules.numpy import as_array
 from microbp.follow.runtime import numpy_calls
-from microbp.follow.runtime.calls import Args, Keywords, Thunk, call
+from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.operators import OPERATORS, operate
 
 Function = Callable[..., Any]
 
 
-class Matrix(Operand):
+class Matrix(Proxy):
     """An Array with two axes that has np.matrix's manners."""
 
     __slots__ = ("A",)
     __hash__ = object.__hash__
     __array_ufunc__ = None
-    _rank = MUTABLE_RANK
     _is_matrix = True
 
     def __init__(self, array: Any) -> None:

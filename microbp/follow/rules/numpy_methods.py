@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import stand_in, writable
 from microbp.follow.mutable.tracked import is_tracked, reaches
 from microbp.follow.refusal import refusal
-from microbp.follow.rules import in_place, prepares, solver
+from microbp.follow.registry import in_place, prepares, solver
 from microbp.follow.rules.builtins import showing
 from microbp.follow.rules.numpy import array_of, as_array
 from microbp.follow.runtime import numpy_calls
-from microbp.follow.runtime.calls import Args, Keywords, Thunk, call, compiled, following
+from microbp.follow.runtime.calls import call, compiled, following
 from microbp.follow.runtime.items import item
 
 Function = Callable[..., Any]

@@ -11,7 +11,7 @@ from microbp.follow.mutable.array import Array, new_array, on_cells
 from microbp.follow.mutable.indices import decided
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import is_tracked, store
-from microbp.follow.rules import in_place
+from microbp.follow.registry import in_place
 from microbp.follow.rules.numpy import as_array
 from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.flat import Flat

@@ -8,7 +8,7 @@ import numpy as np
 from microbp.arrays.convert import operand
 from microbp.arrays.shape import shape_of
 from microbp.follow.mutable.tracked import frozen, plain, store
-from microbp.follow.rules import in_place
+from microbp.follow.registry import in_place
 from microbp.follow.runtime.calls import call
 
 Function = Callable[..., Any]

@@ -1,21 +1,19 @@
 """Rules for copies, threads and processes, and for the libraries that only show numbers."""
 
 import copy
-from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
 from typing import Any, cast
 
+from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import live, reaches
 from microbp.follow.origins import module_of
 from microbp.follow.refusal import refusal
-from microbp.follow.rules import prepares
+from microbp.follow.registry import prepares
 from microbp.follow.rules.builtins import showing
-from microbp.follow.runtime.calls import Args, Keywords, Thunk, call, entered
+from microbp.follow.runtime.calls import call, entered
 from microbp.follow.state import current
-
-Function = Callable[..., Any]
 
 _SHOWING = ("logging", "warnings", "_warnings", "pprint", "json", "matplotlib", "IPython")
 _UNFOLLOWED = ("threading", "concurrent", "multiprocessing", "pdb", "unittest", "inspect", "tqdm")

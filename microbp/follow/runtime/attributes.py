@@ -11,9 +11,11 @@ import numpy as np
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.mutable.array import Array, plain_type
+from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import (
     CONSTANTS,
+    frozen,
     is_tracked,
     mapped,
     plain,
@@ -22,7 +24,8 @@ from microbp.follow.mutable.tracked import (
     thawed,
 )
 from microbp.follow.origins import Origin, is_library_calling, origin_of
-from microbp.follow.runtime.calls import cut, prepare
+from microbp.follow.refusal import cut
+from microbp.follow.runtime.calls import prepare
 from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import target
 from microbp.follow.state import IDLE, Session, current, observer
@@ -62,7 +65,7 @@ def _of_tracked(x: Any, name: str) -> Any:
     if name == "item" or name == "data":
         if name == "item" and is_library_calling():
             return partial(_entry, x)
-        cut(x)
+        cut(frozen(x))
     if name == "__array__":
         return partial(np.asarray, x)
     if name == "__class__" and is_library_calling():
@@ -84,7 +87,7 @@ def _entry(x: Any, *index: Any) -> Any:
 def _of_object(owner: Any, name: str) -> Any:
     owner = stand_in(owner)
     kind: Any = type(owner)
-    if isinstance(owner, Operand) and not hasattr(kind, "_as_plain"):
+    if isinstance(owner, Operand) and not issubclass(kind, Proxy):
         return thawed(_of_tracked(owner, name))
     if kind is super:
         order = owner.__self_class__.__mro__

@@ -15,7 +15,8 @@ from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value, table
 from microbp.engine.op import Op, Operand
-from microbp.follow import rules
+from microbp.follow import registry
+from microbp.follow.interpreter import Args, Function, Keywords, Thunk, interpreter
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import holds_shadowed, stand_in
 from microbp.follow.mutable.tracked import (
@@ -27,24 +28,28 @@ from microbp.follow.mutable.tracked import (
     reaches,
     thawed,
 )
-from microbp.follow.origins import Origin, followed, module_of, name_of, origin_of
-from microbp.follow.refusal import is_refusal, refusal, refused, users_line
+from microbp.follow.origins import Origin, module_of, name_of, origin_of
+from microbp.follow.refusal import is_refusal, refusal, refused
+from microbp.follow.registry import Rule
+from microbp.follow.rewrite.functions import followed
 from microbp.follow.runtime.instances import instance_of
 from microbp.follow.runtime.unfollowed import on_nodes, own, transform, without_source
-from microbp.follow.state import IDLE, current, observer
+from microbp.follow.state import current, observer
 
-Args = tuple[Any, ...]
-Keywords = dict[str, Any]
-Thunk = Callable[[], Any]
-Function = Callable[..., Any]
+Preparer = Callable[[Any, Args, Keywords], Thunk]
 
 # These neither read numbers nor call back, and some of them look at their caller's frame.
 _INERT = frozenset(map(id, (len, range, id, callable, slice, super, locals, globals, vars, next)))
 _CONTAINERS = frozenset({list, dict, set})
 
-# A short way for the commonest calls: by id, a function and what it does to bare nodes. With None,
-# it is only called. An entry is made when its function first takes the long way.
-DIRECT: dict[int, tuple[Any, Function | None]] = {id(f): (f, None) for f in (len, range)}
+_ARRAY_METHODS = frozenset(f for f in vars(Array).values() if type(f) is FunctionType)
+
+# The fast path for the commonest calls: by id, a function and what it does to bare nodes. With
+# None, it is only called. An entry is added when its function first takes the general path.
+DIRECT: dict[int, tuple[Function, Function | None]] = {
+    id(abs): (abs, abs),
+    **{id(f): (f, None) for f in (len, range, *_ARRAY_METHODS)},
+}
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
@@ -70,7 +75,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
             if is_plain:
                 return partial(function, *args)
             return partial(_directly, rule, nodes, function, args)
-    return BY_KIND.get(type(function), _object)(function, args, kwargs)
+    return _BY_TYPE.get(type(function), _object)(function, args, kwargs)
 
 
 def _is_plain_array(x: Any) -> bool:
@@ -81,7 +86,7 @@ def _directly(rule: Function, nodes: list[Any], function: Any, args: Args) -> An
     try:
         result = rule(*nodes)
     except TypeError:
-        result = NotImplemented  # the long way round finds another rule, or words the refusal
+        result = NotImplemented  # the general path finds another rule, or words the refusal
     kind = type(result)
     if kind is Value:
         return result
@@ -91,7 +96,8 @@ def _directly(rule: Function, nodes: list[Any], function: Any, args: Args) -> An
 
 
 def prepare(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    return BY_KIND.get(type(function), _object)(function, args, kwargs)
+    """`call`, without its fast path and unseen by an observer."""
+    return _BY_TYPE.get(type(function), _object)(function, args, kwargs)
 
 
 def following(function: Any) -> Function:
@@ -104,7 +110,7 @@ def _function(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     if origin is Origin.USER:
         return entered(function, args, kwargs)
     if origin is Origin.OWN:
-        if "in_place" in function.__dict__:
+        if function in _ARRAY_METHODS:
             return partial(function, *args, **kwargs)
         if function.__module__.startswith(_PURE) and function.__closure__ is None:
             DIRECT[id(function)] = function, _UNARY.get(function, function)
@@ -113,7 +119,7 @@ def _function(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 
 
 def unary(op: Op) -> Function:
-    """An elementwise operation, with a short way for a node."""
+    """An elementwise operation, with a fast path for a node."""
     return lambda x: x._apply(op, (x,)) if type(x) is Value or type(x) is Tensor else op(numeric(x))
 
 
@@ -134,6 +140,7 @@ def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 
 
 def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
+    """The call of a Python function's rewritten copy."""
     if (watcher := observer()) is not None:
         watcher.entered(function)
     twin = followed(function, watcher is not None)
@@ -147,6 +154,13 @@ def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 
 def _method(method: MethodType, args: Args, kwargs: Keywords) -> Thunk:
     return prepare(method.__func__, (method.__self__, *args), kwargs)
+
+
+def _rule(rule: Rule, args: Args, kwargs: Keywords) -> Thunk:
+    """A Rule that followed code holds, as the method of a Proxy."""
+    if rule.in_place:
+        return partial(rule.function, *args, **kwargs)
+    return prepare(rule.function, args, kwargs)
 
 
 def _partial(function: "partial[Any]", args: Args, kwargs: Keywords) -> Thunk:
@@ -197,29 +211,28 @@ def _class(kind: Any, args: Args, kwargs: Keywords) -> Thunk:
     return partial(instance_of, kind, args, kwargs, prepare)
 
 
-def by_rule(function: Any, args: Args, kwargs: Keywords, otherwise: Callable[..., Thunk]) -> Thunk:
-    rule = rules.find(function)
+def by_rule(function: Any, args: Args, kwargs: Keywords, otherwise: Preparer) -> Thunk:
+    """The call of a function's rule, if it has one and needs it."""
+    rule = registry.find(function)
     if rule is None:
         return otherwise(function, args, kwargs)
-    if hasattr(rule, "prepares"):
-        return rule(function, args, kwargs) or otherwise(function, args, kwargs)
-    if hasattr(rule, "is_solver") or reaches((*args, *kwargs.values())):
+    if rule.prepares:
+        return rule.function(function, args, kwargs) or otherwise(function, args, kwargs)
+    if rule.is_solver or reaches((*args, *kwargs.values())):
         return partial(apply_rule, rule, function, args, kwargs, otherwise)
     return partial(function, *args, **kwargs)
 
 
-def apply_rule(
-    rule: Function, function: Any, args: Args, kwargs: Keywords, otherwise: Callable[..., Thunk]
-) -> Any:
+def apply_rule(rule: Rule, function: Any, args: Args, kwargs: Keywords, otherwise: Preparer) -> Any:
     try:
-        if hasattr(rule, "in_place"):
-            result = rule(*args, **kwargs)
+        if rule.in_place:
+            result = rule.function(*args, **kwargs)
         else:
-            result = thawed(rule(*frozen(args), **frozen(kwargs)))
+            result = thawed(rule.function(*frozen(args), **frozen(kwargs)))
     except TypeError as error:
         if isinstance(error, NoRule) and otherwise is not compiled:
             return otherwise(function, args, kwargs)()
-        if is_refusal(error) or not (hasattr(rule, "is_solver") or hasattr(rule, "in_place")):
+        if is_refusal(error) or not (rule.is_solver or rule.in_place):
             raise refused(error, function) from None
         raise
     return otherwise(function, args, kwargs)() if result is NotImplemented else result
@@ -267,16 +280,12 @@ def unwrapped(x: Any) -> Any:
     return x if isinstance(x, Operand) or not reaches((x,)) else call(x.__array__)()
 
 
-def cut(x: Any) -> None:
-    """Take note that the user's code has dropped a gradient."""
-    if current() is not IDLE and getattr(x, "requires_grad", False):
-        cuts = current().cuts
-        cuts.append((frozen(x), users_line() if len(cuts) < 100 else cuts[-1][1]))
-
-
-BY_KIND: dict[type, Callable[[Any, Args, Keywords], Thunk]] = {
+_BY_TYPE: dict[type, Preparer] = {
     FunctionType: _function,
     MethodType: _method,
     BuiltinFunctionType: _builtin,
     partial: _partial,
+    Rule: _rule,
+    np.ufunc: lambda ufunc, args, kwargs: interpreter().prepare_ufunc(ufunc, args, kwargs),
+    type(np.sum): lambda f, args, kwargs: interpreter().prepare_function(f, args, kwargs),
 }

@@ -10,6 +10,7 @@ from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.indices import decided
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import store
+from microbp.follow.runtime.calls import call
 
 
 class Flat:
@@ -32,8 +33,6 @@ class Flat:
         return array._moved(array._own_cells().flat[decided(index)])
 
     def __setitem__(self, index: Any, x: Any) -> None:
-        from microbp.follow.runtime.calls import call
-
         places = self._places(index)
         if call(np.ndim, x)():  # as in NumPy, too few values are repeated
             x = call(np.resize, x, np.shape(places))()

@@ -7,12 +7,15 @@ import numpy as np
 
 from microbp.engine import Value
 from microbp.engine.op import Operand
+from microbp.follow.mutable.tracked import frozen, store
 from microbp.follow.mutable.tracked import plain as shown
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.refusal import caught
 from microbp.follow.runtime.attributes import attribute, set_attribute
-from microbp.follow.runtime.calls import call
+from microbp.follow.runtime.calls import call, prepare
+from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import each, item, target, unpacked, used_item
+from microbp.follow.runtime.numpy_calls import apply_ufunc, prepare_function, prepare_ufunc
 from microbp.follow.runtime.operators import (
     Updated,
     compare,
@@ -27,6 +30,16 @@ from microbp.follow.runtime.operators import (
 __all__ = ["attribute", "call", "caught", "compare", "each", "has_type", "item", "made", "managing"]
 __all__ += ["operate", "owner", "shown", "signed", "target", "unpacked", "update", "updating"]
 __all__ += ["use", "used_item", "used_product"]
+# The rest of `Interpreter`, for the layers below.
+__all__ += [
+    "Flat",
+    "apply_ufunc",
+    "frozen",
+    "prepare",
+    "prepare_function",
+    "prepare_ufunc",
+    "store",
+]
 
 _subject = object.__getattribute__
 

@@ -1,12 +1,9 @@
 """Make an instance of a class, with the class's own code followed."""
 
-from collections.abc import Callable
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
-Args = tuple[Any, ...]
-Keywords = dict[str, Any]
-Function = Callable[..., Any]
+from microbp.follow.interpreter import Args, Function, Keywords
 
 
 def instance_of(kind: Any, args: Args, kwargs: Keywords, prepare: Function) -> Any:

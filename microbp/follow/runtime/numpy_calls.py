@@ -3,7 +3,7 @@
 from collections import deque
 from functools import cache, partial
 from types import FunctionType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Op, Operand
-from microbp.follow import rules
+from microbp.follow import registry
+from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.indices import decided
+from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import (
     SCALARS,
@@ -28,12 +30,12 @@ from microbp.follow.mutable.tracked import (
 )
 from microbp.follow.refusal import refused
 from microbp.follow.runtime import calls
-from microbp.follow.runtime.calls import Args, Keywords, Thunk
 from microbp.ops.shape import scatter
 
 
-def _ufunc(ufunc: np.ufunc, args: Args, kwargs: Keywords) -> Thunk:
-    if id(ufunc) not in calls.DIRECT and rules.find(ufunc) is None and dispatch.has_rule(ufunc):
+def prepare_ufunc(ufunc: np.ufunc, args: Args, kwargs: Keywords) -> Thunk:
+    """The call of a ufunc."""
+    if id(ufunc) not in calls.DIRECT and registry.find(ufunc) is None and dispatch.has_rule(ufunc):
         calls.DIRECT[id(ufunc)] = ufunc, _direct_rule(ufunc)
     for x in args:
         if _takes_ufuncs(type(x)) and reaches(args):
@@ -92,12 +94,12 @@ def _result(ufunc: np.ufunc, method: str, args: Args, kwargs: Keywords) -> Any:
         objects = [calls.call(np.array, x, object)() for x in args]
         return getattr(ufunc, method)(*objects, **kwargs)
     if not SCALARS.issuperset(map(type, args)):
-        if (table := _labelled(args)) is not None:
+        if (table := _adapter_for(args)) is not None:
             return table.apply_ufunc(ufunc, method, args, kwargs)
         args = tuple(map(joined, args))
     kwargs = kwargs and frozen(kwargs)
     try:
-        rule = rules.find(ufunc) if method == "__call__" else None
+        rule = registry.find(ufunc) if method == "__call__" else None
         result = NotImplemented if rule is None else rule(*args, **kwargs)
         if result is NotImplemented:
             result = getattr(ufunc, method)(*args, **kwargs)
@@ -109,21 +111,17 @@ def _result(ufunc: np.ufunc, method: str, args: Args, kwargs: Keywords) -> Any:
     return Array(result) if kind is Tensor else np.bool_(result) if kind is bool else thawed(result)
 
 
-def _labelled(args: Args) -> Any:
-    """The module for tables or for np.matrix, if an argument is one."""
+def _adapter_for(args: Args) -> registry.Adapter | None:
+    """The adapter for tables or for np.matrix, if an argument is one."""
     for x in args:
         if (kind := type(x)) is Array or kind in SCALARS or kind is np.ndarray:
             continue
         kinds = set(map(type, x)) if kind is list or kind is tuple else (kind,)
-        if any(k is np.matrix or hasattr(k, "_is_matrix") for k in kinds):
-            from microbp.follow.rules import numpy_matrix
-
-            return numpy_matrix
-        is_node = isinstance(x, Operand) and not hasattr(kind, "_as_plain")
+        if any(k is np.matrix or (issubclass(k, Proxy) and k._is_matrix) for k in kinds):
+            return registry.adapter("numpy_matrix")
+        is_node = isinstance(x, Operand) and not issubclass(kind, Proxy)
         if hasattr(kind, "__pandas_priority__") and not is_node:
-            from microbp.libraries import pandas
-
-            return pandas
+            return registry.adapter("pandas")
     return None
 
 
@@ -147,15 +145,15 @@ def _at(ufunc: np.ufunc, array: Any, index: Any, *others: Any) -> None:
         store(array, where, calls.call(ufunc, stand_in(array)[where], *parts)())
 
 
-def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+def prepare_function(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     """One of NumPy's functions that ask their arguments first."""
     if id(function) not in calls.DIRECT and _is_direct(function):
         calls.DIRECT[id(function)] = function, partial(_by_position, function)
     if not is_tracked(args) and not reaches((*args, *kwargs.values())):
         return partial(function, *args, **kwargs)
     args = tuple(list(x) if type(x) is deque else x for x in args)
-    if (tables := _labelled(args)) and (thunk := tables.prepare(function, args, kwargs)):
-        return cast(Thunk, thunk)
+    if (tables := _adapter_for(args)) and (thunk := tables.prepare(function, args, kwargs)):
+        return thunk
     if dispatch.has_rule(function):
         args = tuple(map(calls.unwrapped, args))
     position = _position_of_out(function)
@@ -168,13 +166,13 @@ def _dispatcher(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if kwargs and "out" in kwargs:
         kwargs = dict(kwargs)
         if (out := kwargs.pop("out")) is not None:
-            return lambda: _written(out, _dispatcher(function, args, kwargs)())
+            return lambda: _written(out, prepare_function(function, args, kwargs)())
     return calls.by_rule(function, args, kwargs, by_dispatch)
 
 
 @cache
 def _is_direct(function: Any) -> bool:
-    has_rule = dispatch.has_rule(function) and rules.find(function) is None
+    has_rule = dispatch.has_rule(function) and registry.find(function) is None
     return has_rule and function not in dispatch.WITHOUT_GRADIENT
 
 
@@ -221,7 +219,3 @@ def _by_source(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if type(function._implementation) is FunctionType:
         return calls.entered(function._implementation, args, kwargs)
     return calls.compiled(function, args, kwargs)
-
-
-calls.BY_KIND[np.ufunc] = _ufunc
-calls.BY_KIND[type(np.sum)] = _dispatcher

@@ -3,7 +3,7 @@
 import operator
 from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from microbp.arrays.convert import numeric
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
+from microbp.follow.interpreter import Function
 from microbp.follow.mutable.array import Array
+from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in, writable
 from microbp.follow.mutable.tracked import (
     SCALARS,
@@ -23,6 +25,7 @@ from microbp.follow.mutable.tracked import (
     thawed,
 )
 from microbp.follow.refusal import refused
+from microbp.follow.registry import Matrices, adapter
 from microbp.follow.runtime.calls import prepare, unwrapped
 from microbp.follow.state import current
 
@@ -48,8 +51,8 @@ def use(x: Any) -> Any:
     if kind is ndarray:
         return x if not current().stand_ins or (array := stand_in(x)) is x else array._read()
     if kind is list or kind is tuple:
-        return _Followed(x) if not SCALARS.issuperset(map(type, x)) and is_tracked(x) else x
-    return frozen(x) if _is_numeric(x) else _Followed(x)
+        return _Overloaded(x) if not SCALARS.issuperset(map(type, x)) and is_tracked(x) else x
+    return frozen(x) if _is_numeric(x) else _Overloaded(x)
 
 
 def signed(x: Any) -> Any:
@@ -69,17 +72,29 @@ def made(x: Any) -> Any:
         array = _blank(Array)  # `Array(x)`, in half the time
         array._node, array._memory = x, None
         return array
-    if kind is _Followed:
+    if kind is _Overloaded:
         return x.subject
     return thawed(x) if isinstance(x, Operand) else x
 
 
 def _is_numeric(x: Any) -> bool:
     """Whether x's operators are NumPy's or microbp's."""
-    return isinstance(x, Operand | np.generic) and not hasattr(type(x), "_as_plain")
+    return isinstance(x, Operand | np.generic) and not issubclass(type(x), Proxy)
 
 
-class _Followed:
+def _binary(name: str) -> Function:
+    return lambda self, other: use(operate(name, self.subject, made(other)))
+
+
+def _reflected(name: str) -> Function:
+    return lambda self, other: use(operate(name, made(other), self.subject))
+
+
+def _unary(name: str) -> Function:
+    return lambda self: use(unary(name, self.subject))
+
+
+class _Overloaded:
     """Stands in a formula for an object whose operators may be Python code, and follows them."""
 
     __slots__ = ("subject",)
@@ -88,16 +103,24 @@ class _Followed:
     def __init__(self, subject: Any) -> None:
         self.subject = subject
 
-
-def _binary(name: str, is_reflected: bool) -> Any:
-    def method(self: _Followed, other: Any) -> Any:
-        x, y = self.subject, made(other)
-        return use(operate(name, y, x) if is_reflected else operate(name, x, y))
-
-    return method
+    __add__, __radd__ = _binary("add"), _reflected("add")
+    __sub__, __rsub__ = _binary("sub"), _reflected("sub")
+    __mul__, __rmul__ = _binary("mul"), _reflected("mul")
+    __truediv__, __rtruediv__ = _binary("truediv"), _reflected("truediv")
+    __pow__, __rpow__ = _binary("pow"), _reflected("pow")
+    __lt__ = _binary("lt")
+    __le__ = _binary("le")
+    __gt__ = _binary("gt")
+    __ge__ = _binary("ge")
+    __eq__ = _binary("eq")
+    __ne__ = _binary("ne")
+    __neg__ = _unary("neg")
+    __pos__ = _unary("pos")
+    __invert__ = _unary("invert")
 
 
 def unary(name: str, x: Any) -> Any:
+    """Any operator with one operand."""
     x = stand_in(x)
     method = getattr(type(x), f"__{name}__", None)
     if type(method) is FunctionType and not isinstance(x, Operand):
@@ -105,27 +128,19 @@ def unary(name: str, x: Any) -> Any:
     return made(getattr(operator, name)(x))
 
 
-for _name in ("add", "sub", "mul", "truediv", "pow", *_MIRRORED):
-    setattr(_Followed, _REFLECTED[_name], _binary(_name, True))
-for _name in ("add", "sub", "mul", "truediv", "pow", *_MIRRORED):
-    setattr(_Followed, f"__{_name}__", _binary(_name, False))
-for _name in ("neg", "pos", "invert"):
-    setattr(_Followed, f"__{_name}__", lambda self, name=_name: use(unary(name, self.subject)))
-
-
 def operate(name: str, x: Any, y: Any) -> Any:
     """Any operator with two operands."""
     if type(x) is str and name == "mod":
         return x % plain(y)
     left, right = use(x), use(y)
-    if type(left) is _Followed or type(right) is _Followed:
+    if type(left) is _Overloaded or type(right) is _Overloaded:
         return _by_methods(name, stand_in(x), stand_in(y))
     return made(OPERATORS[name](left, right))
 
 
 def used_product(x: Any, y: Any) -> Any:
     """`use(operate("matmul", x, y))` for operands that `use` has seen, in one step."""
-    if type(x) is _Followed or type(y) is _Followed:
+    if type(x) is _Overloaded or type(y) is _Overloaded:
         return use(operate("matmul", made(x), made(y)))
     return x @ y
 
@@ -133,21 +148,19 @@ def used_product(x: Any, y: Any) -> Any:
 def _by_methods(name: str, x: Any, y: Any) -> Any:
     """Python's protocol for operators, with the methods that are written in Python followed."""
     if np.matrix in (type(x), type(y)) and is_tracked((x, y)):
-        from microbp.follow.rules import numpy_matrix
-
-        return numpy_matrix.apply_operator(name, x, y)
+        return cast(Matrices, adapter("numpy_matrix")).apply_operator(name, x, y)
     if "MaskedArray" in (type(x).__name__, type(y).__name__) and is_tracked((x, y)):
         try:
             return operate(name, numeric(frozen(x)), numeric(frozen(y)))
         except TypeError as error:
             raise refused(error) from None
     attempts = [(f"__{name}__", x, y), (_REFLECTED[name], y, x)]
-    if type(x) is not type(y) and (issubclass(type(y), type(x)) or hasattr(type(y), "_as_plain")):
+    if type(x) is not type(y) and (issubclass(type(y), type(x)) or issubclass(type(y), Proxy)):
         attempts.reverse()
     elif isinstance(x, np.ndarray | np.generic) and not reaches((y,)):
         attempts.pop()  # NumPy decides for itself whether to leave it to y
     for method_name, first, second in attempts:
-        if hasattr(type(first), "_as_plain"):
+        if issubclass(type(first), Proxy):
             result = getattr(first, method_name)(second)
         elif type(
             method := getattr(type(first), method_name, None)
@@ -209,6 +222,10 @@ def _is_decided(x: Any, y: Any) -> bool:
     return is_whole and isinstance(x, np.ndarray) and x.dtype.kind in "biu"
 
 
+def _updating(name: str) -> Function:
+    return lambda self, y: update(name, self.old, y)
+
+
 class Updated:
     """The old value in `a[i] += y` or `a.name += y`. Python asks it for the new one."""
 
@@ -217,9 +234,20 @@ class Updated:
     def __init__(self, old: Any) -> None:
         self.old = old
 
+    __iadd__ = _updating("add")
+    __isub__ = _updating("sub")
+    __imul__ = _updating("mul")
+    __itruediv__ = _updating("truediv")
+    __ipow__ = _updating("pow")
+    __imod__ = _updating("mod")
+    __ifloordiv__ = _updating("floordiv")
+    __imatmul__ = _updating("matmul")
+    __iand__ = _updating("and")
+    __ior__ = _updating("or")
+    __ixor__ = _updating("xor")
+    __ilshift__ = _updating("lshift")
+    __irshift__ = _updating("rshift")
 
-for _name in ARITHMETIC:
-    setattr(Updated, f"__i{_name}__", lambda self, y, name=_name: update(name, self.old, y))
 
 BY_FUNCTION = {
     **{getattr(operator, f"__{name}__"): partial(operate, name) for name in ARITHMETIC},

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from microbp.arrays import pytree as trees
 from microbp.arrays.steps import ancestors
 from microbp.engine.node import Node
 from microbp.engine.op import Operand
+from microbp.follow import registry
 from microbp.follow.mutable.shadows import release
 from microbp.follow.mutable.tracked import frozen, reaches, thawed
 from microbp.follow.refusal import is_about_nodes, is_refusal, refused, warn, without_hooks
+from microbp.follow.registry import Tables
 from microbp.follow.runtime.attributes import Left, settle
 from microbp.follow.runtime.calls import call, prepare
-from microbp.follow.state import IDLE, OBSERVER, SESSION, Session, current, observer
+from microbp.follow.state import IDLE, OBSERVER, SESSION, Observer, Session, current, observer
 
 
 def run(
@@ -70,6 +72,17 @@ def run(
     return result
 
 
+def attempt(rule: Callable[..., Any], args: Sequence[Any], options: dict[str, Any]) -> Any:
+    """`run`, for a caller that has another way: a refusal is raised, and then forgotten."""
+    refusals = current().refusals
+    before = len(refusals)
+    try:
+        return run(rule, args, options)
+    except Exception:
+        del refusals[before:]
+        raise
+
+
 def _as_array(x: Any) -> Any:
     """An object that NumPy can read as an array is read now, before its attributes are settled."""
     is_readable = hasattr(type(x), "__array__") or hasattr(type(x), "__len__")
@@ -90,12 +103,8 @@ def with_labels(nodes: Any, argument: Any) -> Any:
     leaves, structure = trees.flatten(argument)
     if not any(hasattr(type(leaf), "iloc") or hasattr(type(leaf), "_codes") for leaf in leaves):
         return nodes
-    from microbp.libraries.pandas.computing import is_table, labels_of
-    from microbp.libraries.pandas.labelled import Labelled
-
-    pairs = zip(leaves, trees.flatten(nodes)[0], strict=True)
-    parts = (Labelled(labels_of(leaf), x) if is_table(leaf) else x for leaf, x in pairs)
-    return trees.build(structure, parts)
+    tables = cast(Tables, registry.adapter("pandas"))
+    return trees.build(structure, map(tables.with_labels, trees.flatten(nodes)[0], leaves))
 
 
 def _warn_if_cut_off(args: Any, result: Any, cuts: list[tuple[Any, str]]) -> None:
@@ -125,12 +134,8 @@ def session() -> Iterator[Session]:
 
 
 @contextmanager
-def observed(observer: Any) -> Iterator[None]:
-    """Tell an observer what followed code does.
-
-    It has the methods `entered(function)`, `called(function, args, kwargs)` and
-    `loaded(owner, name, value)`.
-    """
+def observed(observer: Observer) -> Iterator[None]:
+    """Tell an observer what followed code does."""
     token = OBSERVER.set(observer)
     try:
         yield

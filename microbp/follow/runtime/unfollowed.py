@@ -1,6 +1,5 @@
 """Run code that has no hooks: microbp's own, compiled code, and functions with no source."""
 
-from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -11,6 +10,7 @@ from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
+from microbp.follow.interpreter import Args, Function, Keywords
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import (
@@ -23,10 +23,6 @@ from microbp.follow.mutable.tracked import (
 from microbp.follow.origins import module_of, name_of
 from microbp.follow.refusal import is_refusal, refusal, refused
 from microbp.follow.state import IDLE, current
-
-Args = tuple[Any, ...]
-Keywords = dict[str, Any]
-Function = Callable[..., Any]
 
 
 def without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:

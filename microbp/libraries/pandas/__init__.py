@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from microbp.arrays.uncompilable import Uncompilable
+from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import numbers_of
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import is_tracked, plain, reaches, thawed
 from microbp.follow.refusal import refusal
-from microbp.follow.rules import in_place, prepares
+from microbp.follow.registry import in_place, prepares
 from microbp.follow.runtime import calls, numpy_calls
-from microbp.follow.runtime.calls import Args, Keywords, Thunk
 from microbp.follow.state import current_ledger
 from microbp.libraries.pandas import computing
 from microbp.libraries.pandas.computing import METHODS, elementwise, is_table, labels_of
@@ -197,6 +197,11 @@ def apply_ufunc(ufunc: np.ufunc, how: str, args: Args, kwargs: Keywords) -> Any:
     if how != "__call__" or kwargs or ufunc.nout > 1:
         raise _no_rule(f"{ufunc.__name__}.{how}" + (" with options" if kwargs else ""))
     return elementwise(lambda *values: calls.call(ufunc, *values)(), *args)
+
+
+def with_labels(node: Any, argument: Any) -> Any:
+    """The node for an argument, with its labels if the argument is a Series or a DataFrame."""
+    return Labelled(labels_of(argument), node) if is_table(argument) else node
 
 
 _BY_METHOD = "sum mean prod max min var std cumsum cumprod clip round transpose squeeze take repeat"

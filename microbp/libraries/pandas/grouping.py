@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from microbp.follow.refusal import refusal
-from microbp.follow.rules import in_place
+from microbp.follow.registry import in_place
 from microbp.follow.runtime.calls import call
 from microbp.follow.state import current_ledger
 from microbp.libraries.pandas.labelled import decoded, encoded

@@ -14,7 +14,8 @@ import pandas as pd
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, Operand
 from microbp.follow.cells import Ledger, has_ids
-from microbp.follow.mutable.array import MUTABLE_RANK, Array, is_complex, numbers_of
+from microbp.follow.mutable.array import Array, is_complex, numbers_of
+from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import frozen, is_whole, mapped, thawed
 from microbp.follow.refusal import refusal
@@ -24,10 +25,9 @@ TABLES = (pd.Series, pd.DataFrame)
 _EXPONENT, _CODE = 0x7FF << 52, 0x000D  # an id without its exponent has these top 16 bits
 
 
-class Labelled(Operand):
+class Labelled(Proxy):
     """It holds a node with the labels of a plain table, or a table of codes, or both."""
 
-    _rank = MUTABLE_RANK
     __pandas_priority__ = 5000
     __hash__ = None  # type: ignore[assignment]
     attribute: Callable[..., Any]  # `(table, name)`; the package sets it, and the operators

@@ -11,7 +11,7 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.arrays.sliding import padded
 from microbp.engine.op import Number, Rule
-from microbp.follow.rules import in_place
+from microbp.follow.registry import in_place
 from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.convolution import convolve, flipped
 from microbp.libraries.scipy.refusal import refuse

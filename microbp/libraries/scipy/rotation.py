@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from microbp.engine.op import Rule
-from microbp.follow.rules import in_place
+from microbp.follow.registry import in_place
 from microbp.follow.runtime.calls import following
 
 

@@ -13,7 +13,7 @@ from microbp.arrays.convert import operand
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Operand, chain
 from microbp.engine.table import maximum, minimum, where
-from microbp.follow.rules import in_place
+from microbp.follow.registry import in_place
 from microbp.libraries.scipy.interpolate.pieces import (
     column,
     entry,

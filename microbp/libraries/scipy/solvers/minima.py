@@ -15,7 +15,7 @@ from microbp.arrays.convert import operand
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
-from microbp.follow.rules import solver
+from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.pullback import Linearised, flat
 from microbp.libraries.scipy.refusal import refuse

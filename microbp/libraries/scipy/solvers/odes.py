@@ -13,7 +13,7 @@ from microbp.arrays.steps import seen_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
-from microbp.follow.rules import solver
+from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.pullback import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse

@@ -14,7 +14,7 @@ from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import table
 from microbp.engine.op import Number, Rule, chain
 from microbp.follow.mutable.tracked import reaches
-from microbp.follow.rules import solver
+from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.pullback import Linearised, flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
