@@ -10,7 +10,7 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
-from microbp.transforms.jacobian.batches import moved
+from microbp.transforms.jacobian.batching import moved
 from microbp.transforms.jacobian.colouring import Plan, plan_for
 from microbp.transforms.jacobian.passes import Integers, joined, pulled_back, size_of, spans
 from microbp.transforms.jacobian.patterns import TooDense

@@ -16,7 +16,7 @@ from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
-from microbp.transforms.jacobian.batches import Batch, stacked_of
+from microbp.transforms.jacobian.batching import Batch, stacked_of
 from microbp.transforms.recording import Recording
 
 Integers = NDArray[np.int64]

@@ -14,7 +14,7 @@ from microbp.ops import matmul as products
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
 from microbp.ops.shape import Index, along
-from microbp.transforms.jacobian.batches import StandIn, form_of
+from microbp.transforms.jacobian.batching import StandIn, form_of
 from microbp.transforms.jacobian.passes import Integers
 
 _NO_KEYS = np.zeros(0, np.int64)

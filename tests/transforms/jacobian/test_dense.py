@@ -11,7 +11,7 @@ import microbp as bp
 from microbp.arrays import steps
 from microbp.ops.array_op import ArrayOp
 from microbp.transforms import recording
-from microbp.transforms.jacobian import batches, passes
+from microbp.transforms.jacobian import batching, passes
 from tests.ops.samples import SAMPLES
 
 rng = np.random.default_rng(3)
@@ -79,7 +79,7 @@ def test_traced_and_nested(route):
 
 def test_an_op_without_a_batched_form_runs_once_for_each_seed(monkeypatch, counted_passes):
     A, x = rng.normal(size=(2, 4)), rng.normal(size=4)
-    monkeypatch.setattr(batches, "FORMS", {})
+    monkeypatch.setattr(batching, "FORMS", {})
     assert_allclose(bp.jacobian(lambda x: np.cumsum(A @ x[::-1]))(x), np.cumsum(A[:, ::-1], 0))
     assert len(counted_passes) == 1
 

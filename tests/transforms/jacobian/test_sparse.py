@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import microbp as bp
 from microbp.ops.array_op import ArrayOp
 from microbp.transforms.jacobian import passes
-from tests.transforms.test_jacobians import FUNCTIONS, differences, on_one_vector
+from tests.transforms.jacobian.test_dense import FUNCTIONS, differences, on_one_vector
 
 pytestmark = pytest.mark.filterwarnings("error:.*runs uncompiled")
 sparse = pytest.importorskip("scipy.sparse")
