@@ -1,9 +1,18 @@
-"""The names that the examples in docstrings take for granted."""
+"""Settings that the doctests share with the tests."""
+
+import os
 
 import numpy as np
 import pytest
 
 import microbp as bp
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Each worker has a core, so BLAS and OpenMP get one thread in each. Workers inherit this."""
+    for library in ("OPENBLAS", "MKL", "OMP"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

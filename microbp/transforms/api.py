@@ -17,14 +17,14 @@ from microbp.arrays.steps import new_leaf, seen_of
 from microbp.engine.node import Node
 from microbp.transforms.differentiated import (
     Argnums,
-    Function,
     Gradient,
     HessianTimesVector,
     Jacobian,
     ValueAndGradient,
     seeds_like,
 )
-from microbp.transforms.recording import Recording
+from microbp.transforms.recording import Recording, Tree
+from microbp.transforms.wrapper import Function
 
 
 def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
@@ -101,7 +101,7 @@ def vjp(f: Function, *args: Any, has_aux: bool = False) -> Any:
         has_aux,
     )
 
-    def pullback(cotangent: Any) -> Any:
+    def pullback(cotangent: Tree) -> Tree:
         seeds = seeds_like(
             cotangent, recording.result_structure, recording.outputs, "the cotangent"
         )
@@ -127,12 +127,12 @@ def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any], *, has_aux: b
         has_aux,
     )
     seeds = seeds_like(tangents, recording.argument_structure, recording.inputs, "tangents")
-    pushed = map(recording.handed_out, recording.transposed().pull_back(seeds))
+    pushed = map(recording.exported, recording.transposed().pull_back(seeds))
     tangent = trees.build(recording.result_structure, pushed)
     return recording.result(), tangent, *([recording.aux] if has_aux else [])
 
 
-def stop_gradient(x: Any) -> Any:
+def stop_gradient(x: Tree) -> Tree:
     """The same numbers, as a constant through which no derivative of any order passes.
 
     >>> bp.grad(lambda x: x * bp.stop_gradient(x))(3.0)

@@ -16,10 +16,9 @@ from microbp.engine import Value
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 from microbp.transforms.jacobian.matrices import jacobian_of
-from microbp.transforms.recording import Recording, as_numbers
-from microbp.transforms.wrapper import Wrapper, takes_self
+from microbp.transforms.recording import Recording, Tree, as_numbers
+from microbp.transforms.wrapper import Function, Wrapper, takes_self
 
-Function = Callable[..., Any]
 Argnums = int | Sequence[int]
 _NUMBERS = (np.ndarray, float, list, tuple, dict, Operand)
 
@@ -27,7 +26,7 @@ _NUMBERS = (np.ndarray, float, list, tuple, dict, Operand)
 class Differentiated(Wrapper):
     """A function, and the arguments by which to differentiate it."""
 
-    _checked: Any = None  # what the result must pass
+    _as_output: Callable[[Tree], Tree] | None = None  # may refuse or convert the result
 
     def __init__(
         self, f: Function, argnums: Argnums, has_aux: bool = False, sparse: bool = False
@@ -51,7 +50,7 @@ class Differentiated(Wrapper):
     def _record(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Recording:
         argnums = 1 if self._argnums == 0 and self._begins_with_self(args) else self._argnums
         single = isinstance(argnums, int)
-        chosen: Any = (argnums,) if single else argnums
+        chosen = (argnums,) if isinstance(argnums, int) else argnums
         for i in chosen:
             if not -len(args) <= i < len(args):
                 raise TypeError(
@@ -60,7 +59,7 @@ class Differentiated(Wrapper):
         if not single and len({i % len(args) for i in chosen}) < len(chosen):
             raise ValueError(f"argnums is {argnums}, which names an argument twice")
 
-        def call(varied: Any) -> Any:
+        def call(varied: Tree) -> Tree:
             arguments = list(args)
             for k, i in enumerate(chosen):
                 arguments[i] = follow.with_labels(varied if single else varied[k], args[i])
@@ -68,7 +67,7 @@ class Differentiated(Wrapper):
 
         varied = args[chosen[0]] if single else tuple(args[i] for i in chosen)
         name = f"args[{argnums}]" if single else f"the arguments {argnums}"
-        return Recording(call, varied, name, self._has_aux, self._checked)
+        return Recording(call, varied, name, self._has_aux, self._as_output)
 
     def _begins_with_self(self, args: Sequence[Any]) -> bool:
         """Whether this is a method, of an object that is not itself numbers."""
@@ -76,11 +75,11 @@ class Differentiated(Wrapper):
             return False
         return takes_self(self)
 
-    def _with_aux(self, result: Any, recording: Recording) -> Any:
+    def _with_aux(self, result: Tree, recording: Recording) -> Tree:
         return (result, recording.aux) if self._has_aux else result
 
 
-def _one_number(result: Any) -> Number:
+def _one_number(result: Tree) -> Number:
     if type(result) is Value:
         return result
     if isinstance(result, list | tuple | dict) or result is None or trees.is_dataclass(result):
@@ -98,7 +97,7 @@ def _one_number(result: Any) -> Number:
 
 
 class ValueAndGradient(Differentiated):
-    _checked = staticmethod(_one_number)
+    _as_output = staticmethod(_one_number)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         recording = self._record(args, kwargs)
@@ -143,7 +142,7 @@ class HessianTimesVector(Differentiated):
 
 
 def seeds_like(
-    tree: Any, structure: trees.Structure, like: list[Number], name: str
+    tree: Tree, structure: trees.Structure, like: list[Number], name: str
 ) -> list[Number]:
     """The leaves of a user's tangent or cotangent, checked against those that it belongs to."""
     seeds = as_numbers(list(trees.leaves_like(structure, tree, name)), structure, name)

@@ -1,4 +1,4 @@
-"""One call of a function on fresh nodes, and the linear maps that its graph defines.
+"""Linearisation: one call of a function on fresh nodes, and the VJP and JVP that its graph defines.
 
 Nested derivatives need no global mode. A call makes its own input nodes, and never enters a node
 older than itself. If its result depends on such a node, someone outside may want to differentiate
@@ -8,7 +8,7 @@ the answer, so the answer is built of nodes. Otherwise it is plain numbers.
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,27 +20,35 @@ from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.reverse import reverse_pass
 
+# Numbers, arrays and nodes in nested lists, tuples, dicts and dataclasses, which no type can spell.
+Tree: TypeAlias = Any
+
 _needs_gradient = attrgetter("requires_grad")
 
 
 class Recording:
     """The graph of `function(argument)`. Both argument and result may be nested containers.
 
-    With `has_aux` the function gives a pair, whose second part is kept in `aux`. `checked`
-    may refuse or convert the result.
+    With `has_aux` the function gives a pair, whose second part is kept in `aux`. `as_output`
+    may refuse or convert the result. `name` is what errors call the argument.
+
+    Attributes:
+        oldest: The number of the first node that belongs to this call.
+        is_nested: Whether the result depends on an older node, so that derivatives must be nodes.
+        is_active: Tells whether a node depends on the inputs.
     """
 
     def __init__(
         self,
-        function: Callable[[Any], Any],
-        argument: Any,
+        function: Callable[[Tree], Tree],
+        argument: Tree,
         name: str,
         has_aux: bool = False,
-        checked: Callable[[Any], Any] | None = None,
+        as_output: Callable[[Tree], Tree] | None = None,
     ) -> None:
         leaves, self.argument_structure = trees.flatten(argument)
         numbers = as_numbers(leaves, self.argument_structure, name)
-        self._oldest = next_number()
+        self.oldest = next_number()
         self.inputs = list(map(_fresh_input, numbers))
         result = function(trees.build(self.argument_structure, self.inputs))
         for x in self.inputs:
@@ -51,19 +59,19 @@ class Recording:
                 )
         if has_aux:
             result, self.aux = self._split(result)
-        leaves, self.result_structure = trees.flatten(checked(result) if checked else result)
+        leaves, self.result_structure = trees.flatten(as_output(result) if as_output else result)
         self.outputs = as_numbers(leaves, self.result_structure, "the function's result")
         others = self._other_sources(self.outputs)
-        self._nested = bool(others) and any(x._number < self._oldest for x in others)
+        self.is_nested = bool(others) and any(x._number < self.oldest for x in others)
         # Where the inputs are the only source of a gradient, each node's own flag says enough.
-        self._wanted = self._varying.__contains__ if others else _needs_gradient
+        self.is_active = self._varying.__contains__ if others else _needs_gradient
 
-    def _other_sources(self, results: Sequence[Any]) -> list[Node]:
+    def _other_sources(self, results: Sequence[Number]) -> list[Node]:
         """The leaves and older nodes, inputs apart, to which a gradient of these would flow."""
         nodes = [y for y in results if isinstance(y, Node) and y.requires_grad]
         found, inputs, sources = set(nodes), set(self.inputs), []
         for node in nodes:  # the list grows as we go
-            if node._made_by is None or node._number < self._oldest:
+            if node._made_by is None or node._number < self.oldest:
                 if node not in inputs:
                     sources.append(node)
                 continue
@@ -77,41 +85,42 @@ class Recording:
     def _varying(self) -> set[Node]:
         """The nodes that depend on the inputs."""
         varying = set(self.inputs)
-        for node in ancestors((y for y in self.outputs if isinstance(y, Node)), self._oldest):
-            if node._number >= self._oldest and not varying.isdisjoint(parents(node)):
+        for node in ancestors((y for y in self.outputs if isinstance(y, Node)), self.oldest):
+            if node._number >= self.oldest and not varying.isdisjoint(parents(node)):
                 varying.add(node)
         return varying
 
-    def _split(self, pair: Any) -> tuple[Any, Any]:
+    def _split(self, pair: object) -> tuple[Tree, Tree]:
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(
                 "with has_aux=True the function must return a pair (result, extra), "
                 f"but it returned {type(pair).__name__}"
             )
 
-        def unwrapped(x: Any) -> Any:
-            if not isinstance(x, Node) or x._number < self._oldest:
+        def unwrapped(x: object) -> object:
+            if not isinstance(x, Node) or x._number < self.oldest:
                 return x
-            if any(source._number < self._oldest for source in self._other_sources([x])):
+            if any(source._number < self.oldest for source in self._other_sources([x])):
                 return x
             return _fresh(seen_of(x))
 
         return pair[0], trees.map_leaves(unwrapped, pair[1])
 
-    def result(self) -> Any:
-        values = self.outputs if self._nested else map(seen_of, self.outputs)
-        return trees.build(self.result_structure, map(self.handed_out, values))
+    def result(self) -> Tree:
+        """What the function returned, as the caller gets it."""
+        values = self.outputs if self.is_nested else map(seen_of, self.outputs)
+        return trees.build(self.result_structure, map(self.exported, values))
 
     @quietly
     def pull_back(self, cotangents: Sequence[Number]) -> list[Number]:
-        """Jᵀu, with one part of u for each output (None for zeros) and one result per input."""
+        """The VJP Jᵀu. u has a part for each output (None for zeros), and Jᵀu for each input."""
         seeds: dict[Node, Number] = {}
         for y, u in zip(self.outputs, cotangents, strict=True):
-            if u is not None and isinstance(y, Node) and self._wanted(y):
+            if u is not None and isinstance(y, Node) and self.is_active(y):
                 seeds[y] = seeds[y] + u if y in seeds else u
-        seen = nodes_seen if self._nested else None
+        seen = nodes_seen if self.is_nested else None
         adjoints = dict.fromkeys(self.inputs)
-        for node, adjoint in reverse_pass(seeds, self._wanted, seen):
+        for node, adjoint in reverse_pass(seeds, self.is_active, seen):
             if node in adjoints:
                 adjoints[node] = adjoint if type(adjoint) is np.ndarray else whole(adjoint)
         return [zeros_like(x) if a is None else a for x, a in adjoints.items()]
@@ -120,20 +129,20 @@ class Recording:
         """The graph of `pull_back` itself. That is linear, so pulling v back through it is Jv."""
         return Recording(self.pull_back, [zeros_like(y) for y in self.outputs], "cotangents")
 
-    def as_arguments(self, parts: Sequence[Number]) -> Any:
+    def as_arguments(self, parts: Sequence[Number]) -> Tree:
         """One number for each input, in the structure of the argument."""
-        return trees.build(self.argument_structure, map(self.handed_out, parts))
+        return trees.build(self.argument_structure, map(self.exported, parts))
 
-    def handed_out(self, x: Number) -> Any:
+    def exported(self, x: Number) -> Number:
         """A result as the caller gets it: a node, a float, or an array that is theirs alone."""
-        if type(x) is np.ndarray and x.ndim and not self._nested:
+        if type(x) is np.ndarray and x.ndim and not self.is_nested:
             return x.astype(float, "C")
         if isinstance(x, Node):
             return x
-        return new_leaf(_fresh(x), False) if self._nested else _fresh(x)
+        return new_leaf(_fresh(x), False) if self.is_nested else _fresh(x)
 
 
-def as_numbers(leaves: Sequence[Any], structure: trees.Structure, name: str) -> list[Number]:
+def as_numbers(leaves: Sequence[object], structure: trees.Structure, name: str) -> list[Number]:
     numbers: list[Number] = []
     try:
         numbers.extend(map(operand, leaves))
@@ -152,7 +161,7 @@ def _fresh(x: Number) -> Number:
     return x if isinstance(x, Operand) else float(x)
 
 
-def _fresh_input(x: Number) -> Any:
+def _fresh_input(x: Number) -> Number:
     if type(x) is np.ndarray:
         return new_leaf(x.astype(float), True)
     if not isinstance(x, Node):

@@ -13,7 +13,10 @@ from microbp.arrays.convert import operand, stacked
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand
 from microbp.ops.shape import flip
-from microbp.transforms.scan_rule import Tracer, traced_once
+from microbp.transforms.recording import Tree
+from microbp.transforms.scan_rule import Tracer, traced_scan
+
+StepFunction = Callable[[Tree, Tree], tuple[Tree, Tree]]
 
 tracer: ContextVar[Tracer | None] = ContextVar("tracer", default=None)  # set during a trace
 
@@ -51,7 +54,7 @@ def scan(
         ys = checked(checked.first, [np.zeros(x.shape[1:], x.dtype)[()] for x in columns])[1]
         last, stacks = checked.first, [np.zeros((0, *shape_of(y))) for y in ys]
     elif (active := tracer.get()) is not None:
-        last, stacks = traced_once(active, checked, checked.first, columns, rounds)
+        last, stacks = traced_scan(active, checked, checked.first, columns, rounds)
     else:
         last, rows = checked.first, []
         for k in range(rounds):
@@ -77,19 +80,19 @@ def _stacked(ys: tuple[Number, ...]) -> Number:
     return stacked(ys, 0) if any(isinstance(y, Operand) for y in ys) else np.array(ys)
 
 
-class _Layout:
+class _Tree:
     """The structure of a tree, and where it has None in place of a number."""
 
-    def __init__(self, tree: Any) -> None:
+    def __init__(self, tree: Tree) -> None:
         leaves, self.structure = trees.flatten(tree)
         self.present = [leaf is not None for leaf in leaves]
         self.numbers = [_number(leaf) for leaf in leaves if leaf is not None]
 
-    def built(self, numbers: list[Number]) -> Any:
+    def built(self, numbers: list[Number]) -> Tree:
         parts = iter(numbers)
         return trees.build(self.structure, [next(parts) if has else None for has in self.present])
 
-    def check(self, other: "_Layout", name: str) -> None:
+    def check(self, other: "_Tree", name: str) -> None:
         if other.present != self.present:
             raise ValueError(f"the step of scan must keep the structure of {name}")
         paths = (p for p, has in zip(trees.paths(self.structure, name), self.present) if has)  # noqa: B905
@@ -102,11 +105,11 @@ class _Layout:
                 )
 
 
-def _columns(xs: Any) -> tuple[list[Number], _Layout]:
+def _columns(xs: Tree) -> tuple[list[Number], _Tree]:
     if isinstance(xs, list) and not any(isinstance(x, dict) or shape_of(x) for x in xs):
         plain = not any(isinstance(x, Operand) for x in trees.flatten(xs)[0])
         xs = np.array(xs) if plain else operand(xs)  # a list of numbers means an array
-    layout = _Layout(xs)
+    layout = _Tree(xs)
     return layout.numbers, layout
 
 
@@ -125,12 +128,12 @@ def _count(columns: list[Number], length: int | None) -> int:
 class _Step:
     """The user's step, from lists of numbers to lists of numbers."""
 
-    def __init__(self, step: Callable[..., Any], state: Any, rows: _Layout) -> None:
-        self._step, self._rows, self.states = step, rows, _Layout(state)
+    def __init__(self, step: StepFunction, state: Tree, rows: _Tree) -> None:
+        self._step, self._rows, self.states = step, rows, _Tree(state)
         self.first = self.states.numbers
-        self.results: _Layout | None = None
+        self.results: _Tree | None = None
 
-    def __call__(self, state: list[Number], row: list[Number]) -> tuple[list[Any], list[Any]]:
+    def __call__(self, state: list[Number], row: list[Number]) -> tuple[list[Number], list[Number]]:
         # The step may write into what it receives, as into variables of its own.
         state, row = ([x.copy() if type(x) is np.ndarray else x for x in xs] for xs in (state, row))
         pair = follow.run(self._step, (self.states.built(state), self._rows.built(row)), {})
@@ -140,7 +143,7 @@ class _Step:
                 "y may be None"
             )
         state_tree = trees.leaves_like(self.states.structure, pair[0], "the step's state")
-        after, ys = _Layout(trees.build(self.states.structure, state_tree)), _Layout(pair[1])
+        after, ys = _Tree(trees.build(self.states.structure, state_tree)), _Tree(pair[1])
         self.states.check(after, "the state")
         self.results = self.results or ys
         self.results.check(ys, "y")

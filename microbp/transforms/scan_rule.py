@@ -1,6 +1,6 @@
-"""A scan inside a trace: one step's graph of nodes, which stands for every round.
+"""The scan primitive of a trace: one step's graph of nodes stands for every iteration.
 
-Its derivative is another scan. That runs backwards over the states, and its step is the reverse
+Its VJP is another scan. That runs backwards over the states, and its step is the reverse
 pass through this one. So it can be differentiated again.
 """
 
@@ -16,6 +16,9 @@ from microbp.engine.reverse import reverse_pass
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.shape import flip
 from microbp.transforms.recording import zeros_like
+
+# From the leaves of the state and of a row, to those of the next state and of y.
+FlatStep = Callable[[list[Number], list[Number]], tuple[list[Number], list[Number]]]
 
 
 class Tracer(Protocol):
@@ -40,9 +43,10 @@ class Tracer(Protocol):
         """From (*state, *rows) to (*next state, *ys) in each round: the last state, and stacks."""
 
 
-def traced_once(
-    tracer: Tracer, step: Callable[..., Any], firsts: list[Number], xs: list[Number], rounds: int
+def traced_scan(
+    tracer: Tracer, step: FlatStep, firsts: list[Number], xs: list[Number], rounds: int
 ) -> tuple[list[Number], list[Number]]:
+    """Trace the step once, on placeholders. Return the last state and the stacked ys."""
     oldest = next_number()
     states = [_placeholder(tracer, x) for x in firsts]
     rows = [_placeholder(tracer, _numbers(x)[0]) for x in xs]
@@ -51,7 +55,7 @@ def traced_once(
     dtypes = [tracer.traced(_numbers(y)).dtype for y in [*nexts, *ys]]
     changed = {x._value.dtype.kind for x, after in zip(states, dtypes) if x._value.dtype != after}  # noqa: B905
     if "b" in changed:  # a mask has become a number, which adds up in another way
-        return traced_once(tracer, step, [1.0 * x for x in firsts], xs, rounds)
+        return traced_scan(tracer, step, [1.0 * x for x in firsts], xs, rounds)
     if "i" in changed:  # as when a sum starts from 0: what looked whole in the first round is not
         dtypes = [dtype if dtype.kind == "b" else float for dtype in dtypes]
     found = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
@@ -70,7 +74,7 @@ def _placeholder(tracer: Tracer, first: Number) -> Any:
     return steps.new_leaf(tracer.placeholder(_numbers(first)), True)
 
 
-class _Several:
+class _Results:
     """The results of a scan, or the adjoints that have reached some of them, by position."""
 
     __array_ufunc__ = None
@@ -79,15 +83,15 @@ class _Several:
         self.parts = parts
         self.shares: list[Number] | None = None  # of the scan's inputs, once they are known
 
-    def __add__(self, other: "_Several") -> "_Several":
+    def __add__(self, other: "_Results") -> "_Results":
         shared = {i: x + other.parts[i] for i, x in self.parts.items() if i in other.parts}
-        return _Several(self.parts | other.parts | shared)
+        return _Results(self.parts | other.parts | shared)
 
 
 _pick = ArrayOp(
     "scan_result",
     lambda results, which: results.parts[which],
-    lambda adjoint, h, results, which: _Several({which: adjoint}),
+    lambda adjoint, h, results, which: _Results({which: adjoint}),
 )
 
 
@@ -142,7 +146,7 @@ class _Scan(ArrayOp):
         found = self._tracer.loop(
             self._placeholders, seen(self._outputs), seen(firsts), seen(sequences), self._rounds
         )
-        inputs, results = [*firsts, *sequences, *self._captured], _Several(dict(enumerate(found)))
+        inputs, results = [*firsts, *sequences, *self._captured], _Results(dict(enumerate(found)))
         if not any(isinstance(x, Node) for x in inputs):
             return found
         operands = [x if isinstance(x, Node) else None for x in inputs]
@@ -198,4 +202,4 @@ class _Scan(ArrayOp):
 
 
 def _is_scan(node: Node) -> bool:
-    return isinstance(node._value, _Several)
+    return isinstance(node._value, _Results)

@@ -23,7 +23,7 @@ class Wrapper:
         if not hasattr(self, "__name__"):  # a partial, or an object with `__call__`
             self.__name__ = self.__qualname__ = type(function).__name__
 
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
         """A function that takes `self` is a method. Any other stays as it is in a class."""
         if instance is None or not takes_self(self):
             return self
@@ -56,6 +56,7 @@ class Wrapper:
 
 
 def takes_self(function: Any) -> bool:
+    """Whether the first parameter is `self` or `cls`, and is still unbound."""
     function = inspect.unwrap(function, stop=inspect.ismethod)
     names = function.__code__.co_varnames if inspect.isfunction(function) else ()
     return bool(names) and names[0] in ("self", "cls")

@@ -25,7 +25,7 @@ from microbp.compiler.trace import integers
 from microbp.compiler.trace.signature import Call, Kind, Leaf
 from microbp.compiler.trace.tables import floats_of, same_table
 from microbp.follow.state import current
-from microbp.transforms.jacobian.matrices import Layout, TracedMatrix
+from microbp.transforms.jacobian.matrices import CsrLayout, TracedMatrix
 
 
 class ChangesState(Uncompilable):
@@ -111,7 +111,7 @@ class _Attempt:
         self._call = call.with_integers_fixed(self._fixed).with_leaves(self._tables)
         self.check = check_of(walk.read, walk.absent)
         self._before = effects.Before(walk.effects)
-        self._layouts: dict[int, Layout] = {}
+        self._layouts: dict[int, CsrLayout] = {}
         self._seeded: set[Any] = set()
         self._has_learnt = False
 
@@ -181,7 +181,7 @@ class _Attempt:
 
     def _handed_on(self, place: int, x: Any) -> Any:
         if type(x).__name__ == "csr_array":  # a Jacobian that is constant
-            x = TracedMatrix(Layout(x.indices.copy(), x.indptr.copy(), x.shape), x.data)
+            x = TracedMatrix(CsrLayout(x.indices.copy(), x.indptr.copy(), x.shape), x.data)
         if isinstance(x, TracedMatrix):
             if self._call.has_rows:
                 raise TypeError("sparse Jacobians cannot be stacked or summed over rows=")
@@ -232,7 +232,7 @@ class _Attempt:
         pass
 
 
-def _with_matrices(entry: Entry, layouts: dict[int, Layout], args: Any, kwargs: Any) -> Any:
+def _with_matrices(entry: Entry, layouts: dict[int, CsrLayout], args: Any, kwargs: Any) -> Any:
     if (result := entry(args, kwargs)) is MISS:
         return result
     leaves, structure = trees.flatten(result)

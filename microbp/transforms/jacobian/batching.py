@@ -1,4 +1,4 @@
-"""Many adjoints that pass through each rule together.
+"""Batching, as in `vmap`: many adjoints pass through each VJP rule together.
 
 A rule is written for one adjoint. A `Batch` has the shape of one, and holds them all along a first
 axis that the rule does not see. Each operation on it becomes an operation on that larger array,
@@ -22,8 +22,8 @@ from microbp.ops.array_op import ArrayOp
 from microbp.ops.shape import Index, reshaped
 
 
-class StandIn(Indexable):
-    """What a rule may get in the place of one adjoint. It has no plain numbers to give."""
+class AbstractAdjoint(Indexable):
+    """What a VJP rule may get in the place of one adjoint. It cannot be read as numbers."""
 
     __slots__ = ()
     _rank = 70
@@ -34,7 +34,7 @@ class StandIn(Indexable):
     __bool__ = __array__
 
 
-class Batch(StandIn):
+class Batch(AbstractAdjoint):
     """`stacked[k]` is the number that belongs to seed k."""
 
     __slots__ = ("shape", "stacked")

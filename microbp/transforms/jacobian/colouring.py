@@ -1,6 +1,6 @@
-"""Plan few passes for a sparse Jacobian: rows that share no column can share a seed.
+"""Greedy bidirectional colouring of a sparse Jacobian: rows that share no column share a seed.
 
-A column that meets many rows would give each of them a colour of its own. So the fullest columns
+A column that meets many rows would give each of them a colour of its own. So the densest columns
 are left to forward passes, in which columns that share no row share a seed.
 """
 
@@ -15,7 +15,7 @@ from microbp.transforms.jacobian.passes import Integers
 _TRANSPOSING = 2  # what a forward pass needs first, counted in passes
 
 
-class Plan(NamedTuple):
+class Colouring(NamedTuple):
     """The entries, in the order of their rows, and the seed of each row and column (−1: none)."""
 
     rows: Integers
@@ -25,27 +25,29 @@ class Plan(NamedTuple):
 
 
 @lru_cache(maxsize=2)  # a solver asks for the same pattern at every step
-def plan_for(keys: bytes, height: int, width: int, may_go_forward: bool) -> Plan:
+def colouring_for(keys: bytes, height: int, width: int, may_go_forward: bool) -> Colouring:
     """`keys` holds the sorted integers `column * height + row`."""
     columns, rows = np.divmod(np.frombuffer(keys, np.int64), max(height, 1))
-    fullness = np.bincount(columns, minlength=width)[columns]
-    ahead = fullness > (_best_limit(rows, fullness) if may_go_forward else height)
-    column_seeds = _colours(columns[ahead], rows[ahead], width, height)
+    degree = np.bincount(columns, minlength=width)[columns]
+    is_forward = degree > (_best_limit(rows, degree) if may_go_forward else height)
+    column_seeds = _colours(columns[is_forward], rows[is_forward], width, height)
     order = np.argsort(rows, kind="stable")
-    rows, columns, back = rows[order], columns[order], ~ahead[order]
-    return Plan(rows, columns, _colours(rows[back], columns[back], height, width), column_seeds)
+    rows, columns, back = rows[order], columns[order], ~is_forward[order]
+    return Colouring(
+        rows, columns, _colours(rows[back], columns[back], height, width), column_seeds
+    )
 
 
-def _best_limit(rows: Integers, fullness: Integers) -> int:
+def _best_limit(rows: Integers, degree: Integers) -> int:
     """How full a column may be and still be left to the reverse passes."""
 
     def fewest_passes(limit: int) -> int:
-        ahead = fullness > limit
-        forward = _TRANSPOSING + np.bincount(rows[ahead]).max() if ahead.any() else 0
-        return int(forward + fullness[~ahead].max(initial=0))
+        is_forward = degree > limit
+        forward = _TRANSPOSING + np.bincount(rows[is_forward]).max() if is_forward.any() else 0
+        return int(forward + degree[~is_forward].max(initial=0))
 
-    fullest = int(fullness.max(initial=0))
-    return min([*(fullest >> k for k in range(fullest.bit_length())), 0], key=fewest_passes)
+    densest = int(degree.max(initial=0))
+    return min([*(densest >> k for k in range(densest.bit_length())), 0], key=fewest_passes)
 
 
 def _colours(lines: Integers, crossings: Integers, count: int, across: int) -> Integers:

@@ -1,4 +1,4 @@
-"""Pull many seeds back through a recording, as many at a time as memory allows.
+"""Batched VJPs: pull many seeds back through a recording, as many at a time as memory allows.
 
 Here the entries of all the outputs are numbered in one run, and so are those of the inputs.
 """
@@ -45,10 +45,10 @@ def joined(parts: Sequence[Number], axis: int) -> Number:
 def nodes_of(recording: Recording) -> list[Node]:
     """Those through which a reverse pass goes, youngest first."""
     outputs = (y for y in recording.outputs if isinstance(y, Node))
-    return list(filter(recording._wanted, reversed(ancestors(outputs, recording._oldest))))
+    return list(filter(recording.is_active, reversed(ancestors(outputs, recording.oldest))))
 
 
-def pulled_back(recording: Recording, seed_of: Integers) -> list[Number]:
+def batched_vjp(recording: Recording, seed_of: Integers) -> list[Number]:
     """For each input, its adjoints stacked by seed.
 
     Seed k is 1 at the entries of the outputs where `seed_of` is k, and 0 elsewhere.
@@ -56,7 +56,7 @@ def pulled_back(recording: Recording, seed_of: Integers) -> list[Number]:
     count = int(seed_of.max(initial=-1)) + 1
     if not count:
         return [np.zeros((0, *x.shape)) for x in recording.inputs]
-    together = _seeds_at_a_time(recording) if count > 1 else 1
+    together = _batch_size(recording) if count > 1 else 1
     groups = np.array_split(np.arange(count), -(-count // together))
     try:
         passes = [_one_pass(recording, seed_of, seeds) for seeds in groups]
@@ -82,14 +82,14 @@ def _one_pass(recording: Recording, seed_of: Integers, seeds: Integers) -> list[
     return [stacked_of(adjoint, len(seeds)) for adjoint in recording.pull_back(cotangents)]
 
 
-def _seeds_at_a_time(recording: Recording) -> int:
+def _batch_size(recording: Recording) -> int:
     """Follow one pass, and count the entries of the adjoints that are held at once."""
     waiting = {y: size_of(y) for y in recording.outputs if isinstance(y, Node)}
     most = held = sum(waiting.values())
     for node in nodes_of(recording):
         if (step := step_of(node)) is None:
             continue
-        for x in filter(recording._wanted, parents(node)):
+        for x in filter(recording.is_active, parents(node)):
             # What comes back through an index is kept as a piece, until its array's turn.
             more = size_of(node) if step.op is moves.take else 0
             more += 0 if x in waiting else size_of(x)

@@ -1,4 +1,4 @@
-"""A stand-in for an adjoint that knows only which rows of a Jacobian reach which of its entries."""
+"""Sparsity patterns as abstract adjoints: which rows of a Jacobian reach which entries."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from microbp.ops import matmul as products
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
 from microbp.ops.shape import Index, along
-from microbp.transforms.jacobian.batching import StandIn, form_of
+from microbp.transforms.jacobian.batching import AbstractAdjoint, form_of
 from microbp.transforms.jacobian.passes import Integers
 
 _NO_KEYS = np.zeros(0, np.int64)
@@ -24,8 +24,8 @@ class TooDense(ValueError):
     """A pattern has outgrown its limit."""
 
 
-class Search:
-    """What the patterns of one pass share."""
+class PatternSpace:
+    """What the patterns of one pass share: the Jacobian's height, and a limit on their size."""
 
     def __init__(self, rows: int, most: int) -> None:
         self.rows, self.most = max(rows, 1), most
@@ -45,133 +45,135 @@ class Search:
         return Pattern(self, shape, keys[first])
 
 
-class Pattern(StandIn):
+class Pattern(AbstractAdjoint):
     """For each entry of an adjoint, the Jacobian's rows that reach it: `entry * rows + row`."""
 
-    __slots__ = ("keys", "search", "shape")
+    __slots__ = ("keys", "shape", "space")
 
-    def __init__(self, search: Search, shape: Shape, keys: Integers) -> None:
-        self.search, self.shape, self.keys = search, shape, keys
+    def __init__(self, space: PatternSpace, shape: Shape, keys: Integers) -> None:
+        self.space, self.shape, self.keys = space, shape, keys
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
         if not op.elementwise:
             if (form := form_of(op, FORMS)) is None:
                 raise TypeError(f"{op.name} has no pattern")
-            return form(self.search, *args, **params)
+            return form(self.space, *args, **params)
         shape = np.broadcast_shapes(*map(shape_of, args))
-        return self.search.union(shape, [x.widened(shape).keys for x in args if type(x) is Pattern])
+        return self.space.union(shape, [x.widened(shape).keys for x in args if type(x) is Pattern])
 
     def picked(self, sources: Integers) -> "Pattern":
         """The pattern of an array whose entries are those numbered `sources` here."""
-        rows, flat = self.search.rows, np.ravel(sources)
+        rows, flat = self.space.rows, np.ravel(sources)
         starts = np.searchsorted(self.keys, flat * rows)
         counts = np.searchsorted(self.keys, (flat + 1) * rows) - starts
-        if (total := int(counts.sum())) > self.search.most:
+        if (total := int(counts.sum())) > self.space.most:
             raise TooDense
         places = np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(total)
         shifts = np.repeat((np.arange(len(flat)) - flat) * rows, counts)
-        return Pattern(self.search, np.shape(sources), self.keys[places] + shifts)
+        return Pattern(self.space, np.shape(sources), self.keys[places] + shifts)
 
     def sent(self, targets: Integers) -> Integers:
         """The keys, once each entry has gone to the one that `targets` names for it."""
-        entries, rows = np.divmod(self.keys, self.search.rows)
-        keys: Integers = np.broadcast_to(targets, self.shape).flat[entries] * self.search.rows
+        entries, rows = np.divmod(self.keys, self.space.rows)
+        keys: Integers = np.broadcast_to(targets, self.shape).flat[entries] * self.space.rows
         return keys + rows
 
     def widened(self, shape: Shape) -> "Pattern":
         if shape == self.shape:
             return self
-        return self.picked(np.broadcast_to(self.search.numbered(self.shape), shape))
+        return self.picked(np.broadcast_to(self.space.numbered(self.shape), shape))
 
     def only_where(self, mask: Any) -> "Pattern":
-        kept = np.broadcast_to(mask, self.shape).flat[self.keys // self.search.rows]
-        return Pattern(self.search, self.shape, self.keys[kept])
+        kept = np.broadcast_to(mask, self.shape).flat[self.keys // self.space.rows]
+        return Pattern(self.space, self.shape, self.keys[kept])
 
     def mixed(self, axis: int, shape: Shape) -> "Pattern":
         """The pattern of a result of this shape, which draws on all the entries along an axis."""
-        return _total(self.search, self, (axis % len(self.shape),), True).widened(shape)
+        return _total(self.space, self, (axis % len(self.shape),), True).widened(shape)
 
 
-def _rearranged(op: Op, search: Search, x: Pattern, **params: Any) -> Pattern:
-    return x.picked(op.kernel(search.numbered(x.shape), **params))
+def _rearranged(op: Op, space: PatternSpace, x: Pattern, **params: Any) -> Pattern:
+    return x.picked(op.kernel(space.numbered(x.shape), **params))
 
 
-def _reshape(search: Search, x: Pattern, shape: Shape) -> Pattern:
-    return Pattern(search, search.numbered(x.shape).reshape(shape).shape, x.keys)
+def _reshape(space: PatternSpace, x: Pattern, shape: Shape) -> Pattern:
+    return Pattern(space, space.numbered(x.shape).reshape(shape).shape, x.keys)
 
 
-def _total(search: Search, x: Pattern, axes: Shape, keepdims: bool) -> Pattern:
+def _total(space: PatternSpace, x: Pattern, axes: Shape, keepdims: bool) -> Pattern:
     kept = tuple(1 if k in axes else n for k, n in enumerate(x.shape))
     shape = kept if keepdims else tuple(n for k, n in enumerate(x.shape) if k not in axes)
-    return search.union(shape, [x.sent(search.numbered(kept))])
+    return space.union(shape, [x.sent(space.numbered(kept))])
 
 
-def _scatter(search: Search, *pieces: Number, indices: Sequence[Index], shape: Shape) -> Pattern:
-    numbers, parts = search.numbered(shape), []
+def _scatter(
+    space: PatternSpace, *pieces: Number, indices: Sequence[Index], shape: Shape
+) -> Pattern:
+    numbers, parts = space.numbered(shape), []
     for piece, index in zip(pieces, indices, strict=True):
         if type(piece) is Pattern:
             targets = numbers[index]
             parts.append(piece.widened(np.shape(targets)).sent(targets))
-    return search.union(shape, parts)
+    return space.union(shape, parts)
 
 
-def _stack(search: Search, *parts: Number, axis: int) -> Pattern:
+def _stack(space: PatternSpace, *parts: Number, axis: int) -> Pattern:
     shape = (*shape_of(parts[0])[:axis], len(parts), *shape_of(parts[0])[axis:])
     indices = [along(axis, k) for k in range(len(parts))]
-    return _scatter(search, *parts, indices=indices, shape=shape)
+    return _scatter(space, *parts, indices=indices, shape=shape)
 
 
-def _concatenate(search: Search, *parts: Number, axis: int, bounds: Shape) -> Pattern:
+def _concatenate(space: PatternSpace, *parts: Number, axis: int, bounds: Shape) -> Pattern:
     shape = (*parts[0].shape[:axis], bounds[-1], *parts[0].shape[axis + 1 :])
     indices = [along(axis, slice(*bounds[k : k + 2])) for k in range(len(parts))]
-    return _scatter(search, *parts, indices=indices, shape=shape)
+    return _scatter(space, *parts, indices=indices, shape=shape)
 
 
-def _cumsum(search: Search, x: Pattern, axis: int) -> Pattern:
+def _cumsum(space: PatternSpace, x: Pattern, axis: int) -> Pattern:
     indices = [along(axis, slice(None))]
     for span in (2**k for k in range((x.shape[axis] - 1).bit_length())):
         earlier = x[along(axis, slice(-span))]
         later = [*indices, along(axis, slice(span, None))]
-        x = _scatter(search, x, earlier, indices=later, shape=x.shape)
+        x = _scatter(space, x, earlier, indices=later, shape=x.shape)
     return x
 
 
-def _product(search: Search, x: Number, y: Number) -> Pattern:
+def _product(space: PatternSpace, x: Number, y: Number) -> Pattern:
     """Of two stacks of matrices, one a pattern. The other is booleans if its zeros will stay."""
     if min(len(x.shape), len(y.shape)) < 2:
         left, right = products.as_matrices(x, y)
-        *stacks, rows, columns = (result := _product(search, left, right)).shape
+        *stacks, rows, columns = (result := _product(space, left, right)).shape
         kept = [rows] * (len(x.shape) > 1) + [columns] * (len(y.shape) > 1)
-        return _reshape(search, result, (*stacks, *kept))
+        return _reshape(space, result, (*stacks, *kept))
     if type(x) is not Pattern:
-        flipped = _product(search, products.transposed(y), products.transposed(x))
+        flipped = _product(space, products.transposed(y), products.transposed(x))
         return products.transposed(flipped)  # type: ignore[no-any-return]
     shape = (*np.broadcast_shapes(x.shape[:-2], y.shape[:-2]), x.shape[-2], y.shape[-1])
     if type(y) is np.ndarray and y.dtype == bool and y.ndim == 2 and not y.all():
         # The terms are listed one by one, unless they are many more than a full result's keys.
-        terms = y.sum(axis=1)[x.keys // search.rows % len(y)].sum()
-        if terms <= min(search.most, 4 * math.prod(shape) * search.rows):
+        terms = y.sum(axis=1)[x.keys // space.rows % len(y)].sum()
+        if terms <= min(space.most, 4 * math.prod(shape) * space.rows):
             inner, outer = np.nonzero(y)
-            return _scatter(search, x[..., inner], indices=[(..., outer)], shape=shape)
+            return _scatter(space, x[..., inner], indices=[(..., outer)], shape=shape)
     return x.mixed(-1, shape)
 
 
-def _solved(search: Search, a: Number, b: Pattern, **params: Any) -> Pattern:
+def _solved(space: PatternSpace, a: Number, b: Pattern, **params: Any) -> Pattern:
     """For an `op(a, b)` that treats each column of b alone."""
     return b.mixed(-2, (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
 
 
-def _by_sparse_matrix(op: Op, search: Search, x: Pattern, matrix: Any) -> Pattern:
+def _by_sparse_matrix(op: Op, space: PatternSpace, x: Pattern, matrix: Any) -> Pattern:
     entries, shape = matrix.tocoo(), (matrix.shape[0], *x.shape[1:])
-    return _scatter(search, x[entries.col], indices=[(entries.row,)], shape=shape)
+    return _scatter(space, x[entries.col], indices=[(entries.row,)], shape=shape)
 
 
-def _convolved(search: Search, x: Pattern, y: Number, full: bool, chained: bool) -> Pattern:
+def _convolved(space: PatternSpace, x: Pattern, y: Number, full: bool, chained: bool) -> Pattern:
     n, m = x.shape[0], y.shape[0]
-    if n * m > search.most:
+    if n * m > space.most:
         raise TooDense
     places = np.add.outer(np.arange(m), np.arange(n))
-    every = _scatter(search, x, indices=[(places,)], shape=(n + m - 1,))
+    every = _scatter(space, x, indices=[(places,)], shape=(n + m - 1,))
     return every if full else every.picked(np.arange(min(n, m) - 1, max(n, m)))
 
 

@@ -16,39 +16,39 @@ from microbp.engine.op import Number, chain, quietly
 from microbp.ops import matmul as products
 from microbp.ops import shape as moves
 from microbp.transforms.jacobian.passes import Integers, nodes_of, size_of, spans
-from microbp.transforms.jacobian.patterns import Pattern, Search, TooDense
+from microbp.transforms.jacobian.patterns import Pattern, PatternSpace, TooDense
 from microbp.transforms.recording import Recording
 
 
 @quietly
 def pattern_of(recording: Recording, most: int) -> Integers:
     """The sorted keys `column * rows + row`. Past `most` of them at any node, it is TooDense."""
-    search = Search(sum(map(size_of, recording.outputs)), most)
+    space = PatternSpace(sum(map(size_of, recording.outputs)), most)
     shares: dict[Node, list[Number]] = defaultdict(list)
     for y, (start, stop) in zip(recording.outputs, spans(recording.outputs), strict=True):
         if isinstance(y, Node):
-            own_rows = np.arange(stop - start) * (search.rows + 1) + start
-            shares[y].append(Pattern(search, y.shape, own_rows))
+            own_rows = np.arange(stop - start) * (space.rows + 1) + start
+            shares[y].append(Pattern(space, y.shape, own_rows))
     inputs = set(recording.inputs)
     for node in nodes_of(recording):
         if node in shares and node not in inputs and (step := step_of(node)):
-            adjoint = _sum(search, node.shape, shares.pop(node))
-            varies = [isinstance(x, Node) and recording._wanted(x) for x in step.operands]
+            adjoint = _sum(space, node.shape, shares.pop(node))
+            varies = [isinstance(x, Node) and recording.is_active(x) for x in step.operands]
             for i in filter(varies.__getitem__, range(len(varies))):
                 shares[step.operands[i]].append(_share(step, i, adjoint, varies))
     columns = zip(recording.inputs, spans(recording.inputs), strict=True)
-    parts = [_sum(search, x.shape, shares[x]).keys + at * search.rows for x, (at, _) in columns]
-    return search.union((), parts).keys
+    parts = [_sum(space, x.shape, shares[x]).keys + at * space.rows for x, (at, _) in columns]
+    return space.union((), parts).keys
 
 
-def _sum(search: Search, shape: Shape, shares: list[Number]) -> Pattern:
+def _sum(space: PatternSpace, shape: Shape, shares: list[Number]) -> Pattern:
     if pieces := [x for x in shares if type(x) is moves.Scattered]:
         shares.append(sum(pieces[1:], pieces[0]).whole())
     patterns = [x for x in shares if type(x) is Pattern]
     if patterns and all(x is patterns[0] for x in patterns):
         return patterns[0]
-    total = search.union(shape, [x.keys for x in patterns])
-    if len(total.keys) > search.most:
+    total = space.union(shape, [x.keys for x in patterns])
+    if len(total.keys) > space.most:
         raise TooDense
     return total
 
