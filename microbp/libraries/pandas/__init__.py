@@ -23,7 +23,7 @@ from microbp.follow.runtime import calls, numpy_calls
 from microbp.follow.state import current_ledger
 from microbp.libraries.pandas import computing
 from microbp.libraries.pandas.computing import METHODS, elementwise, is_table, labels_of
-from microbp.libraries.pandas.decay import Decaying
+from microbp.libraries.pandas.ewm import Decaying
 from microbp.libraries.pandas.grouping import Parts
 from microbp.libraries.pandas.labelled import Labelled, changed, encoded, moved
 

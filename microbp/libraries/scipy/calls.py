@@ -10,7 +10,7 @@ import numpy as np
 from microbp.arrays.convert import numeric
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Rule
-from microbp.libraries.scipy.pullback import joined
+from microbp.libraries.scipy.operands import joined
 from microbp.ops import shape as moves
 
 _signature = cache(inspect.signature)

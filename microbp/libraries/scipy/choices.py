@@ -12,7 +12,7 @@ from microbp.arrays.pytree import flatten
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.table import where
 from microbp.follow.registry import without_gradient
-from microbp.libraries.scipy.pullback import is_traced
+from microbp.libraries.scipy.operands import is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 

@@ -12,7 +12,7 @@ from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import logsumexp
 from microbp.engine.op import Number, chain
 from microbp.libraries.scipy.linalg.solving import triangular
-from microbp.libraries.scipy.pullback import Linearised
+from microbp.libraries.scipy.operands import Linearised
 from microbp.libraries.scipy.special.error import ndtr
 from microbp.ops.array_op import ArrayOp
 

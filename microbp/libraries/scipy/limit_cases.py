@@ -13,7 +13,7 @@ from scipy import stats
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import exp, log, log1p, where
-from microbp.libraries.scipy.pullback import is_tracked
+from microbp.libraries.scipy.operands import is_tracked
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.special.elementary import exprel
 from microbp.libraries.scipy.special.error import log_ndtr, ndtr, normal_density

@@ -12,7 +12,7 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.sliding import padded
 from microbp.engine.op import Number, chain
 from microbp.libraries.scipy.convolution import convolve, flipped
-from microbp.libraries.scipy.pullback import flat
+from microbp.libraries.scipy.operands import flat
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 

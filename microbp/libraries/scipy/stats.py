@@ -20,7 +20,7 @@ from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.table import expm1, log, where
 from microbp.libraries.scipy.linalg.solving import triangular
-from microbp.libraries.scipy.pullback import flat, is_traced
+from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.special.error import log_ndtr
 from microbp.libraries.scipy.special.op import BY_NAME
 from microbp.ops import shape as moves

@@ -25,7 +25,7 @@ from microbp.libraries.scipy.interpolate.pieces import (
     wrapped,
 )
 from microbp.libraries.scipy.lookup import rows
-from microbp.libraries.scipy.pullback import flat
+from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp

@@ -11,7 +11,7 @@ from microbp.arrays.pairs import paired
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand, Rule
 from microbp.libraries.scipy.linalg.exponential import formula
-from microbp.libraries.scipy.pullback import flat
+from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.implicit import Root
 from microbp.ops import shape as moves

@@ -11,7 +11,7 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
-from microbp.libraries.scipy.pullback import flat, is_traced
+from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp

@@ -16,11 +16,11 @@ from microbp.arrays.steps import new_leaf, seen_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import QUIET, Number, Rule
 from microbp.follow.state import current
-from microbp.libraries.scipy.pullback import is_traced, joined
+from microbp.libraries.scipy.operands import is_traced, joined
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.solvers.probe import BRANCHES, Probe, Watch
-from microbp.libraries.scipy.solvers.reading import Parameters, Path, Reader
-from microbp.libraries.scipy.solvers.tape import Layers, Tape, compiled, inspected, layered
+from microbp.libraries.scipy.solvers.extraction import Parameters, Path, Reader
+from microbp.libraries.scipy.solvers.program import Layers, Tape, compiled, inspected, layered
+from microbp.libraries.scipy.solvers.tracer import BRANCHES, Probe, Watch
 
 Marks = dict[Hashable, Any]
 _MOST_PATHS = 32  # that are kept; each may be tried at each point

@@ -6,7 +6,7 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import divide
-from microbp.libraries.scipy.pullback import Linearised
+from microbp.libraries.scipy.operands import Linearised
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.problem import Problem
 from microbp.ops import shape as moves

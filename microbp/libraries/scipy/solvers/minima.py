@@ -17,7 +17,7 @@ from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
-from microbp.libraries.scipy.pullback import Linearised, flat
+from microbp.libraries.scipy.operands import Linearised, flat
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import at_point
 from microbp.libraries.scipy.solvers.implicit import Root
@@ -28,8 +28,8 @@ from microbp.libraries.scipy.solvers.problem import (
     has_operands,
     plain_options,
 )
+from microbp.libraries.scipy.solvers.program import layered
 from microbp.libraries.scipy.solvers.roots import gradient, half_squares, slack_of
-from microbp.libraries.scipy.solvers.tape import layered
 from microbp.ops import shape as moves
 
 _TAKE_ARGS = ("jac", "hess", "hessp", "fprime", "Dfun")

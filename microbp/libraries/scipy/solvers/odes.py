@@ -15,10 +15,10 @@ from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
-from microbp.libraries.scipy.pullback import flat, is_traced, is_tracked, joined
+from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import Callback, Given, at_point
-from microbp.libraries.scipy.solvers.flow import Accuracy, Flow, System
+from microbp.libraries.scipy.solvers.extraction import Reader
 from microbp.libraries.scipy.solvers.implicit import Root
 from microbp.libraries.scipy.solvers.problem import (
     NotPlain,
@@ -27,7 +27,7 @@ from microbp.libraries.scipy.solvers.problem import (
     plain_options,
     require_success,
 )
-from microbp.libraries.scipy.solvers.reading import Reader
+from microbp.libraries.scipy.solvers.sensitivities import Accuracy, Flow, System
 from microbp.ops import shape as moves
 
 _ODEINT, _SOLVE_IVP = "scipy.integrate.odeint", "scipy.integrate.solve_ivp"

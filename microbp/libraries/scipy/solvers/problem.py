@@ -12,7 +12,7 @@ from microbp.arrays.convert import operand
 from microbp.arrays.steps import seen_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Operand, Rule
-from microbp.libraries.scipy.pullback import is_traced
+from microbp.libraries.scipy.operands import is_traced
 from microbp.ops.array_op import ArrayOp
 
 

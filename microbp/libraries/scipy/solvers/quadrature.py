@@ -16,10 +16,10 @@ from microbp.engine.op import Number, Rule, chain
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
-from microbp.libraries.scipy.pullback import Linearised, flat, is_traced, is_tracked, joined
+from microbp.libraries.scipy.operands import Linearised, flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.solvers.borders import Borders
 from microbp.libraries.scipy.solvers.callback import Callback, Given
+from microbp.libraries.scipy.solvers.discontinuities import Borders
 from microbp.libraries.scipy.solvers.problem import (
     NotPlain,
     OnNumbers,
@@ -28,7 +28,7 @@ from microbp.libraries.scipy.solvers.problem import (
     has_operands,
     plain_options,
 )
-from microbp.libraries.scipy.solvers.tape import layered, piece
+from microbp.libraries.scipy.solvers.program import layered, piece
 from microbp.ops import shape as moves
 from microbp.ops.matmul import chain_matmul
 

@@ -17,7 +17,7 @@ from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
-from microbp.libraries.scipy.pullback import Linearised, flat, is_traced
+from microbp.libraries.scipy.operands import Linearised, flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import Callback, Given, at_point
 from microbp.libraries.scipy.solvers.implicit import Root
@@ -29,7 +29,7 @@ from microbp.libraries.scipy.solvers.problem import (
     plain_options,
     require_success,
 )
-from microbp.libraries.scipy.solvers.tape import Tape, layered
+from microbp.libraries.scipy.solvers.program import Tape, layered
 from microbp.ops import shape as moves
 
 _STARTS = ("a", "b", "x0", "x1", "xin", "bracket")

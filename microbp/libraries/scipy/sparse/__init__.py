@@ -13,7 +13,7 @@ from microbp.arrays.convert import operand
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number
 from microbp.follow.state import IDLE, current
-from microbp.libraries.scipy.pullback import joined
+from microbp.libraries.scipy.operands import joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
 from microbp.libraries.scipy.sparse.places import Places

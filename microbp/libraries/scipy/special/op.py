@@ -13,7 +13,7 @@ from microbp.arrays.convert import operand
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, Rule, chain
 from microbp.engine.table import divide
-from microbp.libraries.scipy.pullback import Linearised, is_tracked
+from microbp.libraries.scipy.operands import Linearised, is_tracked
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 

@@ -16,12 +16,12 @@ from scipy.integrate import odeint
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Rule, chain
 from microbp.follow.refusal import warn
-from microbp.libraries.scipy.pullback import Linearised, joined
+from microbp.libraries.scipy.operands import Linearised, joined
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.solvers.borders import Borders
 from microbp.libraries.scipy.solvers.callback import Callback
+from microbp.libraries.scipy.solvers.discontinuities import Borders
 from microbp.libraries.scipy.solvers.problem import Problem
-from microbp.libraries.scipy.solvers.tape import Tape, layered
+from microbp.libraries.scipy.solvers.program import Tape, layered
 from microbp.ops import shape as moves
 from microbp.ops.matmul import chain_matmul, transposed
 

@@ -11,9 +11,9 @@ from microbp.arrays.steps import parents, seen_of, step_of
 from microbp.engine import table
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Op, Operand
-from microbp.libraries.scipy.pullback import is_tracked, joined
-from microbp.libraries.scipy.solvers.probe import Probe, Watch, is_own
-from microbp.libraries.scipy.solvers.tape import Line, Tape, as_key, literal, piece
+from microbp.libraries.scipy.operands import is_tracked, joined
+from microbp.libraries.scipy.solvers.program import Line, Tape, as_key, literal, piece
+from microbp.libraries.scipy.solvers.tracer import Probe, Watch, is_own
 from microbp.ops import shape as moves
 
 # For each op that jumps or bends, something that is constant on each smooth piece. None: itself.

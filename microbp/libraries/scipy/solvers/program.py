@@ -17,7 +17,7 @@ from microbp.arrays.steps import seen_of
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Rule
 from microbp.libraries.scipy import accelerator
-from microbp.libraries.scipy.pullback import joined
+from microbp.libraries.scipy.operands import joined
 from microbp.ops import shape as moves
 
 # A layer makes a function into another, such as its derivative: `layer(function, *arguments)`.
