@@ -66,7 +66,6 @@ from microbp.arrays.numpy.shapes import (
 from microbp.arrays.primitive import array_primitive, primitive
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
-from microbp.libraries.scipy import accelerator as _accelerator
 from microbp.transforms.api import (
     grad,
     hessian,
@@ -80,10 +79,6 @@ from microbp.transforms.api import (
 from microbp.transforms.scan import scan
 
 __version__ = "1.1.0"
-
-_accelerator.compile = lambda f, **options: _importlib.import_module("microbp.compiler").compile(
-    f, **options
-)
 
 # fmt: off
 __all__ = [

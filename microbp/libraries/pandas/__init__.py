@@ -23,7 +23,7 @@ from microbp.follow.runtime import calls, numpy_calls
 from microbp.follow.state import current_ledger
 from microbp.libraries.pandas import computing
 from microbp.libraries.pandas.computing import METHODS, elementwise, is_table, labels_of
-from microbp.libraries.pandas.ewm import Decaying
+from microbp.libraries.pandas.ewm import ExponentialWindow
 from microbp.libraries.pandas.grouping import Parts
 from microbp.libraries.pandas.labelled import Labelled, changed, encoded, moved
 
@@ -74,7 +74,7 @@ def method(table: Any, name: str, args: Args, kwargs: Keywords) -> Any:
         changed(table, _replace, (result,), {})
         return table
     if name == "ewm":
-        return Decaying(table, *args, **kwargs)
+        return ExponentialWindow(table, *args, **kwargs)
     if name in ("apply", "map", "pipe", "assign"):
         return _calling_back(table, name, *args, **kwargs)
     if not is_asked and (name in _CHANGING or (name in _MOVING.split() and kwargs.get("inplace"))):
@@ -244,6 +244,11 @@ def _any_callable(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if is_table(owner):
         return partial(method, owner, name, args[1:], kwargs)
     raise _no_rule(getattr(function, "__qualname__", name))
+
+
+def with_labels(node: Any, leaf: Any) -> Any:
+    """The node for one leaf of a transform's argument, with its labels if the leaf is a table."""
+    return Labelled(labels_of(leaf), node) if is_table(leaf) else node
 
 
 def rule_for(function: Any) -> Function | None:

@@ -18,7 +18,7 @@ def _running(x: Any, kept: Any) -> Any:
     return x
 
 
-class Decaying:
+class ExponentialWindow:
     def __init__(
         self,
         table: Any,

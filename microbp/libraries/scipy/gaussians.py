@@ -12,7 +12,7 @@ from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import logsumexp
 from microbp.engine.op import Number, chain
 from microbp.libraries.scipy.linalg.solving import triangular
-from microbp.libraries.scipy.operands import Linearised
+from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.special.error import ndtr
 from microbp.ops.array_op import ArrayOp
 
@@ -58,8 +58,8 @@ def _slopes(x: Number, cov: Number, options: Any) -> Number:
 
 def _cov_share(adjoint: Number, h: Number, x: Number, cov: Number, options: Any) -> Number:
     """By the heat equation, half the second derivatives by x."""
-    slopes = Linearised(lambda x: _slopes(x, cov, options), [x], [0])
-    rows = (slopes.pull(np.outer(adjoint, unit))[0].sum(0) for unit in np.eye(len(cov)))
+    slopes = Linearization(lambda x: _slopes(x, cov, options), [x], [0])
+    rows = (slopes.vjp(np.outer(adjoint, unit))[0].sum(0) for unit in np.eye(len(cov)))
     return np.stack(list(rows)) / 2
 
 

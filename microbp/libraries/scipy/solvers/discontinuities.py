@@ -1,6 +1,6 @@
-"""Notice a callback that jumps at a border which moves with the parameters.
+"""Detect a callback that jumps at a boundary which moves with the parameters.
 
-Moving such a border changes the solution, and derivatives taken on either side know nothing of it.
+Moving such a boundary changes the solution, in a way that derivatives on either side miss.
 """
 
 from collections.abc import Callable, Hashable
@@ -12,7 +12,7 @@ from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import Marks
 
 
-class Borders:
+class Discontinuities:
     """Watches the points that a solver visits. Both functions take a point as one vector."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Borders:
 
 
 def _changes(before: Marks, after: Marks) -> set[Hashable]:
-    """The borders between two points. Two paths may have different marks, and NaN is no piece."""
+    """The boundaries between two points. Paths may have different marks, and NaN is no piece."""
     if before == after:
         return set()
     pairs = ((name, mark, after.get(name, mark)) for name, mark in before.items())

@@ -1,4 +1,4 @@
-"""Read a tape off the graph that one call of a callback has left."""
+"""Extract a straight-line program from the graph that one call of a callback has left."""
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -12,8 +12,8 @@ from microbp.engine import table
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Op, Operand
 from microbp.libraries.scipy.operands import is_tracked, joined
-from microbp.libraries.scipy.solvers.program import Line, Tape, as_key, literal, piece
-from microbp.libraries.scipy.solvers.tracer import Probe, Watch, is_own
+from microbp.libraries.scipy.solvers.program import Instruction, Program, as_key, literal, piece
+from microbp.libraries.scipy.solvers.tracer import Trace, Tracer, is_own
 from microbp.ops import shape as moves
 
 # For each op that jumps or bends, something that is constant on each smooth piece. None: itself.
@@ -31,7 +31,7 @@ _CHEAP += (moves.stack, moves.concatenate)  # type: ignore[assignment]
 
 
 class Path(NamedTuple):
-    tape: Tape
+    program: Program
     fixed: Number
     mark_names: tuple[Hashable, ...]  # one for each entry of the marks; the same on every path
     identity: Any  # equal where two calls did the same with the same numbers
@@ -76,19 +76,19 @@ def _fewest_inputs(node: Node, depth: int = 8) -> tuple[set[Node], set[Node]]:
     return {node}, set()
 
 
-class Reader:
-    """Without a watch, the variables are ordinary nodes, and the tape holds at one point only."""
+class Extractor:
+    """Without a trace, the variables are ordinary nodes, and the program holds at one point."""
 
-    def __init__(self, parameters: Parameters, variables: Sequence[Any], watch: Watch | None):
-        self._parameters, self._variables, self._watch = parameters, variables, watch
-        self._table = parameters.names if watch else {}
+    def __init__(self, parameters: Parameters, variables: Sequence[Any], trace: Trace | None):
+        self._parameters, self._variables, self._trace = parameters, variables, trace
+        self._table = parameters.names if trace else {}
         self._names: dict[int, tuple[int, Any]] = {}  # by id, with the thing to keep it alive
         self._made_of: dict[int, tuple[Any, Any]] = {}  # likewise
         self._places: dict[int, int] = {}  # by name
         for i, x in enumerate(variables):
             self._names[id(x)] = (-1 - i, x)
             self._places[-1 - i] = i
-        self._lines: list[Line] = []
+        self._instructions: list[Instruction] = []
         self._fixed: list[Number] = []
         self._fixed_size = 0
         self._read: list[Number] = []  # the numbers of all that is given, tracked or not
@@ -99,28 +99,28 @@ class Reader:
 
     def read(self, result: Number) -> Path:
         place = self._place(result)
-        choices = self._watch.choices if self._watch else []
+        choices = self._trace.choices if self._trace else []
         guards = {self._place(x): self._place(np.asarray(value, float)) for x, value in choices}
         marks = [place for place, _ in self._marks.values()]
         names = tuple((name, k) for name, (_, size) in self._marks.items() for k in range(size))
-        tape = Tape(self._lines, place, list(guards.items()), marks)
-        steps = [(getattr(line.op, "name", None), line.operands) for line in self._lines]
+        program = Program(self._instructions, place, list(guards.items()), marks)
+        steps = [(getattr(line.op, "name", None), line.operands) for line in self._instructions]
         identity = steps, [as_key(x) for x in self._read if not isinstance(x, Operand)]
-        return Path(tape, joined(self._fixed), names, identity)
+        return Path(program, joined(self._fixed), names, identity)
 
     def _parts(self, x: Any) -> tuple[Op, Sequence[Any], dict[str, Any]] | None:
         """How `x` was made, unless it is an input or a constant."""
-        if is_own(x, self._watch):
+        if is_own(x, self._trace):
             if x.op is not None:
                 return x.op, x._asked_of, x.params
             return moves.frozen, [v for v in self._variables if v._value is x], {}
         value = x._value if isinstance(x, Node) else x
-        if type(value) is Probe and value.watch.is_over and value.watch is not self._watch:
+        if type(value) is Tracer and value.trace.is_over and value.trace is not self._trace:
             raise TypeError("a solver's callback keeps a number from one call for later use")
         if not isinstance(x, Node) or any(x is v for v in self._variables):
             return None
         if (step := step_of(x)) is None:
-            return (moves.frozen, [value], {}) if is_own(value, self._watch) else None
+            return (moves.frozen, [value], {}) if is_own(value, self._trace) else None
         return step.op, step.operands, step.params
 
     def _after_operands(
@@ -162,12 +162,12 @@ class Reader:
         return self._names[id(root)][0]
 
     def _is_step(self, x: Any) -> bool:
-        """Whether the tape computes `x`. What is the same in every call, it is given instead."""
-        if not isinstance(x, Node) or is_own(x._value, self._watch) or x in self._entered:
+        """Whether the program computes `x`. What is the same in every call, it is given instead."""
+        if not isinstance(x, Node) or is_own(x._value, self._trace) or x in self._entered:
             return True
         if not x.requires_grad or self._name(x) in self._parameters.starts:
             return False
-        if self._watch is None and self._variables:
+        if self._trace is None and self._variables:
             return self._is_new(x)
         self._entered |= _fewest_inputs(x)[1]
         return x in self._entered
@@ -181,8 +181,8 @@ class Reader:
         return self._places[self._name(root)]
 
     def _add(self, op: Callable[..., Number], operands: Sequence[int], **params: Any) -> int:
-        place = len(self._variables) + 2 + len(self._lines)
-        self._lines.append(Line(op, tuple(operands), params))
+        place = len(self._variables) + 2 + len(self._instructions)
+        self._instructions.append(Instruction(op, tuple(operands), params))
         for kind in self._varying, self._moving:
             if not kind.isdisjoint(operands) and op is not moves.frozen:
                 kind.add(place)
@@ -193,9 +193,9 @@ class Reader:
         if op is table.power and type(operands[1]) is float and 2 * operands[1] % 1 == 0:
             places[1] = self._add(literal, (), value=operands[1])  # a square is quicker so
         place = self._add(op, places)
-        self._lines[-1].params.update(params)
+        self._instructions[-1].params.update(params)
         is_moving = place in self._varying and place in self._moving
-        if self._watch and is_moving and (op.name in _PIECES or not op.partials):
+        if self._trace and is_moving and (op.name in _PIECES or not op.partials):
             mark = self._add(rule, places) if (rule := _PIECES.get(op.name)) else place
             looked_at = operands[:1] if op.name in ("max", "min", "heaviside", "arctan2") else [x]
             self._marks[self._name(x)] = mark, math.prod(shape_of(looked_at[0]))

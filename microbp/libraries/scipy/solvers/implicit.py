@@ -6,7 +6,7 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import divide
-from microbp.libraries.scipy.operands import Linearised
+from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.problem import Problem
 from microbp.ops import shape as moves
@@ -35,18 +35,18 @@ class Root(Problem):
         return self._solver(*inputs)
 
     def share(self, i: int, adjoint: Number, h: Number, *inputs: Number) -> Number:
-        at = Linearised(self._residual, [h, *inputs], [0, 1 + i])
+        at = Linearization(self._residual, [h, *inputs], [0, 1 + i])
         shape = shape_of(h)
         if self._is_elementwise or shape in ((), (1,)):
-            slope = at.pull(np.ones(shape) if shape else 1.0)[0]
+            slope = at.vjp(np.ones(shape) if shape else 1.0)[0]
             sound = _is_root(*map(seen_of, (h, at.value, slope)), root=self)
             weights = chain(adjoint, divide(sound, slope))
         else:
-            slope = Linearised(self._residual, [h, *inputs], [0]).jacobians()[0]
+            slope = Linearization(self._residual, [h, *inputs], [0]).jacobians()[0]
             sound = _is_root(*map(seen_of, (h, at.value, slope)), root=self)
             column = moves.reshape(adjoint * sound, shape=(*shape, 1))
             weights = moves.reshape(solve(transposed(slope), column), shape=shape)
-        return -at.pull(weights)[1]
+        return -at.vjp(weights)[1]
 
     def check(self, x: Number, residual: Number, slope: Number) -> float:
         """1, if Newton's next step would be short. Elsewhere the theorem does not hold."""

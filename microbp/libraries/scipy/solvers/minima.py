@@ -17,18 +17,19 @@ from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
-from microbp.libraries.scipy.operands import Linearised, flat
+from microbp.libraries.scipy.linearization import Linearization
+from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import at_point
 from microbp.libraries.scipy.solvers.implicit import Root
 from microbp.libraries.scipy.solvers.problem import (
-    NotPlain,
-    OnNumbers,
+    PlainCallback,
+    TrackedResult,
     as_tuple,
     has_operands,
     plain_options,
 )
-from microbp.libraries.scipy.solvers.program import layered
+from microbp.libraries.scipy.solvers.program import transformed
 from microbp.libraries.scipy.solvers.roots import gradient, half_squares, slack_of
 from microbp.ops import shape as moves
 
@@ -72,16 +73,16 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     function = (
         partial(function, **keywords) if (keywords := given.pop("kwargs", None)) else function
     )
-    options, plain = plain_options(name, given), OnNumbers(function, extra)
+    options, plain = plain_options(name, given), PlainCallback(function, extra)
     options |= {
-        key: OnNumbers(options[key], extra) for key in _TAKE_ARGS if callable(options.get(key))
+        key: PlainCallback(options[key], extra) for key in _TAKE_ARGS if callable(options.get(key))
     }
     watched = [plain]
     if options.get("constraints"):
         options["constraints"] = _watched(options["constraints"], watched)
     try:
         result = routine(plain, **options)
-    except NotPlain:
+    except TrackedResult:
         raise Uncompilable(f"it calls {name}") from None
     x = result["x"] if isinstance(result, dict) else result[0] if type(result) is tuple else result
     ends = _ends(routine, given, np.size(x))
@@ -106,8 +107,8 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return flat(value) if is_squares else moves.reshaped(value, ())
 
     x = flat(operand(x))
-    tape, theta, fixed = at_point(objective, x)
-    slope = layered(tape, (half_squares, gradient) if is_squares else (gradient,))
+    program, theta, fixed = at_point(objective, x)
+    slope = transformed(program, (half_squares, gradient) if is_squares else (gradient,))
     slack = slack_of(options, 1e-2)
     # A bound holds where x is at it, or as near as the solver goes, and is pushed against it.
     pushed, near = slope(x, *follow.plain((theta, fixed))), 1e-3 * slack * (1 + abs(x)) * 10
@@ -123,10 +124,10 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return (answer, *result[1:]) if type(result) is tuple else answer
     report = result[2] if is_full else result
     kept = {key: value for key, value in report.items() if key in _COUNTS}
-    estimate = _Estimate(kept, x=answer, fun=tape(node, theta, fixed))
+    estimate = _Estimate(kept, x=answer, fun=program(node, theta, fixed))
     if is_squares:
         estimate["cost"] = np.sum(estimate.fun**2) / 2
-        push = Linearised(tape, [node, theta, fixed], [0]).pusher()
+        push = Linearization(program, [node, theta, fixed], [0]).jvp
         estimate["jac"] = moves.stack(*map(push, np.eye(len(x))), axis=1)
     if not is_full:
         return estimate
@@ -134,14 +135,14 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     return answer, covariance, _Estimate(kept, fvec=estimate.fun), *result[3:]
 
 
-def _watched(constraints: Any, watched: list[OnNumbers]) -> list[Any]:
+def _watched(constraints: Any, watched: list[PlainCallback]) -> list[Any]:
     """The constraints on plain numbers, so that one which is tracked is noticed."""
     found = []
     for constraint in constraints if isinstance(constraints, list | tuple) else [constraints]:
         if isinstance(constraint, dict):
             extra, constraint = constraint.get("args", ()), constraint | {"args": ()}
             callbacks = {
-                k: OnNumbers(constraint[k], extra) for k in ("fun", "jac") if k in constraint
+                k: PlainCallback(constraint[k], extra) for k in ("fun", "jac") if k in constraint
             }
             watched += callbacks.values()
             constraint |= callbacks

@@ -17,17 +17,17 @@ from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.solvers.callback import Callback, Given, at_point
-from microbp.libraries.scipy.solvers.extraction import Reader
+from microbp.libraries.scipy.solvers.callback import Callback, Inputs, at_point
+from microbp.libraries.scipy.solvers.extraction import Extractor
 from microbp.libraries.scipy.solvers.implicit import Root
 from microbp.libraries.scipy.solvers.problem import (
-    NotPlain,
-    OnNumbers,
-    Unknown,
+    PartialReport,
+    PlainCallback,
+    TrackedResult,
     plain_options,
     require_success,
 )
-from microbp.libraries.scipy.solvers.sensitivities import Accuracy, Flow, System
+from microbp.libraries.scipy.solvers.sensitivities import Accuracy, System, Trajectory
 from microbp.ops import shape as moves
 
 _ODEINT, _SOLVE_IVP = "scipy.integrate.odeint", "scipy.integrate.solve_ivp"
@@ -48,43 +48,43 @@ class _Equation:
             return slopes if slopes.shape == (n,) else moves.broadcast(slopes, shape=(n,))
 
         # A derivative by a time needs the callback's own derivative by time.
-        givens = list(Given)[: 2 if any(map(is_tracked, (t0, *times))) else 3]
+        givens = list(Inputs)[: 2 if any(map(is_tracked, (t0, *times))) else 3]
         self._name, self._t0 = name, t0
         self.rhs = Callback(name, rhs, [t0, y0], givens)
-        self._initial = Reader(self.rhs.parameters, [], None).read(y0)
+        self._initial = Extractor(self.rhs.parameters, [], None).read(y0)
         self._system = System(
-            self.rhs, self._initial.tape, n, accuracy, is_tracked(t0), is_tracked(y0)
+            self.rhs, self._initial.program, n, accuracy, is_tracked(t0), is_tracked(y0)
         )
         self.is_traced = self.rhs.is_traced or any(map(is_traced, (y0, t0, *times)))
         self._numbers: tuple[Number, ...] = ()
 
     @property
     def numbers(self) -> tuple[Number, ...]:
-        """The last three inputs of a flow. They are settled when the solver has run."""
+        """The last three inputs of a trajectory. They are settled when the solver has run."""
         self._numbers = self._numbers or (*self.rhs.close(), self._initial.fixed)
         return self._numbers
 
     def to_solve(self, times: Number, solve: Rule, *more: Number) -> Number:
         """The states at these times, as a step of a compiled program."""
         self.rhs.require_straight()
-        return Flow(self._name, self._system, solve)(self._t0, times, *self.numbers, *more)
+        return Trajectory(self._name, self._system, solve)(self._t0, times, *self.numbers, *more)
 
     def solved(self, times: Number, states: Number) -> Number:
         """The states that the solver has found, as a node."""
-        flow, inputs = Flow(self._name, self._system), (self._t0, times, *self.numbers)
-        node = flow.known(states, *inputs)
+        trajectory, inputs = Trajectory(self._name, self._system), (self._t0, times, *self.numbers)
+        node = trajectory.known(states, *inputs)
         if not self.rhs.is_straight and is_tracked(inputs[2]):
-            flow.derived.solution(*map(seen_of, inputs))  # while the callback is as it was
+            trajectory.derived.solution(*map(seen_of, inputs))  # while the callback is as it was
         self.rhs.leave()
         return node
 
     def event_time(self, event: Rule, t: float, y: Number) -> Number:
         """The time at which `event(t, y(t))` is 0, which the solver has found to be t."""
-        tape, *own = at_point(lambda t, y: moves.reshaped(operand(event(t, y)), ()), t, y)
-        flow = Flow(self._name, self._system)
+        program, *own = at_point(lambda t, y: moves.reshaped(operand(event(t, y)), ()), t, y)
+        trajectory = Trajectory(self._name, self._system)
 
         def residual(t: Number, theta: Number, fixed: Number, t0: Number, *numbers: Number) -> Any:
-            return tape(t, flat(flow(t0, joined([t]), *numbers)), theta, fixed)
+            return program(t, flat(trajectory(t0, joined([t]), *numbers)), theta, fixed)
 
         return Root(self._name, residual, 0.1).known(t, *own, self._t0, *self.numbers)
 
@@ -98,14 +98,17 @@ def _odeint(*args: Any, **kwargs: Any) -> Any:
         return NotImplemented  # SciPy says what is wrong
     options = plain_options(_ODEINT, options)
     if options.get("Dfun"):
-        options["Dfun"] = OnNumbers(options["Dfun"], extra)
+        options["Dfun"] = PlainCallback(options["Dfun"], extra)
     is_time_first = options.get("tfirst")
     if not reaches([function, y0, times, extra]):
         try:
-            on_numbers, start = OnNumbers(function, extra, stop=True), np.array(y0, float, ndmin=1)
+            on_numbers, start = (
+                PlainCallback(function, extra, stop=True),
+                np.array(y0, float, ndmin=1),
+            )
             on_numbers(*(float(times[0]), start)[:: 1 if is_time_first else -1])
             return odeint(on_numbers, y0, times, **options)
-        except NotPlain:
+        except TrackedResult:
             pass
 
     def rhs(t: Number, y: Number) -> Any:
@@ -142,16 +145,16 @@ def _solve_ivp(*args: Any, **kwargs: Any) -> Any:
     events = [events] if callable(events) else events
     options = plain_options(_SOLVE_IVP, options)
     if callable(options.get("jac")):
-        options["jac"] = OnNumbers(options["jac"], extra)
+        options["jac"] = PlainCallback(options["jac"], extra)
 
     def with_events(stop: bool) -> Any:
-        return options | {"events": events and [OnNumbers(g, extra, stop) for g in events]}
+        return options | {"events": events and [PlainCallback(g, extra, stop) for g in events]}
 
     if not reaches([function, events, span, y0, times, extra]):
         try:
-            plain = OnNumbers(function, extra, stop=True)
+            plain = PlainCallback(function, extra, stop=True)
             return solve_ivp(plain, span, y0, t_eval=times, **with_events(stop=True))
-        except NotPlain:
+        except TrackedResult:
             pass
     if is_complex(y0 := numeric(y0)):
         if events or options.get("dense_output") or options.get("jac") is not None:
@@ -182,7 +185,7 @@ def _solve_ivp(*args: Any, **kwargs: Any) -> Any:
             t_eval=seen_of(times),
             **with_events(stop=False),
         )
-    except NotPlain:
+    except TrackedResult:
         raise Uncompilable("it gives solve_ivp an event that reads computed numbers") from None
     reached = len(result.t)
     last = end if result.status == 0 or not reached else float(result.t[-1])
@@ -235,7 +238,9 @@ def _for_program(equation: _Equation, end: Number, times: Number, options: dict[
         return result.y.T
 
     y = equation.to_solve(times, solve, seen_of(end)).T
-    return Unknown(t=times, y=y, success=True, status=0, sol=None, t_events=None, y_events=None)
+    return PartialReport(
+        t=times, y=y, success=True, status=0, sol=None, t_events=None, y_events=None
+    )
 
 
 class DenseOutput:

@@ -65,11 +65,11 @@ def _op(name: str) -> ArrayOp:
     return _Solve(name.rpartition(".")[2], kernel, Problem.share)
 
 
-class NotPlain(Exception):
+class TrackedResult(Exception):
     """A callback gave what the solver cannot go on with."""
 
 
-class OnNumbers:
+class PlainCallback:
     """A user's callback for the solver itself to call. It notes whether anything was tracked."""
 
     def __init__(self, function: Rule, args: Sequence[Any] = (), stop: bool = False) -> None:
@@ -88,7 +88,7 @@ class OnNumbers:
             return result
         self.was_tracked = True
         if self._stop or any(map(is_traced, leaves)):
-            raise NotPlain
+            raise TrackedResult
         return trees.build(structure, map(follow.plain, leaves))
 
 
@@ -108,7 +108,7 @@ def as_tuple(args: Any) -> tuple[Any, ...]:
     return args if isinstance(args, tuple) else (args,)
 
 
-class Unknown(dict[str, Any]):
+class PartialReport(dict[str, Any]):
     """The part of a solver's report that a compiled program knows."""
 
     def __missing__(self, name: str) -> Any:

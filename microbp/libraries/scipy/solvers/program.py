@@ -1,7 +1,7 @@
 """One path through a callback, as a pure function `(*variables, theta, fixed)` made of ops.
 
 `theta` is a vector of the tracked numbers that the callback reads from outside, and `fixed` of the
-rest. A tape holds none of them, so the next call of the solver finds it compiled already.
+rest. A program holds none of them, so the next call of the solver finds it compiled already.
 """
 
 import math
@@ -11,45 +11,50 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from microbp import compiler
 from microbp.arrays.convert import operand
 from microbp.arrays.shape import Shape
 from microbp.arrays.steps import seen_of
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Rule
-from microbp.libraries.scipy import accelerator
 from microbp.libraries.scipy.operands import joined
 from microbp.ops import shape as moves
 
-# A layer makes a function into another, such as its derivative: `layer(function, *arguments)`.
-Layers = tuple[Rule, ...]
+# Each makes a function into another, such as its derivative: `transform(function, *arguments)`.
+Transforms = tuple[Rule, ...]
 
 
-class Line(NamedTuple):
-    """One step. Its operands are the places of earlier values: the arguments, then the lines."""
+class Instruction(NamedTuple):
+    """One step. Its operands index the earlier values: the arguments, then the steps' results."""
 
     op: Rule
     operands: tuple[int, ...]
     params: dict[str, Any]
 
 
-class Tape:
-    """Tapes that compute the same are equal.
+class Program:
+    """Programs that compute the same are equal.
 
     `guards` pairs the place of each choice with the place of the value that this path needs.
     `marks` are the places of values that change where the function may jump or bend.
     """
 
-    _is_pure = True  # so the compiler need not watch what it holds
+    _is_pure = True  # so the compiler need not trace what it holds
 
     def __init__(
         self,
-        lines: Sequence[Line],
+        instructions: Sequence[Instruction],
         result: int,
         guards: Sequence[tuple[int, int]] = (),
         marks: Sequence[int] = (),
     ) -> None:
-        self.lines, self.result, self.guards, self.marks = lines, result, guards, marks
-        steps = tuple((op, operands, as_key(params)) for op, operands, params in lines)
+        self.instructions, self.result, self.guards, self.marks = (
+            instructions,
+            result,
+            guards,
+            marks,
+        )
+        steps = tuple((op, operands, as_key(params)) for op, operands, params in instructions)
         self._key = (steps, result, tuple(guards), tuple(marks))
         self._hash = hash(self._key)
 
@@ -57,11 +62,11 @@ class Tape:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tape) and self._key == other._key
+        return isinstance(other, Program) and self._key == other._key
 
     def _values(self, arguments: Sequence[Number]) -> list[Number]:
         values = list(arguments)
-        for op, operands, params in self.lines:
+        for op, operands, params in self.instructions:
             values.append(op(*[values[i] for i in operands], **params))
         return values
 
@@ -78,7 +83,7 @@ class Tape:
     def is_elementwise(self) -> bool:
         """Whether each entry of the result depends on that entry alone of the one variable."""
         varying = {0}
-        for place, (op, operands, _) in enumerate(self.lines, 3):
+        for place, (op, operands, _) in enumerate(self.instructions, 3):
             if not varying.isdisjoint(operands):
                 if not (isinstance(op, Op) and op.elementwise):
                     return False
@@ -98,25 +103,25 @@ def literal(value: float) -> float:
     return value
 
 
-def inspected(tape: Tape, *arguments: Number) -> Number:
-    """`Tape.inspect`, as a layer."""
-    return tape.inspect(*arguments)
+def inspected(program: Program, *arguments: Number) -> Number:
+    """`Program.inspect`, as a transform."""
+    return program.inspect(*arguments)
 
 
-def layered(function: Rule, layers: Layers) -> Rule:
-    for layer in layers:
-        function = partial(layer, function)
+def transformed(function: Rule, transforms: Transforms) -> Rule:
+    for transform in transforms:
+        function = partial(transform, function)
     return function
 
 
 @lru_cache(maxsize=256)
-def compiled(tape: Tape, layers: Layers, backend: str = "auto") -> Callable[..., Any]:
-    function = layered(tape, layers)
+def compiled(program: Program, transforms: Transforms, backend: str = "auto") -> Callable[..., Any]:
+    function = transformed(program, transforms)
 
     def callback_of_a_solver(*arguments: Any) -> Number:
         return function(*(seen_of(operand(x)) for x in arguments))
 
-    return accelerator.compile(callback_of_a_solver, backend=backend, frozen=True)
+    return compiler.compile(callback_of_a_solver, backend=backend, frozen=True)
 
 
 class _Itself:

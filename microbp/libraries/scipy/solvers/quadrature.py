@@ -16,29 +16,30 @@ from microbp.engine.op import Number, Rule, chain
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
-from microbp.libraries.scipy.operands import Linearised, flat, is_traced, is_tracked, joined
+from microbp.libraries.scipy.linearization import Linearization
+from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.solvers.callback import Callback, Given
-from microbp.libraries.scipy.solvers.discontinuities import Borders
+from microbp.libraries.scipy.solvers.callback import Callback, Inputs
+from microbp.libraries.scipy.solvers.discontinuities import Discontinuities
 from microbp.libraries.scipy.solvers.problem import (
-    NotPlain,
-    OnNumbers,
+    PlainCallback,
     Problem,
+    TrackedResult,
     as_tuple,
     has_operands,
     plain_options,
 )
-from microbp.libraries.scipy.solvers.program import layered, piece
+from microbp.libraries.scipy.solvers.program import piece, transformed
 from microbp.ops import shape as moves
 from microbp.ops.matmul import chain_matmul
 
 
 def _by_theta(f: Rule, x: Number, theta: Number, fixed: Number) -> Number:
-    """A layer: the integrand's Jacobian, row after row."""
-    at = Linearised(f, [x, theta, fixed], [1])
+    """A transform: the integrand's Jacobian, row after row."""
+    at = Linearization(f, [x, theta, fixed], [1])
     if at.value.shape[0] <= theta.shape[0]:
         return flat(at.jacobians()[0])
-    return flat(moves.stack(*map(at.pusher(), np.eye(theta.shape[0])), axis=1))
+    return flat(moves.stack(*map(at.jvp, np.eye(theta.shape[0])), axis=1))
 
 
 class Integral(Problem):
@@ -49,11 +50,11 @@ class Integral(Problem):
     ) -> None:
         super().__init__(integrand.name)
         self._integrand, self._routine, self._options = integrand, routine, options
-        self._layers = (_by_theta,) * order
+        self._transforms = (_by_theta,) * order
 
     @cached_property
     def derived(self) -> "Integral":
-        return Integral(self._integrand, self._routine, self._options, len(self._layers) + 1)
+        return Integral(self._integrand, self._routine, self._options, len(self._transforms) + 1)
 
     def share(self, i: int, adjoint: Number, h: Number, *inputs: Number) -> Number:
         a, b, theta, fixed = inputs
@@ -63,11 +64,11 @@ class Integral(Problem):
         limit, other = (b, a) if i else (a, b)
         finite = abs(limit) < np.inf
         x = table.where(finite, limit, table.where(abs(other) < np.inf, other, 0.0))
-        if not self._integrand.is_straight or self._integrand.first.tape.marks:
+        if not self._integrand.is_straight or self._integrand.first.program.marks:
             # The limit may be a kink, of which only the inner side counts.
             gap, size = seen_of(other - x), abs(seen_of(x))
             x = x + 4e-15 * table.sign(gap) * (size + table.minimum(abs(gap), 1.0))
-        values = layered(self._integrand, self._layers)(x, theta, fixed)
+        values = transformed(self._integrand, self._transforms)(x, theta, fixed)
         slope = moves.total(
             chain(adjoint, table.where(finite, values, 0.0)), axes=(0,), keepdims=False
         )
@@ -80,7 +81,7 @@ class Integral(Problem):
 
     def solve(self, *inputs: Number) -> Number:
         a, b, theta, fixed = inputs
-        if not self._layers:
+        if not self._transforms:
             return np.append(
                 *self.by_users_options(self._integrand.on_plain((), theta, fixed), a, b)
             )
@@ -105,20 +106,20 @@ class Integral(Problem):
         return np.append(totals, 0.0)
 
     def _watched(self, theta: Number, fixed: Number) -> Rule:
-        f = self._integrand.on_plain(self._layers, theta, fixed)
+        f = self._integrand.on_plain(self._transforms, theta, fixed)
         if (marker := self._integrand.marker(theta, fixed)) is None:
             return f
-        before = self._integrand.on_plain(self._layers[1:], theta, fixed)
-        borders = Borders(
+        before = self._integrand.on_plain(self._transforms[1:], theta, fixed)
+        discontinuities = Discontinuities(
             self.name,
-            len(self._layers),
+            len(self._transforms),
             lambda point: marker(point.item()),
             lambda point: before(point.item()),
             0.0,
         )
 
         def watched(x: float) -> Number:
-            borders.visit(np.array([x]))
+            discontinuities.visit(np.array([x]))
             return f(x)
 
         return watched
@@ -146,9 +147,9 @@ def _integral(routine: Any, args: Any, kwargs: Any) -> Any:
             return routine(*args, **kwargs)
         try:
             return routine(
-                OnNumbers(function, extra, stop=True), a, b, **plain_options(name, options)
+                PlainCallback(function, extra, stop=True), a, b, **plain_options(name, options)
             )
-        except NotPlain:
+        except TrackedResult:
             pass
     a, b = (moves.reshaped(operand(x), ()) for x in (a, b))
     moving = is_tracked(a) or is_tracked(b)
@@ -165,7 +166,7 @@ def _integral(routine: Any, args: Any, kwargs: Any) -> Any:
         shapes[:] = [shape_of(result) if routine is quad_vec else ()]
         return joined([result])
 
-    givens = list(Given)[: 2 if moving else 3]
+    givens = list(Inputs)[: 2 if moving else 3]
     integrand = Callback(name, values, [inside(seen_of(a), seen_of(b))], givens)
     integral = Integral(integrand, routine, plain_options(name, options))
     if integrand.is_traced or is_traced(a) or is_traced(b):

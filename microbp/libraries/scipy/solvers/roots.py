@@ -17,19 +17,20 @@ from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
-from microbp.libraries.scipy.operands import Linearised, flat, is_traced
+from microbp.libraries.scipy.linearization import Linearization
+from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.solvers.callback import Callback, Given, at_point
+from microbp.libraries.scipy.solvers.callback import Callback, Inputs, at_point
 from microbp.libraries.scipy.solvers.implicit import Root
 from microbp.libraries.scipy.solvers.problem import (
-    NotPlain,
-    OnNumbers,
-    Unknown,
+    PartialReport,
+    PlainCallback,
+    TrackedResult,
     as_tuple,
     plain_options,
     require_success,
 )
-from microbp.libraries.scipy.solvers.program import Tape, layered
+from microbp.libraries.scipy.solvers.program import Program, transformed
 from microbp.ops import shape as moves
 
 _STARTS = ("a", "b", "x0", "x1", "xin", "bracket")
@@ -38,13 +39,13 @@ _TOLERANCES = ("xtol", "rtol", "tol", "f_tol", "x_tol", "ftol", "fatol", "xatol"
 
 
 def gradient(f: Rule, x: Number, *numbers: Number) -> Number:
-    """A layer: the gradient of the sum of the function's entries."""
-    at = Linearised(f, [x, *numbers], [0])
-    return at.pull(np.ones(at.value.shape) if shape_of(at.value) else 1.0)[0]
+    """A transform: the gradient of the sum of the function's entries."""
+    at = Linearization(f, [x, *numbers], [0])
+    return at.vjp(np.ones(at.value.shape) if shape_of(at.value) else 1.0)[0]
 
 
 def half_squares(f: Rule, *arguments: Number) -> Number:
-    """A layer: what least squares makes least."""
+    """A transform: what least squares makes least."""
     residuals = flat(f(*arguments))
     return moves.total(residuals * residuals, axes=(0,), keepdims=False) / 2
 
@@ -78,19 +79,19 @@ class _Search:
         result = flat(result) if shape else moves.reshaped(result, ())
         return result - x if self._routine is optimize.fixed_point else result
 
-    def _root(self, tape: Tape, solve: Rule | None = None) -> Root:
+    def _root(self, program: Program, solve: Rule | None = None) -> Root:
         slack = slack_of(self._options, 1e-3)
         if self._options.get("method") == "lm":  # which takes more equations than unknowns
-            least = layered(tape, (half_squares, gradient))
+            least = transformed(program, (half_squares, gradient))
             return Root(self._name, partial(_of_three, least), slack, solver=solve)
-        return Root(self._name, partial(_of_three, tape), slack, tape.is_elementwise(), solve)
+        return Root(self._name, partial(_of_three, program), slack, program.is_elementwise(), solve)
 
     def result(self) -> Any:
         if any(map(is_traced, trees.flatten(self._starts)[0])):
             return self._for_program()
-        function = OnNumbers(self._function, self._extra)
+        function = PlainCallback(self._function, self._extra)
         derivatives = {
-            name: OnNumbers(self._options[name], self._extra)
+            name: PlainCallback(self._options[name], self._extra)
             for name in _DERIVATIVES
             if callable(self._options.get(name))
         }
@@ -98,7 +99,7 @@ class _Search:
             result = self._routine(
                 function, **follow.plain(self._starts), **self._options | derivatives
             )
-        except NotPlain:
+        except TrackedResult:
             return self._for_program()
         if not function.was_tracked:
             return result
@@ -106,8 +107,8 @@ class _Search:
         if np.iscomplexobj(x):
             refuse(self._name, "has no derivative rule for a complex root")
         shape, x = np.shape(x), operand(x)
-        tape, *numbers = at_point(partial(self._residual, shape), flat(x) if shape else x)
-        node = self._root(tape).known(flat(x) if shape else x, *numbers)
+        program, *numbers = at_point(partial(self._residual, shape), flat(x) if shape else x)
+        node = self._root(program).known(flat(x) if shape else x, *numbers)
         return _with_answer(result, moves.reshaped(node, shape))
 
     def _for_program(self) -> Any:
@@ -117,7 +118,7 @@ class _Search:
         if routine is optimize.fsolve or options.get("method", "hybr") in ("hybr", "lm"):
             shape = (math.prod(shape),) if routine in (optimize.fsolve, optimize.root) else shape
         start = flat(leaves[0]) if shape else leaves[0]
-        callback = Callback(self._name, partial(self._residual, shape), [start], [Given.PROBES])
+        callback = Callback(self._name, partial(self._residual, shape), [start], [Inputs.TRACERS])
         callback.require_straight()
         if routine is optimize.fixed_point or self._gives_more or options.get("callback"):
             raise Uncompilable(f"it calls {self._name} in a form that a program cannot hold")
@@ -144,13 +145,13 @@ class _Search:
                 require_success(self._name, success)
             return np.array(_answer(result), float).reshape(shape_of(start))
 
-        root = self._root(callback.first.tape, solve)
+        root = self._root(callback.first.program, solve)
         x = moves.reshaped(root(*callback.close(), *leaves), shape)
         if routine is optimize.root:
-            return Unknown(x=x, success=True)
+            return PartialReport(x=x, success=True)
         if routine is optimize.root_scalar:
-            return Unknown(root=x, converged=True, flag="converged")
-        return (x, Unknown(), 1, "The solution converged.") if is_full else x
+            return PartialReport(root=x, converged=True, flag="converged")
+        return (x, PartialReport(), 1, "The solution converged.") if is_full else x
 
 
 def _of_three(f: Rule, x: Number, theta: Number, fixed: Number, *starts: Number) -> Number:

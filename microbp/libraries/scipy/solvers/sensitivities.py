@@ -16,12 +16,13 @@ from scipy.integrate import odeint
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Rule, chain
 from microbp.follow.refusal import warn
-from microbp.libraries.scipy.operands import Linearised, joined
+from microbp.libraries.scipy.linearization import Linearization
+from microbp.libraries.scipy.operands import joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import Callback
-from microbp.libraries.scipy.solvers.discontinuities import Borders
+from microbp.libraries.scipy.solvers.discontinuities import Discontinuities
 from microbp.libraries.scipy.solvers.problem import Problem
-from microbp.libraries.scipy.solvers.program import Tape, layered
+from microbp.libraries.scipy.solvers.program import Program, transformed
 from microbp.ops import shape as moves
 from microbp.ops.matmul import chain_matmul, transposed
 
@@ -39,7 +40,7 @@ class Accuracy(NamedTuple):
 
 
 class Sensitivities(NamedTuple):
-    """A layer. The state is y, then ∂y/∂θ for each θ, and last ∂y/∂t₀ if `by_start`."""
+    """A transform. The state is y, then ∂y/∂θ for each θ, and last ∂y/∂t₀ if `by_start`."""
 
     by_start: bool
 
@@ -49,9 +50,9 @@ class Sensitivities(NamedTuple):
         n = state.shape[0] // (1 + columns)
         rows = moves.reshape(state, shape=(1 + columns, n))
         y, s = moves.take(rows, index=(0,)), moves.take(rows, index=(slice(1, None),))
-        at = Linearised(f, [t, y, theta, fixed], [1, 2])
+        at = Linearization(f, [t, y, theta, fixed], [1, 2])
         if n > columns:
-            push = at.pusher()
+            push = at.jvp
             units = enumerate(np.eye(columns, m))
             return joined([at.value, *(push(moves.take(s, index=(j,)), e) for j, e in units)])
         by_y, by_theta = at.jacobians()
@@ -61,37 +62,41 @@ class Sensitivities(NamedTuple):
 
 class System(NamedTuple):
     rhs: Callback
-    initial: Tape  # y₀ from theta, and from fixed numbers of its own
+    initial: Program  # y₀ from theta, and from fixed numbers of its own
     size: int
     accuracy: Accuracy
     by_start: bool  # whether t₀ is tracked
     start_varies: bool  # whether y₀ is
 
 
-class Flow(Problem):
+class Trajectory(Problem):
     """The states at `times`, a row for each, from `(t0, times, theta, fixed, fixed of y₀)`.
 
     Any further inputs are for `solver` alone.
     """
 
     def __init__(
-        self, name: str, system: System, solver: Rule | None = None, parent: "Flow | None" = None
+        self,
+        name: str,
+        system: System,
+        solver: Rule | None = None,
+        parent: "Trajectory | None" = None,
     ) -> None:
         super().__init__(name)
         self._system, self._solver, self._parent = system, solver, parent
-        self._layers: tuple[Any, ...] = ()
+        self._transforms: tuple[Any, ...] = ()
         if parent:
-            self._layers = (*parent._layers, Sensitivities(system.by_start))
+            self._transforms = (*parent._transforms, Sensitivities(system.by_start))
 
     @cached_property
-    def derived(self) -> "Flow":
-        return Flow(self.name, self._system, parent=self)
+    def derived(self) -> "Trajectory":
+        return Trajectory(self.name, self._system, parent=self)
 
     def share(self, i: int, adjoint: Number, h: Number, *inputs: Number) -> Number:
         _, times, theta, fixed, *_ = inputs
         count, n = h.shape
         if i == 1:
-            f = layered(self._system.rhs, self._layers)
+            f = transformed(self._system.rhs, self._transforms)
             rows = ([moves.take(x, index=(k,)) for x in (times, h)] for k in range(count))
             slopes = moves.stack(*(f(t, y, theta, fixed) for t, y in rows), axis=0)
             return moves.total(chain(adjoint, slopes), axes=(1,), keepdims=False)
@@ -106,14 +111,14 @@ class Flow(Problem):
     def _start(self, t0: Number, theta: Number, fixed: Number, fixed0: Number) -> Number:
         if self._parent is None:
             return self._system.initial(theta, fixed0)
-        if len(self._layers) == 1 and not (self._system.start_varies or self._system.by_start):
+        if len(self._transforms) == 1 and not (self._system.start_varies or self._system.by_start):
             y0 = self._system.initial(theta, fixed0)
             return joined([y0, np.zeros(self._system.size * theta.shape[0])])
-        at = Linearised(self._parent._start, [t0, theta, fixed, fixed0], [0, 1])
-        push, m = at.pusher(), theta.shape[0]
+        at = Linearization(self._parent._start, [t0, theta, fixed, fixed0], [0, 1])
+        push, m = at.jvp, theta.shape[0]
         columns = [push(0.0, unit) for unit in np.eye(m)]
         if self._system.by_start:
-            f = layered(self._system.rhs, self._parent._layers)
+            f = transformed(self._system.rhs, self._parent._transforms)
             columns.append(push(1.0, np.zeros(m)) - f(t0, at.value, theta, fixed))
         return joined([at.value, *columns])
 
@@ -162,21 +167,21 @@ class Flow(Problem):
 
     def _watched(self, theta: Number, fixed: Number, span: float) -> Rule:
         callback = self._system.rhs
-        rhs = callback.on_plain(self._layers, theta, fixed)
+        rhs = callback.on_plain(self._transforms, theta, fixed)
         if self._parent is None or (marker := callback.marker(theta, fixed)) is None:
             return rhs
-        before = callback.on_plain(self._parent._layers, theta, fixed)
+        before = callback.on_plain(self._parent._transforms, theta, fixed)
         blocks = 1 + len(theta) + self._system.by_start
-        borders = Borders(
+        discontinuities = Discontinuities(
             self.name,
-            len(self._layers),
+            len(self._transforms),
             lambda point: marker(float(point[0]), point[1:]),
             lambda point: before(float(point[0]), point[1:]),
             np.min(self._system.accuracy.atol) / span,
         )
 
         def watched(t: float, state: Number) -> Number:
-            borders.visit(np.concatenate([[t], state[: len(state) // blocks]]))
+            discontinuities.visit(np.concatenate([[t], state[: len(state) // blocks]]))
             return rhs(t, state)
 
         return watched
@@ -202,7 +207,7 @@ class Flow(Problem):
         # A large parameter changes by large amounts, so its sensitivities need more digits.
         scales = np.concatenate([[1.0], np.maximum(abs(theta), 1.0), [1.0] * self._system.by_start])
         atol = np.broadcast_to(np.maximum(factor * accuracy.atol, 1e-30), n)
-        for _ in self._layers:
+        for _ in self._transforms:
             atol = np.ravel(atol / scales[:, None])
         options: dict[str, Any] = {}
         if len(start) > max(n, 24):

@@ -1,6 +1,6 @@
-"""A number that notes what is done with it, so that one call of a callback can stand for many.
+"""Trace a solver's callback, so that one call of it can stand for many.
 
-A probe is the value inside a node. The nodes record the arithmetic; the probes add what nodes do
+A tracer is the value inside a node. The nodes record the arithmetic; the tracers add what nodes do
 not keep: the conditions, and each place where Python chose a path by one.
 """
 
@@ -20,44 +20,44 @@ _next_serial = itertools.count().__next__
 BRANCHES = "a solver's callback chooses its path by the numbers that it is given"
 
 
-class Watch:
-    """One call of a callback."""
+class Trace:
+    """One call of a callback on tracers, with the branches that it took."""
 
     def __init__(self) -> None:
         self.serial = _next_serial()
-        self.choices: list[tuple[Probe, Number]] = []  # each with the value that it had
+        self.choices: list[tuple[Tracer, Number]] = []  # each with the value that it had
         self.is_over = False
 
 
-class Probe(Indexable):
+class Tracer(Indexable):
     """`value`, which is `op(*args, **params)`, or else one of the callback's variables."""
 
-    __slots__ = ("_asked_of", "args", "op", "params", "shape", "value", "watch")
+    __slots__ = ("_asked_of", "args", "op", "params", "shape", "trace", "value")
     _rank = 2
 
     def __init__(
         self,
-        watch: Watch,
+        trace: Trace,
         value: Number,
         op: Op | None = None,
         args: Sequence[Number] = (),
         **params: Any,
     ) -> None:
-        self.watch, self.value, self.shape = watch, value, shape_of(value)
+        self.trace, self.value, self.shape = trace, value, shape_of(value)
         self.op, self.args, self.params = op, args, params
         self._asked_of = args  # for a condition on nodes, `steps.apply` puts the nodes here
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
-        watches = [x.watch for x in args if type(x) is Probe]
-        if any(watch.is_over for watch in watches):
+        traces = [x.trace for x in args if type(x) is Tracer]
+        if any(trace.is_over for trace in traces):
             raise TypeError("a solver's callback keeps a number from one call for later use")
-        watch = max(watches, key=lambda watch: watch.serial)  # solvers may nest
-        value = op(*(x.value if is_own(x, watch) else x for x in args), **params)
+        trace = max(traces, key=lambda trace: trace.serial)  # solvers may nest
+        value = op(*(x.value if is_own(x, trace) else x for x in args), **params)
         if isinstance(value, tuple):
             raise TypeError(f"{op.name} cannot be replayed")
-        probe = Probe(watch, value, op, [x.copy() if type(x) is np.ndarray else x for x in args])
-        probe.params = params
-        return probe
+        tracer = Tracer(trace, value, op, [x.copy() if type(x) is np.ndarray else x for x in args])
+        tracer.params = params
+        return tracer
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -68,7 +68,7 @@ class Probe(Indexable):
         """The plain value, on which the path depends from here on."""
         if isinstance(self.value, Operand):
             raise Uncompilable(BRANCHES)
-        self.watch.choices.append((self, self.value))
+        self.trace.choices.append((self, self.value))
         return self.value
 
     def _as_index(self) -> Any:
@@ -96,7 +96,7 @@ class Probe(Indexable):
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.asarray(self._as_index(), dtype)
 
-    def __deepcopy__(self, memo: Any) -> "Probe":
+    def __deepcopy__(self, memo: Any) -> "Tracer":
         return self
 
     def __format__(self, spec: str) -> str:
@@ -106,5 +106,5 @@ class Probe(Indexable):
         return repr(self.value)
 
 
-def is_own(x: Number, watch: Watch | None) -> bool:
-    return type(x) is Probe and x.watch is watch
+def is_own(x: Number, trace: Trace | None) -> bool:
+    return type(x) is Tracer and x.trace is trace

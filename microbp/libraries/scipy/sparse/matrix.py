@@ -2,7 +2,7 @@
 
 import copy
 import operator
-from functools import partial
+from functools import partial, partialmethod
 from typing import Any, NoReturn
 
 import numpy as np
@@ -291,6 +291,11 @@ class Sparse:
             self.home[:, :] = numbers
         return self
 
+    __iadd__ = partialmethod(_in_place, "add")
+    __isub__ = partialmethod(_in_place, "sub")
+    __imul__ = partialmethod(_in_place, "mul")
+    __itruediv__ = partialmethod(_in_place, "truediv")
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("to") and name[2:] in FORMATS:
             return partial(self.asformat, name[2:])
@@ -313,10 +318,6 @@ class Sparse:
 
     def _refuse(self, what: str) -> NoReturn:
         refuse("a scipy.sparse matrix", f"with tracked entries has no derivative rule for {what}")
-
-
-for _name in ("add", "sub", "mul", "truediv"):
-    setattr(Sparse, f"__i{_name}__", lambda x, y, name=_name: x._in_place(name, y))
 
 
 def is_sparse(x: Any) -> bool:

@@ -13,7 +13,8 @@ from microbp.arrays.convert import operand
 from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, Rule, chain
 from microbp.engine.table import divide
-from microbp.libraries.scipy.operands import Linearised, is_tracked
+from microbp.libraries.scipy.linearization import Linearization
+from microbp.libraries.scipy.operands import is_tracked
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 
@@ -72,7 +73,7 @@ def slope_of(rule: Callable[..., Number], i: int) -> Rule:
         shape, wide = np.broadcast_shapes(*map(shape_of, inputs)), list(inputs)
         if shape_of(wide[i]) != shape:
             wide[i] = moves.broadcast(wide[i], shape=shape)
-        return Linearised(rule, wide, [i]).pull(np.ones(shape) if shape else 1.0)[0]
+        return Linearization(rule, wide, [i]).vjp(np.ones(shape) if shape else 1.0)[0]
 
     return slope
 
