@@ -1,6 +1,6 @@
 """The rules for `scipy.special`."""
 
-from microbp.libraries.scipy.special import distributions, functions
+from microbp.libraries.scipy.special import distributions, functions  # noqa: F401
 from microbp.libraries.scipy.special.op import BY_NAME, ufunc_named
 
 RULES = functions.RULES | {
