@@ -246,11 +246,6 @@ def _any_callable(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     raise _no_rule(getattr(function, "__qualname__", name))
 
 
-def with_labels(node: Any, leaf: Any) -> Any:
-    """The node for one leaf of a transform's argument, with its labels if the leaf is a table."""
-    return Labelled(labels_of(leaf), node) if is_table(leaf) else node
-
-
 def rule_for(function: Any) -> Function | None:
     return _any_callable if hasattr(function, "__name__") else None
 
