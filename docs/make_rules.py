@@ -11,6 +11,7 @@ import scipy
 
 from microbp._files import write_whole
 from microbp.arrays import dispatch
+from microbp.arrays.numpy.queries import NoGradient
 from microbp.follow import registry
 
 PAGE = Path(__file__).with_name("rules.md")
@@ -55,7 +56,7 @@ def _gives_no_gradient(function):
     if isinstance(function, np.ufunc):
         results = {types.partition("->")[2] for types in function.types}
         return not any(set(result) & set("dD") for result in results)
-    return function in dispatch.WITHOUT_GRADIENT
+    return isinstance(dispatch.FUNCTIONS[function], NoGradient)
 
 
 def listed():

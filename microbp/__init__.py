@@ -5,7 +5,6 @@ import sys as _sys
 import types as _types
 import typing as _typing
 
-from microbp import _released_names
 from microbp.arrays.numpy.elementwise import (
     abs,
     arccos,
@@ -63,9 +62,9 @@ from microbp.arrays.numpy.shapes import (
     transpose,
     vstack,
 )
-from microbp.arrays.primitive import array_primitive, primitive
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
+from microbp.primitives import array_primitive, primitive
 from microbp.transforms.api import (
     grad,
     hessian,
@@ -164,8 +163,6 @@ __all__ = [
 
 # The rest is imported on first use, which keeps `import microbp` quick.
 if _typing.TYPE_CHECKING:
-    from microbp import nn as nn
-    from microbp import optim as optim
     from microbp.compiler import compile
     from microbp.diagnose import diagnose
     from microbp.networks import backprop, fit
@@ -208,7 +205,6 @@ else:
             return _importlib.import_module, (__name__,)
 
     _sys.modules[__name__].__class__ = _Package
-    _released_names.install()
 
     def __dir__():
         return [*__all__, "__version__", "nn", "optim"]

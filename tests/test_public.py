@@ -22,8 +22,8 @@ def signature(function):
 def members(name, thing):
     for member in dir(thing):
         if not member.startswith("_"):
-            method = inspect.getattr_static(type(thing), member, None)
-            is_method = inspect.isfunction(method) or isinstance(method, classmethod)
+            method = getattr(type(thing), member, None)
+            is_method = inspect.isfunction(method) or inspect.ismethod(method)
             yield f"{name}.{member}{signature(getattr(thing, member)) if is_method else ''}"
 
 

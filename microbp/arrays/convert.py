@@ -7,25 +7,25 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from microbp.arrays.pairs import Pair, paired
-from microbp.arrays.pairs import is_complex as is_complex
-from microbp.arrays.pairs import parts_of as parts_of
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Operand
+from microbp.ops import ranks
 from microbp.ops import shape as moves
+from microbp.ops.pairs import Complex, paired
+from microbp.ops.pairs import is_complex as is_complex
+from microbp.ops.pairs import parts_of as parts_of
+from microbp.ops.shape import Shape, shape_of
 
 Axis: TypeAlias = int | Sequence[int] | None
 _FLOAT64 = np.dtype(float)
-_MUTABLE = 90  # the rank of the arrays of followed code, which are read as they are at present
 
 
 def operand(x: Any) -> Number:
     """`x` in float64. A list or object array that holds nodes is stacked into one node."""
     if type(x) is np.ndarray and x.dtype is _FLOAT64 and x.ndim:
         return x
-    if type(x) is float or (isinstance(x, Operand) and x._rank < Pair._rank):
+    if type(x) is float or (isinstance(x, Operand) and x._rank < ranks.COMPLEX):
         return x
-    if isinstance(x := numeric(x), Pair):
+    if isinstance(x := numeric(x), Complex):
         raise TypeError("expected real numbers, but got complex ones; take .real, .imag or abs()")
     return x
 
@@ -35,7 +35,8 @@ def numeric(x: Any) -> Number:
     if type(x) is float or (type(x) is np.ndarray and x.dtype is _FLOAT64 and x.ndim):
         return x
     if isinstance(x, Operand):
-        return x._read() if x._rank == _MUTABLE else x  # type: ignore[attr-defined]
+        # A mutable array of followed code is read as it is at present.
+        return x._read() if x._rank == ranks.MUTABLE else x  # type: ignore[attr-defined]
     if type(x) is not np.ndarray:
         if isinstance(x, numbers.Real):
             return float(x)
@@ -82,3 +83,8 @@ def axes_of(x: Number, axis: Axis) -> Shape:
     if axis is None or (not ndim and axis in (0, -1)):  # as NumPy allows, for a single number
         return tuple(range(ndim))
     return normalize_axis_tuple(axis, ndim)
+
+
+def is_lazy(x: Any) -> bool:
+    """Whether Dask holds this. An xarray has the method too, and no graph if it is in memory."""
+    return hasattr(type(x), "__dask_graph__") and x.__dask_graph__() is not None

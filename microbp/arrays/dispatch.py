@@ -5,23 +5,46 @@ dropped, and the rest reach the rule under NumPy's names.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays import pairs
 from microbp.arrays.convert import numeric
-from microbp.arrays.numpy import ufunc_methods
-from microbp.arrays.numpy.rules import FUNCTIONS, MOVING, UFUNCS, WITHOUT_GRADIENT
-from microbp.arrays.refusal import NoRule
+from microbp.arrays.numpy import (
+    einsum,
+    fft,
+    linalg,
+    products,
+    queries,
+    reductions,
+    shapes,
+    signals,
+    sorting,
+    ufuncs,
+)
+from microbp.arrays.numpy.registry import Function, Rules
+from microbp.arrays.numpy.ufuncs import UFUNCS as UFUNCS
 from microbp.engine import table
+from microbp.ops import pairs
+from microbp.ops.errors import NoRule
 
-__all__ = ["FUNCTIONS", "MOVING", "UFUNCS", "WITHOUT_GRADIENT"]
-__all__ += ["call_function", "call_ufunc", "has_rule"]
-
-Function = Callable[..., Any]
+FUNCTIONS = Rules()
+for _topic in (
+    einsum,
+    fft,
+    linalg,
+    products,
+    queries,
+    reductions,
+    shapes,
+    signals,
+    sorting,
+    ufuncs,
+):
+    for _function, _rule in _topic.RULES.items():
+        FUNCTIONS.enter(_function, _rule)
 
 _UNSET = np._NoValue
 _RENAMED = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
@@ -59,14 +82,15 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: dict[s
         if mask is not True:  # NumPy leaves the other entries unset
             result = table.where(numeric(mask), result, 0.0)
     else:
-        result = ufunc_methods.METHODS[method](ufunc, *args, **options)
+        result = ufuncs.METHODS[method](ufunc, *args, **options)
     return np.bool_(result) if type(result) is bool else _finished(result, is_complex)
 
 
 def call_function(function: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if function not in FUNCTIONS:
         raise NoRule(_name(function))
-    rule, form = FUNCTIONS[function], _form(function)
+    form = _form(function)
+    rule = form.rule
     if not kwargs and len(args) <= form.agreed:
         return rule(*args)
     options = dict(kwargs)
@@ -90,6 +114,7 @@ def call_function(function: Function, args: Sequence[Any], kwargs: dict[str, Any
 class _Form(NamedTuple):
     """How a call of NumPy's function becomes a call of its rule."""
 
+    rule: Function
     names: tuple[str, ...] | None  # NumPy's positional parameters; None if it has *args
     leading: int  # how many of those have no default, and go to the rule by position
     agreed: float  # how many the rule has in the same places
@@ -102,7 +127,10 @@ class _Form(NamedTuple):
 
 @cache
 def _form(function: Function) -> _Form:
-    ours = inspect.signature(FUNCTIONS[function]).parameters.values()
+    rule = FUNCTIONS[function]
+    if isinstance(rule, shapes.Moves):
+        rule = rule.on_nodes or rule
+    ours = inspect.signature(rule).parameters.values()
     try:
         theirs = inspect.signature(function).parameters.values()
     except ValueError:  # compiled, in an older NumPy; its rule has the same signature
@@ -111,14 +139,14 @@ def _form(function: Function) -> _Form:
     keywords = None if is_open else frozenset(p.name for p in ours)
     defaults = {p.name: p.default for p in theirs}
     if any(p.kind is p.VAR_POSITIONAL for p in theirs):
-        return _Form(None, 0, np.inf, keywords, defaults)
+        return _Form(rule, None, 0, np.inf, keywords, defaults)
     names, mine = (
         [p for p in side if p.kind <= p.POSITIONAL_OR_KEYWORD] for side in (theirs, ours)
     )
     agreed = leading = sum(p.default is p.empty for p in names)
     while agreed < min(len(names), len(mine)) and names[agreed].name == mine[agreed].name != "out":
         agreed += 1
-    return _Form(tuple(p.name for p in names), leading, agreed, keywords, defaults)
+    return _Form(rule, tuple(p.name for p in names), leading, agreed, keywords, defaults)
 
 
 def _name(function: Function) -> str:

@@ -1,9 +1,12 @@
-"""For type checkers: which kind of node an operator gives."""
+"""For type checkers: which kind of number an operator or an elementwise function gives."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, overload
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, overload
 
+import numpy as np
 from numpy.typing import NDArray
+
+from microbp.engine.op import Operand
 
 if TYPE_CHECKING:
     from microbp.arrays.tensor import Tensor
@@ -21,3 +24,21 @@ class ValueOperator(Protocol):
 
 class TensorOperator(Protocol):
     def __call__(self, other: Any, /) -> "Tensor": ...
+
+
+_Node = TypeVar("_Node", bound=Operand)
+
+
+class _Unary(Protocol):
+    @overload
+    def __call__(self, x: _Node) -> _Node: ...
+    @overload
+    def __call__(self, x: float) -> float: ...
+    @overload
+    def __call__(self, x: NDArray[np.floating[Any]]) -> NDArray[np.float64]: ...
+    @overload
+    def __call__(self, x: Any) -> Any: ...
+
+
+def unary(function: Callable[[Any], Any]) -> _Unary:
+    return cast(_Unary, function)

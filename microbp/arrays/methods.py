@@ -1,25 +1,97 @@
-"""The methods and operators that Value and Tensor share with NumPy's arrays."""
+"""The methods and operators that nodes and other operands share with NumPy's arrays."""
 
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays import pairs
-from microbp.arrays.convert import Axis
-from microbp.arrays.dispatch import call_function
-from microbp.arrays.math_methods import MathMethods
-from microbp.arrays.numpy import products, reductions, shapes
+from microbp.arrays.convert import Axis, numeric
+from microbp.arrays.dispatch import call_function, call_ufunc
+from microbp.arrays.numpy import elementwise, products, reductions, shapes
 from microbp.arrays.numpy.ufuncs import converted, rounded
-from microbp.engine.op import Op
-from microbp.engine.value import operator_for
+from microbp.engine import table
+from microbp.engine.op import Number, Op, Operand
+from microbp.engine.value import Arithmetic, operator_for
 from microbp.ops import elementwise as rows
+from microbp.ops import pairs
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape, own_index
 
 
-class Methods(MathMethods):
-    """Each calls the function of its name."""
+class ArrayLike(Arithmetic, table.MathMethods):
+    """NumPy's methods, functions and attributes, for any operand that has a `shape`.
+
+    Value and Complex lie beneath this package, and borrow these through `engine.extensions`.
+    """
 
     __slots__ = ()
+    shape: Shape = ()
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def item(self) -> float:
+        """The one number in this node, as a float that has no gradient."""
+        if self.size != 1:
+            raise ValueError(f"item() needs a single number, but the shape is {self.shape}")
+        number: float = moves.frozen(self.reshape(()))
+        return number
+
+    def tolist(self) -> Any:
+        """Nested lists of Values, through which the gradient flows."""
+        array: Any = self
+        return [part.tolist() for part in array] if self.shape else self.reshape(())
+
+    def _coerce(self, other: Any, op: Op) -> Number:
+        if isinstance(other, Operand):
+            return other
+        if type(other) is np.matrix and (
+            op is table.power or (op is table.multiply and self.shape)
+        ):
+            raise TypeError(
+                f"with an np.matrix, {op.symbol} is not elementwise, as it is for nodes. "
+                "Convert it with np.asarray, and write @ for the matrix product."
+            )
+        try:
+            return numeric(other)
+        except TypeError:
+            if isinstance(other, np.ndarray | list | tuple):
+                raise
+            return NotImplemented
+
+    def _as_index(self) -> Any:
+        raise TypeError("a node cannot be an index; use integers, or a mask such as x > 0")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return call_ufunc(ufunc, method, args, kwargs)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        return call_function(function, args, kwargs)
+
+    # Each of the rest calls the function of its name.
+
+    def hypot(self, other: Any) -> Any:
+        return elementwise.hypot(self, other)
+
+    def arctan2(self, other: Any) -> Any:
+        return elementwise.arctan2(self, other)
+
+    def logaddexp(self, other: Any) -> Any:
+        return elementwise.logaddexp(self, other)
+
+    def maximum(self, other: Any) -> Any:
+        return elementwise.maximum(self, other)
+
+    def minimum(self, other: Any) -> Any:
+        return elementwise.minimum(self, other)
 
     def clip(self, min: Any = None, max: Any = None, out: None = None, **options: Any) -> Any:
         return _as(np.clip, self, min, max, out=out, **options)
@@ -187,6 +259,23 @@ class Methods(MathMethods):
         return _whole(rows.trunc, self)
 
     __trunc__ = __int__
+
+
+class Indexable(ArrayLike):
+    """An operand that may have axes."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError(f"a {type(self).__name__} with no axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        return moves.take(self, index=own_index(index))
 
 
 def _as(function: Any, *args: Any, **options: Any) -> Any:

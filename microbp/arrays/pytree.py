@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from numpy import ndarray
 
-from microbp.arrays.shape import shape_of
 from microbp.engine import Value
+from microbp.ops.shape import shape_of
 
 
 class Branch(NamedTuple):

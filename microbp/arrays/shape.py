@@ -1,11 +1,5 @@
-"""The shape of any kind of number."""
+"""Temporary: this module has moved."""
 
-from typing import TypeAlias
-
-from microbp.engine.op import Number
-
-Shape: TypeAlias = tuple[int, ...]
-
-
-def shape_of(x: Number) -> Shape:
-    return getattr(x, "shape", ())
+# ruff: noqa
+# mypy: ignore-errors
+from microbp.ops.shape import *

@@ -1,4 +1,5 @@
-# Editors and type checkers see the methods that the class has once the package is imported.
-from microbp.arrays.protocols import NodeProtocols as NodeExtensions
+# Editors and type checkers see the classes that lend their members.
+from microbp.arrays.methods import ArrayLike as ArrayMethods
+from microbp.arrays.tensor import NodeMethods
 
-__all__ = ["NodeExtensions"]
+__all__ = ["ArrayMethods", "NodeMethods"]

@@ -3,20 +3,21 @@
 import itertools
 from typing import Any, TypeVar
 
-from microbp.engine.extensions import NodeExtensions
-from microbp.engine.op import Number, Op
+from microbp.engine.op import Number, Op, Operand
 
 # Nodes are numbered as they are made, so every node's number is above its operands'.
 next_number = itertools.count().__next__
 Kind = TypeVar("Kind", bound="Node")
 
 
-class Node(NodeExtensions):
+class Node(Operand):
     """The record is in slots: a tuple or a closure for each node would halve the speed."""
 
     __slots__ = ("_adjoint", "_left", "_made_by", "_number", "_right", "_value", "_x", "_y",
                  "label", "requires_grad")  # fmt: skip
 
+    shape: tuple[int, ...] = ()
+    _data_is_out = False  # whether the user holds the value's array, and could change it
     label: str
     requires_grad: bool
     _value: Number

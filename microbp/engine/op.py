@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import Context
-from math import isfinite
+from math import isfinite, isnan
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -37,10 +37,15 @@ class Op:
 
     elementwise = True
 
-    def __init__(self, name: str, scalar: Rule, *partials: Rule, symbol: str = "") -> None:
+    def __init__(self, name: str, scalar: Rule, *partials: Rule, symbol: str = "",
+                 kernel: Rule | None = None, integral: bool = False, native: str = ""
+                 ) -> None:  # fmt: skip
         self.name, self.symbol = name, symbol or name
         self.scalar, self.partials = scalar, partials
-        self.kernel: Rule = getattr(np, name, scalar)  # NumPy's function of the same name
+        self.kernel: Rule = kernel or getattr(np, name, scalar)  # the value on arrays
+        self.integral = integral  # whether integers give integers
+        self.native = native  # the routine for compiled code, if not the one that `scalar` is
+        self.reads_pass = False  # if so, `within` gives the op to use in a reverse pass
         self.passes_on = all(partial is one for partial in partials)  # the adjoint, as it is
         # A node has room for two inputs. A step with more gets an op of its own to hold them.
         self.more_operands: tuple[Any, ...] = ()
@@ -92,5 +97,13 @@ def _product_or_zero(x: float, y: float) -> float:
     return 0.0 if product != product and (x == 0 or y == 0) else product
 
 
+def _chain_on_arrays(x: Number, y: Number) -> Number:
+    flat = (product := x * y).ravel("K")
+    if isnan(flat.dot(flat)):  # one pass, and no temporary array
+        return np.where(np.isnan(product) & ((x == 0) | (y == 0)), 0.0, product)
+    return product
+
+
 # A product in which 0 times ∞ or NaN is 0, so that a discarded branch cannot spoil a gradient.
-chain = Op("chain", _product_or_zero, lambda h, x, y: y, lambda h, x, y: x, symbol="*")
+chain = Op("chain", _product_or_zero, lambda h, x, y: y, lambda h, x, y: x, symbol="*",
+           kernel=_chain_on_arrays)  # fmt: skip

@@ -2,16 +2,26 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from heapq import heappop, heappush
-from typing import Any
+from typing import Any, NamedTuple
 
 from microbp.engine.node import Node
-from microbp.engine.op import Number, quietly
+from microbp.engine.op import Number, Op, quietly
+
+
+class Pass(NamedTuple):
+    """Where a reverse pass stands, for the few rules that must look beyond their own node."""
+
+    node: Node
+    adjoint: Number
+    seeds: dict[Node, Number]
+    wanted: Callable[[Node], bool] | None
+    cache: dict[object, Any]  # lasts as long as the pass
 
 
 def reverse_pass(
     seeds: dict[Node, Number],
     wanted: Callable[[Node], bool] | None = None,
-    seen: Callable[[Node], tuple[Number, Sequence[Number]]] | None = None,
+    seen: Callable[[Node], tuple[Op, Number, Sequence[Number]]] | None = None,
 ) -> Iterator[tuple[Node, Number]]:
     """Yield each node behind the seeded ones, with its adjoint. No node is changed.
 
@@ -22,6 +32,7 @@ def reverse_pass(
     something else to run on than the recorded numbers: on nodes, they can be differentiated again.
     """
     adjoints = dict(seeds)
+    cache: dict[object, Any] = {}
     waiting: Any = sorted((-node._number, node) for node in seeds if node._made_by)  # a heap
     while waiting:
         node = heappop(waiting)[1]
@@ -33,7 +44,9 @@ def reverse_pass(
         if op.more_operands:
             operands, inputs = operands + op.more_operands, inputs + op.more_inputs
         if seen:
-            h, inputs = seen(node)
+            op, h, inputs = seen(node)
+        if op.reads_pass:
+            op = op.within(Pass(node, adjoint, seeds, wanted, cache))
         i = 0
         for operand in operands:
             if operand is not None and (wanted(operand) if wanted else operand.requires_grad):

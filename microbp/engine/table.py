@@ -6,8 +6,15 @@ nodes as well as on floats, and can itself be differentiated.
 
 import math
 import operator
+from collections.abc import Callable
+from typing import TypeVar
 
-from microbp.engine.op import Number, Op, chain, one
+import numpy as np
+
+from microbp.engine.op import Number, Op, Operand, chain, one
+
+Kind = TypeVar("Kind", bound=Operand)
+_ZERO, _ONE = np.array(0.0), np.array(1.0)  # NumPy converts a Python float anew at every call
 
 
 def _sigmoid(x: float) -> float:
@@ -15,22 +22,32 @@ def _sigmoid(x: float) -> float:
     return (1.0 if x >= 0 else e) / (1 + e)
 
 
+def _sigmoid_on_arrays(x: Number) -> Number:
+    e = np.exp(np.negative(x))
+    h, flat = np.reciprocal(e + _ONE), e.ravel("K")
+    # Where e⁻ˣ overflows, the sigmoid is eˣ to the last digit.
+    return h if flat.dot(flat) < math.inf else np.where(h == 0, np.exp(x), h)
+
+
 # Rules refer to rows further down.
 # mypy: disable-error-code=has-type
 # fmt: off
-sigmoid = Op("sigmoid", _sigmoid, lambda h, x: h * (1 - h))
+sigmoid = Op("sigmoid", _sigmoid, lambda h, x: h * (1 - h), kernel=_sigmoid_on_arrays)
 tanh = Op("tanh", math.tanh, lambda h, x: 1 - h * h)
-relu = Op("relu", lambda x: 0.0 if x <= 0 else x, lambda h, x: x > 0)
-softplus = Op("softplus", lambda x: logaddexp.scalar(x, 0.0), lambda h, x: sigmoid(x))
+relu = Op("relu", lambda x: 0.0 if x <= 0 else x, lambda h, x: x > 0,
+          kernel=lambda x: np.maximum(x, _ZERO))
+softplus = Op("softplus", lambda x: logaddexp.scalar(x, 0.0), lambda h, x: sigmoid(x),
+              kernel=lambda x: np.maximum(x, _ZERO) + np.log1p(np.exp(-np.abs(x))))
 
-add = Op("add", operator.add, one, one, symbol="+")
-subtract = Op("subtract", operator.sub, one, lambda h, x, y: -1.0, symbol="-")
-multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, symbol="*")
+add = Op("add", operator.add, one, one, symbol="+", integral=True)
+subtract = Op("subtract", operator.sub, one, lambda h, x, y: -1.0, symbol="-", integral=True)
+multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, symbol="*",
+              integral=True)
 divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/")
 power = Op("power", math.pow, lambda h, x, y: chain(y, power(x, y - 1)),
            lambda h, x, y: chain(h, log(x)), symbol="**")
-negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-")
-copy = Op("copy", operator.pos, one)
+negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-", integral=True)
+copy = Op("copy", operator.pos, one, kernel=np.positive)
 
 exp = Op("exp", math.exp, lambda h, x: h)
 expm1 = Op("expm1", math.expm1, lambda h, x: exp(x))
@@ -42,10 +59,11 @@ logaddexp = Op("logaddexp",
                lambda x, y: maximum.scalar(x, y) + math.log1p(math.exp(-abs(gap.scalar(x, y)))),
                lambda h, x, y: sigmoid(gap(x, y)), lambda h, x, y: sigmoid(gap(y, x)))
 # x − y, except that equal infinities are 0 apart.
-gap = Op("gap", lambda x, y: 0.0 if x == y else x - y, *subtract.partials, symbol="-")
+gap = Op("gap", lambda x, y: 0.0 if x == y else x - y, *subtract.partials, symbol="-",
+         kernel=lambda x, y: np.where(x == y, 0.0, x - y))
 
 sqrt = Op("sqrt", math.sqrt, lambda h, x: 0.5 / h)
-square = Op("square", lambda x: x * x, lambda h, x: 2 * x)
+square = Op("square", lambda x: x * x, lambda h, x: 2 * x, integral=True)
 hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h))
 
 sin = Op("sin", math.sin, lambda h, x: cos(x))
@@ -59,14 +77,18 @@ arctan2 = Op("arctan2", math.atan2, lambda h, y, x: per(per(x, hypot(x, y)), hyp
 sinh = Op("sinh", math.sinh, lambda h, x: cosh(x))
 cosh = Op("cosh", math.cosh, lambda h, x: sinh(x))
 
-absolute = Op("abs", math.fabs, lambda h, x: sign(x))
-sign = Op("sign", lambda x: 1.0 if x > 0 else -1.0 if x < 0 else abs(x), lambda h, x: 0.0)
+absolute = Op("abs", math.fabs, lambda h, x: sign(x), integral=True)
+sign = Op("sign", lambda x: 1.0 if x > 0 else -1.0 if x < 0 else abs(x), lambda h, x: 0.0,
+          integral=True)
 maximum = Op("maximum", lambda x, y: x if x > y or x != x else y,
-             lambda h, x, y: (x > y) + 0.5 * (x == y), lambda h, x, y: (y > x) + 0.5 * (x == y))
+             lambda h, x, y: (x > y) + 0.5 * (x == y), lambda h, x, y: (y > x) + 0.5 * (x == y),
+             integral=True)
 minimum = Op("minimum", lambda x, y: x if x < y or x != x else y,
-             lambda h, x, y: (x < y) + 0.5 * (x == y), lambda h, x, y: (y < x) + 0.5 * (x == y))
+             lambda h, x, y: (x < y) + 0.5 * (x == y), lambda h, x, y: (y < x) + 0.5 * (x == y),
+             integral=True)
 where = Op("where", lambda c, x, y: x if c else y,
-           lambda h, c, x, y: 0.0, lambda h, c, x, y: c != 0, lambda h, c, x, y: c == 0)
+           lambda h, c, x, y: 0.0, lambda h, c, x, y: c != 0, lambda h, c, x, y: c == 0,
+           integral=True)
 # fmt: on
 
 # Conditions have no partials.
@@ -85,3 +107,24 @@ logical_not = Op("logical_not", operator.not_, symbol="~")
 def per(x: Number, length: Number) -> Number:
     """x divided by a length. The origin is a kink, where the slope is 0."""
     return where(length == 0, 0.0, divide(x, length))
+
+
+def _method(op: Op) -> Callable[[Kind], Kind]:
+    def method(self: Kind) -> Kind:
+        return self._apply(op, (self,))  # type: ignore[no-any-return]
+
+    method.__name__, method.__doc__ = op.name, f"`bp.{op.name}` of this."
+    return method
+
+
+class MathMethods(Operand):
+    """The rows that are also methods. NumPy calls these for `np.exp` of an object array."""
+
+    __slots__ = ()
+    sigmoid, tanh, relu = _method(sigmoid), _method(tanh), _method(relu)
+    softplus, abs, sign = _method(softplus), _method(absolute), _method(sign)
+    exp, expm1, sqrt, square = _method(exp), _method(expm1), _method(sqrt), _method(square)
+    log, log1p, log2, log10 = _method(log), _method(log1p), _method(log2), _method(log10)
+    sin, cos, tan = _method(sin), _method(cos), _method(tan)
+    arcsin, arccos, arctan = _method(arcsin), _method(arccos), _method(arctan)
+    sinh, cosh = _method(sinh), _method(cosh)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from microbp.engine import table
+from microbp.engine.extensions import ArrayMethods, NodeMethods
 from microbp.engine.node import Node, record
 from microbp.engine.op import Number, Op, Operand
 from microbp.engine.reverse import backward
@@ -45,6 +46,7 @@ class Arithmetic(Operand):
 
     __slots__ = ()
     __array_ufunc__: Any = None  # so that NumPy leaves `number * self` to `__rmul__`
+    __pandas_priority__ = 5000  # and pandas likewise
 
     def _coerce(self, other: Any, op: Op) -> Number:
         """The other side of an operator, as the operation can take it, or NotImplemented."""
@@ -76,14 +78,15 @@ class Arithmetic(Operand):
         return self._apply(table.absolute, (self,))
 
 
-class Value(Node, Arithmetic):
+class Value(NodeMethods, Node, ArrayMethods, Arithmetic, table.MathMethods):
     """A number that remembers how it was computed.
 
-    >>> x = bp.Value(0.0, label="x")
+    >>> x = Value(0, label="x")
     >>> y = (3 * x).sigmoid()
-    >>> y.backward()
+    >>> y.backward(1)
     >>> y.data, x.grad
     (0.5, 0.75)
+    >>> x.grad = 0
     """
 
     __slots__ = ()
@@ -110,7 +113,7 @@ class Value(Node, Arithmetic):
 
     @data.setter
     def data(self, data: float) -> None:
-        number = data if type(data) is float else self._constant(data)
+        number = data if type(data) is float else self._as_number(data)
         if self._made_by is not None:
             self._keep_result()
         self._value = number
@@ -122,14 +125,20 @@ class Value(Node, Arithmetic):
 
     @grad.setter
     def grad(self, grad: float | None) -> None:
-        self._adjoint = grad if grad is None or type(grad) is float else self._constant(grad)
+        self._adjoint = grad if grad is None or type(grad) is float else self._as_number(grad)
 
     def backward(self, gradient: float = 1.0) -> None:
         """Set `.grad` on every node that this one was computed from.
 
         Leaves add to their `.grad`; inner nodes show the latest pass.
         """
-        backward(self, gradient if type(gradient) is float else self._constant(gradient))
+        backward(self, gradient if type(gradient) is float else self._as_number(gradient))
+
+    def _as_number(self, x: Any) -> Number:
+        return float(x) if isinstance(x, float | int) else self._constant(x)
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
 
     def __repr__(self) -> str:
         label = f", label={self.label!r}" if self.label else ""

@@ -7,7 +7,6 @@ array that receives a tracked number gets one of the `shadows`.
 
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain, store, thawed
 from microbp.follow.refusal import GradientWarning, Refusal
-from microbp.follow.runtime import copying, primitives
 from microbp.follow.runtime.running import attempt, observed, run, session, with_labels
 
 __all__ = [
@@ -24,6 +23,3 @@ __all__ = [
     "thawed",
     "with_labels",
 ]
-
-copying.install()
-primitives.install()

@@ -1,145 +1,13 @@
-"""Cells: float arrays in which each tracked number is replaced by its id.
+"""What a mutable array shares with its views."""
 
-An id is a NaN whose spare bits lead to a node and a position in it. A constant is just itself. So
-NumPy does all the work of views, assignment and moving entries about, on the cells. Nothing ever
-computes with them: they are gathered into a node first.
-"""
-
-import math
-import struct
-import threading
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays.pairs import paired, parts_of
-from microbp.arrays.shape import shape_of
+from microbp.arrays.cells import Cells, Ledger
+from microbp.arrays.cells import has_ids as has_ids
+from microbp.arrays.cells import without_ids as without_ids
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Operand
-from microbp.ops import shape as moves
-
-Cells = Any
-
-_TAG = 0x7FFD  # the top 16 bits of an id; then come 32 for its page, and 16 for its place there
-_PAGE = 16
-_FIRST_PAGE = _TAG << 32
-_FLOAT, _INTEGER = struct.Struct("d"), struct.Struct("q")
-
-
-class _Source:
-    """A node whose entries have consecutive ids."""
-
-    __slots__ = ("_flat", "first", "node", "size")
-
-    def __init__(self, node: Number, first: int) -> None:
-        self.node, self.first, self.size = node, first, math.prod(node.shape)
-        self._flat: Number = None
-
-    def take(self, index: Any) -> Number:
-        if self._flat is None:
-            self._flat = moves.reshaped(self.node, (self.size,))
-        return self._flat if index is None else moves.take(self._flat, index=(index,))
-
-    def entries(self, ids: Any) -> Number:
-        """The entries with these ids, which ascend."""
-        places = ids - self.first
-        if len(places) == self.size:
-            return self.take(None)
-        start, stop = int(places[0]), int(places[-1]) + 1
-        return self.take(slice(start, stop) if stop - start == len(places) else places)
-
-
-class Ledger:
-    """The table from ids to the entries of nodes."""
-
-    def __init__(self) -> None:
-        self._pages: list[_Source] = []
-        self._lock = threading.Lock()
-
-    def cells_of(self, x: Number) -> Cells:
-        """New ids for an operand's entries. Plain numbers stay as they are."""
-        if not isinstance(x, Operand):
-            return x
-        real, imaginary = parts_of(x)
-        if imaginary is not None:
-            cells = np.empty(shape_of(x), complex)
-            cells.real, cells.imag = self.cells_of(real), self.cells_of(imaginary)
-            return cells
-        with self._lock:
-            source = _Source(x, (_FIRST_PAGE + len(self._pages)) << _PAGE)
-            self._pages += [source] * ((source.size >> _PAGE) + 1)
-        if not (shape := shape_of(x)):
-            return _FLOAT.unpack(_INTEGER.pack(source.first))[0]
-        return np.arange(source.first, source.first + source.size).view(float).reshape(shape)
-
-    def entry(self, cell: Any) -> Number:
-        """The number in one cell."""
-        if cell == cell:
-            return cell
-        if isinstance(cell, complex):
-            return self.gather(np.asarray(cell))
-        (number,) = _INTEGER.unpack(_FLOAT.pack(cell))
-        if number >> 48 != _TAG:
-            return cell
-        source = self._pages[(number >> _PAGE) - _FIRST_PAGE]
-        return source.take(number - source.first) if source.node.shape else source.node
-
-    def gather(self, cells: Cells) -> Number:
-        """The numbers in some cells: an operand, or a plain array if none of them is tracked."""
-        if cells.dtype.kind == "c":
-            parts = self.gather(cells.real), self.gather(cells.imag)
-            return paired(*parts) if any(isinstance(x, Operand) for x in parts) else cells.copy()
-        if cells.ndim > 1 and not cells.flags.c_contiguous:
-            steps = [
-                abs(s) if n > 1 else 0 for s, n in zip(cells.strides, cells.shape, strict=True)
-            ]
-            moving = iter(sorted(np.flatnonzero(steps).tolist(), key=lambda k: -steps[k]))
-            axes = [next(moving) if step else k for k, step in enumerate(steps)]
-            if axes != sorted(axes):  # keep the memory order, which NumPy's results inherit
-                inverse = tuple(map(axes.index, range(cells.ndim)))
-                return moves.transpose(self.gather(cells.transpose(axes)), axes=inverse)
-        flat = cells.ravel()
-        ids = flat.view(np.int64)
-        is_tracked = ids >> 48 == _TAG
-        if not (tracked := np.count_nonzero(is_tracked)):
-            return cells.copy("K")
-        if not cells.ndim:
-            return self.entry(flat[0])
-        if tracked == len(ids):
-            pieces, order = self._pieces(ids)
-        else:
-            pieces, among_tracked = self._pieces(ids[is_tracked])
-            pooled = sum(piece.shape[0] for piece in pieces)
-            pieces.append(flat[~is_tracked])
-            order = np.cumsum(~is_tracked) + (pooled - 1)
-            order[is_tracked] = np.arange(tracked) if among_tracked is None else among_tracked
-        bounds = (0, *np.cumsum([piece.shape[0] for piece in pieces]).tolist())
-        pool = moves.concatenate(*pieces, axis=0, bounds=bounds) if pieces[1:] else pieces[0]
-        if order is None:
-            return moves.reshaped(pool, cells.shape)
-        return moves.take(pool, index=(order.reshape(cells.shape),))
-
-    def _pieces(self, ids: Any) -> tuple[list[Number], Any]:
-        """Vectors that hold each id once, and where each id is in them, or None if in order."""
-        order = None
-        if np.count_nonzero(ids[1:] <= ids[:-1]):
-            ids, order = np.unique(ids, return_inverse=True)
-        pages = (ids >> _PAGE) - _FIRST_PAGE
-        starts = [0, *(np.flatnonzero(pages[1:] != pages[:-1]) + 1).tolist()]
-        spans: dict[_Source, int] = {}
-        for start, page in zip(starts, pages[starts].tolist(), strict=True):
-            spans.setdefault(self._pages[page], start)
-        pieces: list[Number] = []
-        singles: list[Number] = []
-        for (source, start), stop in zip(spans.items(), [*spans.values(), None][1:], strict=True):
-            if not source.node.shape:
-                singles.append(source.node)
-                continue
-            if singles:
-                pieces.append(moves.stack(*singles, axis=0))
-                singles = []
-            pieces.append(source.entries(ids[start:stop]))
-        return [*pieces, moves.stack(*singles, axis=0)] if singles else pieces, order
 
 
 class Memory:
@@ -154,17 +22,3 @@ class Memory:
         self.is_reshaped = False
         self.buffer: Any = None  # flat; it receives the plain value of all that is written
         self.cells: Cells = None  # flat, and laid out like the buffer
-
-
-def without_ids(numbers: Any) -> Cells:
-    """A flat plain array as cells. `np.empty` may have left old ids in it."""
-    cells = numbers.copy()
-    parts = cells.view(float)
-    parts[parts.view(np.int64) >> 48 == _TAG] = np.nan
-    return cells
-
-
-def has_ids(cells: Cells) -> bool:
-    if cells.dtype.kind == "c":
-        return has_ids(cells.real) or has_ids(cells.imag)
-    return cells.dtype == float and bool(np.count_nonzero(cells.view(np.int64) >> 48 == _TAG))

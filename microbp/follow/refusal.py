@@ -9,7 +9,7 @@ from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any
 
-from microbp.arrays.protocols import NodeProtocols
+from microbp.arrays.protocols import NodeMethods
 from microbp.arrays.refusal import NoRule
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.follow.origins import FOLLOW, Origin, name_of, origin_of
@@ -93,7 +93,7 @@ def is_refusal(error: BaseException | None) -> bool:
         return False
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
     return isinstance(error, Refusal | NoRule) or bool(
-        frames and frames[-1].f_code is NodeProtocols._refuse_conversion.__code__
+        frames and frames[-1].f_code is NodeMethods._refuse_conversion.__code__
     )
 
 

@@ -1,1 +1,1 @@
-"""The operations on whole arrays, and their derivative rules. Nothing here knows of nodes."""
+"""The operations beyond the engine's table, with their derivative rules: one file for a topic."""

@@ -5,25 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.pairs import (
-    conjugate,
-    imaginary_part,
-    is_complex,
-    paired,
-    parts_of,
-    real_part,
-)
-from microbp.arrays.refusal import NoRule
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Rule, chain
-from microbp.ops import cumulative as running
 from microbp.ops import elementwise, linalg, reductions
-from microbp.ops import factorizations as factors
+from microbp.ops import linalg as factors
 from microbp.ops import matmul as products
+from microbp.ops import reductions as running
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
+from microbp.ops.errors import NoRule
 from microbp.ops.packed import Packed, Part, like
+from microbp.ops.pairs import conjugate, imaginary_part, is_complex, paired, parts_of, real_part
+from microbp.ops.shape import Shape, shape_of
 
 
 def form_of(op: Op) -> Rule:

@@ -8,10 +8,19 @@ from microbp.engine import table
 from microbp.engine.op import QUIET, Number, Op, Rule
 
 
-def _row(name: str, *partials: Rule, symbol: str = "") -> Op:
+def _row(
+    name: str, *partials: Rule, symbol: str = "", integral: bool = False, native: str = ""
+) -> Op:
     """A row that leaves single numbers to NumPy too."""
     ufunc = getattr(np, name)
-    return Op(name, lambda *xs: QUIET.copy().run(ufunc, *xs).item(), *partials, symbol=symbol)
+    return Op(
+        name,
+        lambda *xs: QUIET.copy().run(ufunc, *xs).item(),
+        *partials,
+        symbol=symbol,
+        integral=integral,
+        native=native,
+    )
 
 
 def _flat(h: Number, *inputs: Number) -> float:
@@ -37,17 +46,17 @@ exp2 = Op("exp2", math.exp2, lambda h, x: math.log(2) * h)
 # fmt: on
 
 # Steps: the slope is 0 between the jumps, and is taken to be 0 at them.
-floor = _row("floor", _flat)
-ceil = _row("ceil", _flat)
-trunc = _row("trunc", _flat)
-rint = _row("rint", _flat)
+floor = _row("floor", _flat, native="floor")
+ceil = _row("ceil", _flat, native="ceil")
+trunc = _row("trunc", _flat, native="trunc")
+rint = _row("rint", _flat, native="rint")
 spacing = _row("spacing", _flat)
-floor_divide = _row("floor_divide", _flat, _flat, symbol="//")
+floor_divide = _row("floor_divide", _flat, _flat, symbol="//", integral=True)
 heaviside = _row("heaviside", _flat, lambda h, x, y: x == 0)
 
-remainder = _row("remainder", _one, _wraps, symbol="%")
-fmod = _row("fmod", _one, _wraps)
+remainder = _row("remainder", _one, _wraps, symbol="%", integral=True)
+fmod = _row("fmod", _one, _wraps, native="fmod")
 nextafter = _row("nextafter", _one, _flat)
-copysign = _row("copysign", lambda h, x, y: table.sign(x) * table.sign(h), _flat)
+copysign = _row("copysign", lambda h, x, y: table.sign(x) * table.sign(h), _flat, native="copysign")
 
 signbit = _row("signbit")

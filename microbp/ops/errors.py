@@ -1,4 +1,7 @@
-"""The error for a call whose derivative is not known."""
+"""The errors by which any layer says that a call cannot be differentiated, or compiled."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
 
 
 class NoRule(TypeError):
@@ -14,3 +17,20 @@ class NoRule(TypeError):
             f"{call} has no derivative rule in microbp. Build it from functions that have one, "
             f"give it one with {maker}, or call it on .data if it needs no gradient."
         )
+
+
+raised: ContextVar[list["Uncompilable"] | None] = ContextVar("raised", default=None)
+# Inside a transform, `(what, why) -> error`, which names the user's line. None outside.
+refuser: ContextVar[Callable[[str, str], Exception] | None] = ContextVar("refuser", default=None)
+
+
+class Uncompilable(TypeError):
+    """Tracing cannot go on. The message ends the sentence "f runs uncompiled, because …".
+
+    The trace learns of it when it is made, so an `except` in the user's code cannot hide it.
+    """
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        if (so_far := raised.get()) is not None:
+            so_far.append(self)

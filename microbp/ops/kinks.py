@@ -7,92 +7,116 @@ derivative of the adjoint by h. Where the share will be differentiated, x times 
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
-from microbp.arrays import steps
-from microbp.arrays.alike import alike
 from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Op, Operand, chain
-from microbp.engine.reverse import reverse_pass
-from microbp.ops import reductions
+from microbp.engine.reverse import Pass, reverse_pass
+from microbp.ops import reductions, steps
 from microbp.ops import shape as moves
+from microbp.ops.steps import Applied, parents, serial_of
 
-# The factor of the adjoint that vanishes with h, such as the 2h of h², is a few steps behind it.
-# What lies further back is multiplied by that 0. To look no further keeps the pass linear in time.
-_REACH = 14
+_LENGTHS = frozenset([table.absolute, table.hypot, reductions.norm])
 
-
-def install() -> None:
-    for op in (table.absolute, table.hypot, reductions.norm):
-        op.share = partial(_share, op, op.share)  # type: ignore[method-assign]
+# With more nodes than this behind an adjoint, it is cheaper to ask first whether any entry is at
+# the kink, although compiled code needs a guard for that. The answer is the same either way.
+_FEW = 200
 
 
-def _share(
-    op: Op, usual: Any, i: int, adjoint: Number, h: Number, inputs: Sequence[Number], **params: Any
-) -> Number:
-    share = usual(i, adjoint, h, inputs, **params)
-    node = getattr(adjoint, "stacked", adjoint)  # a Jacobian pulls many seeds back together
-    if not isinstance(h, Node) or not isinstance(node, Node):
-        return share
-    at_kink = table.logical_and(h == 0, adjoint == 0) if node is adjoint else h == 0
-    if not _may_hold(at_kink) or not (lengths := _lengths_behind(node, h)):
-        return share
-    if node is not adjoint:
-        raise TypeError("at the kink of a length, seeds must be pulled back one at a time")
-    with suppress(TypeError):  # a primitive with no second derivative says so itself, if need be
-        rate = _rate(adjoint, lengths, at_kink)
-        rate = table.where(table.logical_and(at_kink, abs(rate) < np.inf), rate, 0.0)
-        if params:
-            rate = moves.with_axes_kept(rate, inputs[i], params["axes"])
-        return share + chain(rate, inputs[i])
-    return share
+def nodes_seen(node: Node) -> tuple[Op, Number, Sequence[Number]]:
+    """For `reverse_pass`: shares that can be differentiated again, at the kink of a length too."""
+    op, h, inputs = steps.as_nodes(node)
+    if (op.op if isinstance(op, Applied) else op) in _LENGTHS:
+        op = _Length(op)
+    return op, h, inputs
 
 
-def _may_hold(condition: Number) -> bool:
-    """A traced condition is not asked, so that one compiled program serves both cases."""
-    return isinstance(condition, Operand) or bool(np.any(condition))
+class _Length(Op):
+    """The rule of one length in one pass."""
+
+    passes_on, reads_pass = False, True
+
+    def __init__(self, usual: Op) -> None:
+        self._usual = usual
+        self._axes = usual.params.get("axes") if isinstance(usual, Applied) else None
+
+    def within(self, running: Pass) -> Op:
+        self._running = running
+        return self
+
+    def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
+        share, x = self._usual.share(i, adjoint, h, inputs), inputs[i]
+        if (rate := self._rate(steps.whole(adjoint), h)) is None:
+            return share
+        if self._axes is not None:
+            rate = moves.with_axes_kept(rate, x, self._axes)
+        return share + moves.unbroadcast(chain(rate, x), moves.shape_of(x))
+
+    def _rate(self, adjoint: Number, h: Node) -> Number | None:
+        """The derivative of the adjoint by h, where both are 0. None if there is no such place."""
+        node = getattr(adjoint, "stacked", adjoint)  # a Jacobian pulls many seeds back together
+        if not isinstance(node, Node):
+            return None
+        at_kink = table.equal(h, 0.0)
+        if node is adjoint:
+            at_kink = table.logical_and(at_kink, adjoint == 0)
+        # A traced condition is not asked yet, so that one compiled program may serve both cases.
+        if not isinstance(at_kink, Operand) and not np.any(at_kink):
+            return None
+        lengths = steps.twins_of(self._running)
+        can_ask = getattr(at_kink, "is_decidable", True)
+        between = _between(lengths, node, _FEW if can_ask else np.inf)
+        if not (_has_nonzero(at_kink) if between is None else between):
+            return None
+        if node is not adjoint:
+            raise TypeError("at the kink of a length, seeds must be pulled back one at a time")
+        with suppress(TypeError):  # a primitive with no second derivative says so itself
+            rate = _pulled_back(node, table.where(at_kink, 1.0, 0.0), lengths, between)
+            return table.where(table.logical_and(at_kink, abs(rate) < np.inf), rate, 0.0)
+        return None
 
 
-def _lengths_behind(adjoint: Node, h: Node, terms: int = 32) -> dict[Node, bool]:
-    """The near nodes that depend on h, each with whether it is h itself.
+def _has_nonzero(x: Number) -> bool:
+    axes = tuple(range(len(moves.shape_of(x))))
+    return bool(moves.total(table.not_equal(x, 0.0), axes=axes, keepdims=False) > 0)
 
-    In a loop, the adjoint may be the end of one long sum. That is read while its terms depend on h.
-    """
-    sums = _sums(adjoint, terms)
-    found: dict[Node, bool] = {}
-    for node in sorted(_near(sums), key=attrgetter("_number")):
-        is_length = alike(node, h)
-        if is_length or any(parent in found for parent in steps.parents(node)):
-            found[node] = is_length
-    if len(sums) >= terms and not found.keys().isdisjoint(sums[terms // 2 :]):
-        return _lengths_behind(adjoint, h, 4 * terms)
+
+def _between(lengths: list[Node], adjoint: Node, most: float) -> set[Node] | None:
+    """The nodes on the ways from the lengths to the adjoint; None if over `most` may be."""
+    oldest, nodes, met = serial_of(lengths[0]), [adjoint], {adjoint}
+    for node in nodes:  # the list grows as we go
+        new = [x for x in dict.fromkeys(parents(node)) if serial_of(x) >= oldest and x not in met]
+        nodes += new
+        met.update(new)
+        if len(nodes) > most:
+            return None
+    found = met.intersection(lengths)
+    for node in sorted(nodes, key=serial_of):
+        if not found.isdisjoint(parents(node)):
+            found.add(node)
     return found
 
 
-def _rate(adjoint: Node, lengths: dict[Node, bool], at_kink: Number) -> Number:
-    """The derivative of the adjoint, as the lengths that are at the kink grow."""
-    seeds = {adjoint: table.where(at_kink, 1.0, 0.0)}
-    shares = reverse_pass(seeds, lengths.__contains__, steps.nodes_seen)
-    return sum(steps.whole(share) for node, share in shares if lengths[node])
+def _pulled_back(
+    adjoint: Node, seed: Number, lengths: list[Node], between: set[Node] | None
+) -> Number:
+    """The sum of the lengths' shares of a seed.
 
+    Most of a long graph is multiplied by the factor that vanishes with h, such as the 2h of h². So
+    where the nodes `between` are not known, the pass ends wherever its share is 0.
+    """
+    ends, oldest, rate, goes_on = set(lengths), serial_of(lengths[0]), 0.0, True
 
-def _sums(adjoint: Node, most: int) -> list[Node]:
-    """The adjoint, and the shares and partial sums that add up to it, nearest first."""
-    sums = [adjoint]
-    for node in sums:  # the list grows as we go
-        if len(sums) < most and (step := steps.step_of(node)) and step.op is table.add:
-            sums += steps.parents(node)
-    return sums
+    def wanted(x: Node) -> bool:
+        if between is not None:
+            return x in between
+        return goes_on and x.requires_grad and serial_of(x) >= oldest
 
-
-def _near(level: list[Node]) -> set[Node]:
-    near = set(level)
-    for _ in range(_REACH):
-        level = [x for node in level for x in steps.parents(node) if x not in near]
-        near.update(level := list(dict.fromkeys(level)))
-    return near
+    for node, share in reverse_pass({adjoint: seed}, wanted, steps.as_nodes):
+        if node in ends:
+            rate, goes_on = rate + steps.whole(share), False
+        elif between is None:
+            goes_on = _has_nonzero(steps.whole(share))
+    return rate

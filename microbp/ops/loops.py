@@ -1,4 +1,4 @@
-"""Formulas for native code that are loops: the solution of dense and tridiagonal systems."""
+"""The loop that formulas for native code may use, and the linear solvers written with it."""
 
 import math
 from collections.abc import Sequence

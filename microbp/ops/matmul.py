@@ -1,12 +1,17 @@
 """The matrix product, and the chain rule's form of it, in which a zero factor gives zero."""
 
+import math
+
 import numpy as np
 
-from microbp.arrays.kernels import has_nan
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.shape import reshaped, transpose, unbroadcast
+from microbp.ops.shape import Shape, reshaped, shape_of, transpose, unbroadcast
+
+
+def has_nan(x: Number) -> bool:
+    flat = x.ravel("K")
+    return math.isnan(flat.dot(flat))  # one pass, and no temporary array
 
 
 def transposed(x: Number) -> Number:

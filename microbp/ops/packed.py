@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays import pairs
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Rule
+from microbp.ops import pairs
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.shape import Shape, shape_of
 
 
 class Part(NamedTuple):

@@ -1,25 +1,84 @@
 """Complex numbers as pairs of real operands, so that the engine only ever sees real ones."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
 from microbp.engine import table
-from microbp.engine.op import Number, Operand
+from microbp.engine.extensions import ArrayMethods
+from microbp.engine.op import Number, Op, Operand
+from microbp.engine.value import Arithmetic
+from microbp.ops import ranks
 from microbp.ops import shape as moves
+from microbp.ops.shape import shape_of
 
 
-class Pair(Operand):
-    """What a `Complex` is to the modules that it is built from."""
+class Complex(ArrayMethods, Arithmetic, table.MathMethods):
+    """A real and an imaginary part of one shape. Each is a node, or any other real number."""
 
-    __slots__ = ()
-    _rank = 80
-    kind: Any  # `Complex`, which adds itself
+    __slots__ = ("imag", "real", "shape")
+    _rank = ranks.COMPLEX
+    real: Number
+    imag: Number
+
+    def __init__(self, real: Number, imag: Number) -> None:
+        self.real, self.imag, self.shape = real, imag, shape_of(real)
+
+    def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
+        from microbp.ops import complex as decompositions  # which are written with this class
+
+        return decompositions.form_of(op)(*args, **params)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a Complex with no axes has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Complex"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        return moves.take(self, index=moves.own_index(index))
+
+    @property
+    def dtype(self) -> Any:
+        return np.dtype(complex)
+
+    @property
+    def data(self) -> Any:
+        """The numbers, which have no gradient."""
+        return joined(moves.frozen(self.real), moves.frozen(self.imag))
+
+    def item(self) -> Any:
+        return self.reshape(()).data.item()
+
+    def backward(self, gradient: Any = None) -> NoReturn:
+        raise TypeError("backward() needs a real number; take .real, .imag or abs() first")
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        if isinstance(self.real, Operand) or isinstance(self.imag, Operand):
+            raise TypeError(
+                "a complex node cannot become plain numbers: its gradient would be lost. "
+                "For the numbers alone, use .item() or .data."
+            )
+        return np.asarray(self.data, dtype)
+
+    def __complex__(self) -> complex:
+        return complex(self.__array__())
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    def __repr__(self) -> str:
+        return f"Complex({self.real!r}, {self.imag!r})"
 
 
 def is_complex(x: Any) -> bool:
-    return isinstance(x, Pair)
+    return isinstance(x, Complex)
 
 
 def paired(real: Number, imag: Number) -> Number:
@@ -31,7 +90,7 @@ def paired(real: Number, imag: Number) -> Number:
         real, imag = (
             x if shape_of(x) == shape else moves.broadcast(x, shape=shape) for x in (real, imag)
         )
-    return Pair.kind(real, imag)
+    return Complex(real, imag)
 
 
 def parts_of(x: Number) -> tuple[Number, Number]:

@@ -1,16 +1,43 @@
 """Operations that move or add up entries. Each one's rule is another of them, run backwards."""
 
+import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Operand
 from microbp.ops.array_op import ArrayOp, Variadic
 
-Index = tuple[Any, ...]
+Shape: TypeAlias = tuple[int, ...]
+Index: TypeAlias = tuple[Any, ...]
+
+
+def shape_of(x: Number) -> Shape:
+    return getattr(x, "shape", ())
+
+
+def as_index(x: Any) -> Any:
+    """An operand as integers or a mask that can index; anything else as it is."""
+    return x._as_index() if isinstance(x, Operand) else x  # type: ignore[attr-defined]
+
+
+def own_index(index: Any) -> Index:
+    """An index as a tuple, in a form that nobody can change afterwards."""
+    return tuple(map(_own_part, index)) if isinstance(index, tuple) else (_own_part(index),)
+
+
+def _own_part(part: Any) -> Any:
+    if type(part) is int or part is None or part is ...:
+        return part
+    if isinstance(part, slice):
+        ends = (part.start, part.stop, part.step)
+        return slice(*(None if end is None else operator.index(end) for end in ends))
+    if isinstance(part, Operand):
+        return as_index(part)
+    array = np.array(part)
+    return array if array.size or array.dtype == bool else array.astype(int)
 
 
 def along(axis: int, index: Any) -> Index:

@@ -1,14 +1,61 @@
-"""Convolution and the discrete Fourier transform."""
+"""Convolution, the discrete Fourier transform, and the search among sorted knots."""
+
+import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from microbp.arrays import pairs
-from microbp.arrays.kernels import has_nan
-from microbp.arrays.shape import shape_of
-from microbp.arrays.sliding import convolved
 from microbp.engine.op import Number
+from microbp.engine.table import where
+from microbp.ops import pairs
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.shape import flip, stack, take
+from microbp.ops.matmul import has_nan
+from microbp.ops.shape import along, broadcast, concatenate, flip, shape_of, stack, take, total
+
+windows = ArrayOp("sliding_windows", sliding_window_view)
+
+
+def padded(x: Number, widths: list[tuple[int, int]], mode: str, fill: Number = 0.0) -> Number:
+    """As `np.pad`."""
+    for axis, (before, after) in enumerate(widths):
+        if not before and not after:
+            continue
+        n = x.shape[axis]
+        places = np.pad(np.arange(n), (before, after), mode)  # type: ignore[call-overload]
+        first, last = (
+            broadcast(fill, shape=(*x.shape[:axis], len(side), *x.shape[axis + 1 :]))
+            if mode == "constant"
+            else take(x, index=along(axis, side))
+            for side in (places[:before], places[before + n :])
+        )
+        x = concatenate(first, x, last, axis=axis, bounds=(0, before, before + n, len(places)))
+    return x
+
+
+def convolved(x: Number, y: Number, full: bool, most_terms: float = math.inf) -> Number:
+    """NotImplemented if both the sums and their terms are more than `most_terms`."""
+    x, y = (x, y) if x.size >= y.size else (y, x)
+    if x.ndim != y.ndim or not y.size:
+        return NotImplemented
+    if full:
+        x = padded(x, [(k - 1, k - 1) for k in y.shape], "constant")
+    shape = [n - k + 1 for n, k in zip(x.shape, y.shape, strict=True)]
+    if min(shape) < 1 or min(math.prod(shape), y.size) > most_terms:
+        return NotImplemented
+    terms = windows(x, window_shape=y.shape) * y[(slice(None, None, -1),) * y.ndim]
+    return total(terms, axes=tuple(range(y.ndim, 2 * y.ndim)), keepdims=False)
+
+
+_MOST_KNOTS = 256  # it compares with each
+
+
+def knots_up_to(x: Number, knots: Number) -> Number:
+    """`np.searchsorted(knots, x, "right")`, or NaN if the knots do not ascend."""
+    if knots.ndim != 1 or not 1 < len(knots) <= _MOST_KNOTS:
+        return NotImplemented
+    beyond = (knots.reshape(-1, *[1] * x.ndim) > x).sum(0)
+    ascends = (knots[1:] >= knots[:-1]).sum() == len(knots) - 1
+    return where(ascends, float(len(knots)), math.nan) - beyond
 
 
 def _convolve(x: Number, y: Number, full: bool, chained: bool) -> Number:

@@ -8,25 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import pairs
-from microbp.arrays.shape import shape_of
-from microbp.arrays.ties import Ties
 from microbp.engine import table
-from microbp.engine.op import Number, chain
+from microbp.engine.op import Number, Rule, chain
+from microbp.ops import pairs
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.factorizations import dagger, times, to_triangle, without_complement
-from microbp.ops.linalg import solve
-from microbp.ops.packed import Layout, Packed, unpacked
+from microbp.ops.linalg import dagger, solve, times, to_triangle, without_complement
+from microbp.ops.packed import Layout, Packed, Part, unpacked
+from microbp.ops.shape import shape_of
+from microbp.ops.ties import Ties
 
 
 class Spectral(Packed):
     """Its first result is the values. Its rule is `(ties, adjoints, results, **options)`."""
 
+    def __init__(self, name: str, function: Rule, rule: Rule) -> None:
+        super().__init__(name, function, rule)
+        self.reads_pass = True
+
     def _pull_back(
         self, adjoint: Number, h: Number, a: Number, layout: Layout, options: dict[str, Any]
     ) -> Number:
-        ties = Ties(adjoint, h, layout)
+        ties = Ties(adjoint, h, layout, options.pop("running", None))
         return self._rule(ties, ties.adjoints, unpacked(h, layout), **options)
 
 
@@ -174,3 +177,15 @@ independent = ArrayOp("independent", _check_independent)
 eigh = Spectral("eigh", lambda a, lower: np.linalg.eigh(a, "L" if lower else "U"), _eigh_share)
 eig = Spectral("eig", np.linalg.eig, _eig_share)
 svd = Spectral("svd", _svd, _svd_share)
+
+
+def singular_triple(a: Number, full: bool) -> list[Number]:
+    """The singular values, and the left and right vectors as columns."""
+    *stack, m, n = a.shape
+    k = min(m, n)
+    vectors = (Part((*stack, rows, rows if full else k), pairs.is_complex(a)) for rows in (m, n))
+    return svd.of(a, Part((*stack, k)), *vectors, full=bool(full) and m != n)
+
+
+def singular_values(a: Number) -> Number:
+    return singular_triple(a, False)[0]

@@ -1,19 +1,23 @@
-"""Record any operation, on any number of arrays, in the engine's form; and read a record back."""
+"""Read a graph: how each node was made, and what lies behind it.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+Code outside the engine reads nodes through these functions, and leaves their slots alone.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from numpy import ndarray
 
-from microbp.engine import Value, table
-from microbp.engine.node import Node, record
-from microbp.engine.op import Number, Op
-from microbp.engine.reverse import reverse_pass
+from microbp.engine import table
+from microbp.engine.node import Node
+from microbp.engine.op import Number, Op, Operand
+from microbp.engine.reverse import Pass, reverse_pass
 from microbp.ops.shape import Scattered, unbroadcast
 
-_new = object.__new__
-KINDS: list[type[Node]] = [Value]  # by whether the value has axes; Tensor adds itself
+value_of: Callable[[Node], Number] = attrgetter("_value")  # not a copy: do not write to it
+adjoint_of: Callable[[Node], Number | None] = attrgetter("_adjoint")  # None until `backward`
+serial_of: Callable[[Node], int] = attrgetter("_number")  # above those of all its operands
 
 
 class Applied(Op):
@@ -22,9 +26,19 @@ class Applied(Op):
     op: Op
     params: dict[str, Any]
     result: Number  # the node's own `.data` may be changed later
-    passes_on = False
+    passes_on = reads_pass = False
     more_operands: tuple[Any, ...] = ()
     more_inputs: tuple[Number, ...] = ()
+
+    @classmethod
+    def of(cls, op: Op, params: dict[str, Any], result: Number) -> "Applied":
+        applied = object.__new__(cls)
+        applied.op, applied.params, applied.result = op, params, result
+        return applied
+
+    def within(self, running: Pass) -> Op:
+        """An op that `reads_pass` receives it as the option `running`."""
+        return Applied.of(self.op, {**self.params, "running": running}, self.result)
 
     def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
         if type(adjoint) is Scattered:
@@ -44,93 +58,29 @@ class Applied(Op):
         return share if shape or type(share) is not Scattered else share.whole()
 
 
-def apply(_: Node, op: Op, args: Sequence[Number], **params: Any) -> Any:
-    """The result of an operation on nodes and constants: a node, unless it has no derivative."""
-    operands: list[Node | None] = []
-    seen, all_plain = [], True
-    for x in args:
-        if isinstance(x, Node):
-            operands.append(x)
-            x = x._snapshot() if x._data_is_out else x._value
-        else:
-            operands.append(None)
-            if type(x) is ndarray:
-                x = x.astype(float)
-        seen.append(x)
-        if type(x) is not ndarray and type(x) is not float:
-            all_plain = False
-    if not all_plain:
-        result = op(*seen, **params)
-    else:
-        result = op.compute(seen, **params) if params else op.compute(seen)
-    if op.partials:
-        return recorded(op, operands, seen, result, params)
-    if not all_plain and hasattr(result, "_asked_of"):  # it wants to know the nodes behind it
-        result._asked_of = args
-    return result
+def is_leaf(node: Node) -> bool:
+    return node._made_by is None
 
 
-def keep_result(node: Node) -> None:
-    """Let the record hold the value that the step gave, since `.data` is about to change."""
-    if node._made_by is not None and type(node._made_by) is not Applied:
-        applied = _new(Applied)
-        applied.op, applied.params, applied.result = node._made_by, {}, node._value
-        node._made_by = applied
+def is_traced(x: Number) -> bool:
+    """Whether a node or a constant stands for numbers that are not known yet."""
+    return isinstance(x._value if isinstance(x, Node) else x, Operand)
 
 
-def recorded(
-    op: Op,
-    operands: Sequence[Node | None],
-    seen: Sequence[Number],
-    result: Number,
-    params: dict[str, Any],
-    node: Any = None,
-) -> Any:
-    """A node for a step that has been computed. `operands` has None for each constant."""
-    applied = _new(Applied)
-    applied.op, applied.params, applied.result = op, params, result
-    if node is None and type(result) is ndarray:  # the commonest case of `_blank`
-        node = _new(KINDS[1])
-        node.shape, node._grad, node._data_is_out = result.shape, None, False
-    else:
-        node = _blank(result, node)
-    if len(seen) == 1:
-        return record(node, result, applied, operands[0], None, seen[0], None)
-    record(node, result, applied, operands[0], operands[1], seen[0], seen[1])
-    if len(seen) > 2:
-        applied.more_operands, applied.more_inputs = tuple(operands[2:]), tuple(seen[2:])
-        node.requires_grad = any(x is not None and x.requires_grad for x in operands)
-    return node
-
-
-def new_leaf(value: Number, requires_grad: bool, node: Node | None = None) -> Any:
-    """A Value or a Tensor, whichever suits a value that nobody else can change."""
-    node = record(_blank(value, node), value, None, None, None, None, None)
-    node.requires_grad = requires_grad
-    return node
-
-
-def _blank(value: Number, node: Any) -> Any:
-    shape = () if type(value) is float else getattr(value, "shape", ())
-    if node is None:
-        if not shape:
-            return _new(Value)
-        node = _new(KINDS[1])
-    elif isinstance(node, Value):
-        return node
-    node.shape, node._grad, node._data_is_out = shape, None, False
-    return node
+def detach(node: Node) -> None:
+    """Turn a node into a leaf, so that a reverse pass ends there."""
+    node._made_by = None
 
 
 def copy_of(node: Node, value: Number) -> Any:
     """A new node that holds `value`, and passes its adjoint on to `node`."""
-    return recorded(table.copy, (node,), (value,), value, {})
+    return node._copy_holding(value)  # type: ignore[attr-defined]
 
 
 def seen_of(x: Number) -> Number:
     """The numbers of a node or a constant, in a form that nobody can change afterwards."""
     if isinstance(x, Node):
-        return x._snapshot()
+        return x._snapshot() if x._data_is_out else x._value  # type: ignore[attr-defined]
     return x.astype(float) if isinstance(x, ndarray) else x
 
 
@@ -175,19 +125,64 @@ def ancestors(outputs: Iterable[Node], oldest: int = 0) -> list[Node]:
                 if parent not in found:
                     found[parent] = None
                     nodes.append(parent)
-    return sorted(nodes, key=attrgetter("_number"))
+    return sorted(nodes, key=serial_of)
 
 
-def nodes_seen(node: Node) -> tuple[Number, Sequence[Number]]:
-    """Let the rules run on nodes, so that the shares can be differentiated again."""
+def as_nodes(node: Node) -> tuple[Op, Number, Sequence[Number]]:
+    """For `reverse_pass`: let the rules run on nodes, so that shares can be differentiated."""
     step = step_of(node)
-    assert step is not None
-    return _as_seen(node, step.result), list(map(_as_seen, step.operands, step.seen))
+    assert step is not None and node._made_by is not None
+    inputs = list(map(_as_seen, step.operands, step.seen))
+    return node._made_by, _as_seen(node, step.result), inputs
 
 
 def _as_seen(x: Any, seen: Number) -> Any:
     """An operand as a step saw it, even if its `.data` has been changed since."""
     return copy_of(x, seen) if isinstance(x, Node) and x._value is not seen else x
+
+
+def twins_of(running: Pass) -> list[Node]:
+    """The pass's node and those that repeat its computation, as in `norm(x) * norm(x)`.
+
+    They come oldest first. This is value numbering, done once in a pass.
+    """
+    if twins_of not in running.cache:
+        running.cache[twins_of] = _equal_nodes(running.seeds, running.wanted)
+    twins: list[Node] = running.cache[twins_of].get(running.node, [running.node])
+    return twins
+
+
+def _equal_nodes(
+    outputs: Iterable[Node], wanted: Callable[[Node], bool] | None
+) -> dict[Node, list[Node]]:
+    steps: dict[Node, Step] = {}
+    waiting = list(outputs)
+    while waiting:
+        node = waiting.pop()
+        if node not in steps and (step := step_of(node)):
+            steps[node] = step
+            is_input = step.op is table.copy and wanted  # behind which the pass does not look
+            waiting += filter(wanted, parents(node)) if is_input else parents(node)
+    classes: dict[Node, list[Node]] = {}
+    by_key: dict[Hashable, list[Node]] = {}
+
+    def key_of(x: Any) -> Hashable:
+        if isinstance(x, Operand):
+            return "operand", id(classes.get(x, x) if isinstance(x, Node) else x)
+        if isinstance(x, ndarray):
+            return x.shape, x.dtype, hash(x.tobytes())
+        if isinstance(x, list | tuple):
+            return tuple(map(key_of, x))
+        if isinstance(x, slice):
+            return "slice", x.start, x.stop, x.step
+        return x if isinstance(x, int | float | str | None) else ("object", id(x))
+
+    for node in sorted(steps, key=serial_of):
+        if (step := steps[node]).op is not table.copy:  # which may be a transform's own input
+            key = step.op, key_of(step.operands), key_of([*step.params.items()])
+            classes[node] = by_key.setdefault(key, [])
+            classes[node].append(node)
+    return classes
 
 
 def whole(adjoint: Number) -> Number:

@@ -6,24 +6,23 @@ does not tell the quotient. It is the limit N′ / gap′ as the values move apa
 derivative of the adjoint: so the steps after the decomposition are run again, and differentiated.
 """
 
-import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays import pairs, steps
-from microbp.arrays.alike import alike
-from microbp.arrays.shape import shape_of
 from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, chain
-from microbp.engine.reverse import reverse_pass
+from microbp.engine.reverse import Pass, reverse_pass
+from microbp.ops import pairs, steps
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.factorizations import largest_entry
+from microbp.ops.kinks import nodes_seen
+from microbp.ops.linalg import largest_entry
 from microbp.ops.packed import Layout, unpacked
+from microbp.ops.shape import shape_of
 
 # Closer than this, relative to their size, values count as tied. Dividing by a smaller gap loses
 # more than the limit does. A quotient that will be differentiated loses twice as many digits.
@@ -33,21 +32,25 @@ _ROUNDING = 1e-13  # of the largest value, for values that should have been 0
 limit = ArrayOp("limit", lambda x: x, lambda adjoint, h, x: adjoint)  # marks what came from here
 
 
-class _Pass(NamedTuple):
+class _Downstream(NamedTuple):
     twins: list[Node]  # the decomposition, and any that repeat it, as `eigvalsh` may after `eigh`
     later: list[Node]  # the nodes from these to the seeds, oldest first
     readers: int  # how many twins have their vectors read, and share the limit
 
 
 class Ties:
-    """What one reverse pass needs in order to divide by the gaps of one decomposition h."""
+    """What one reverse pass needs in order to divide by the gaps of one decomposition h.
 
-    def __init__(self, adjoint: Number, h: Number, layout: Layout) -> None:
+    Without a pass, as when the rule is run alone for a picture, it only divides.
+    """
+
+    def __init__(self, adjoint: Number, h: Number, layout: Layout, running: Pass | None) -> None:
         self.adjoints = unpacked(adjoint, layout)
         self._h, self._layout, self._nested = h, layout, isinstance(h, Node)
         self._values = unpacked(h, layout[:2])[0]
-        self._node, self._seeds, pieces = _running_pass()
-        indices = getattr(pieces, "only_at", None)
+        self._running = running
+        pieces = running.adjoint if running else None
+        indices = pieces.only_at if isinstance(pieces, moves.Scattered) else None
         self.values_only = bool(indices) and all(map(self._is_of_values, indices or ()))
         self._sizes = table.absolute(moves.frozen(self._values))
 
@@ -67,7 +70,7 @@ class Ties:
         near = (_NEAR_WHEN_NESTED if self._nested else _NEAR) * row + _ROUNDING * largest
         apart = table.absolute(moves.frozen(gap))
         tied = table.logical_and(table.less_equal(apart, near), used)
-        if self._node is None or not _count(tied) > 0:  # in a compiled program, a branch
+        if self._running is None or not _count(tied) > 0:  # in a compiled program, a branch
             return plain
 
         # Taylor's series along the direction, back to the point where the gap is exactly 0.
@@ -82,7 +85,7 @@ class Ties:
         # Adjoints that cancelled to rounding errors give no scale to judge N by.
         floor = table.where(table.less_equal(apart, _ROUNDING * largest), 1e-11, 0.0)
         smooth = table.logical_and(tied, table.less_equal(left_over, 1e-9 * size + floor))
-        return table.where(smooth, _marked(rate / speed / self._pass.readers), plain)
+        return table.where(smooth, _marked(rate / speed / self._downstream.readers), plain)
 
     def _is_of_values(self, index: moves.Index) -> bool:
         return bool(index[0].stop <= self._layout[0].size)
@@ -94,23 +97,28 @@ class Ties:
         return np.broadcast_to(1.0 + np.arange(shape[-1]), shape).copy()
 
     @cached_property
-    def _pass(self) -> "_Pass":
-        node, seeds = self._node, self._seeds
-        twins = [x for x in steps.ancestors(seeds) if alike(x, node)]
-        later, among = _after(twins, seeds), set(twins)
+    def _downstream(self) -> _Downstream:
+        assert self._running is not None
+        twins = steps.twins_of(self._running)
+        later, among = _after(twins, self._running.seeds), set(twins)
         readers = {
             step.operands[0]
             for step in map(steps.step_of, later)
             if step and isinstance(step.operands[0], Node) and step.operands[0] in among
             if step.op is not moves.take or not self._is_of_values(step.params["index"])
         }
-        return _Pass(twins, later, len(readers))
+        return _Downstream(twins, later, len(readers))
 
     @cached_property
     def _rates(self) -> list[list[Number]]:
         """The twins' adjoints, their derivative along the direction, and if nested the next."""
         h = self._h
-        start = steps.copy_of(h, h._value) if self._nested else steps.new_leaf(h, False)
+        if self._nested:
+            start = steps.copy_of(h, steps.value_of(h))
+        else:
+            start = steps.copy_of(self._downstream.twins[0], h)
+            steps.detach(start)
+            start.requires_grad = False
         seeds = self._run_again(start)
         if any(hasattr(seed, "stacked") for seed in seeds.values()):
             raise TypeError("at repeated values, seeds must be pulled back one at a time")
@@ -129,7 +137,7 @@ class Ties:
 
     def _run_again(self, start: Node) -> dict[Node, Number]:
         """Repeat the later steps from `start`, and give the seeds to the copies."""
-        twins, later, _ = self._pass
+        twins, later, _ = self._downstream
         copies: dict[Node, Any] = dict.fromkeys(twins, start)
         for old in later:
             step = steps.step_of(old)
@@ -140,25 +148,14 @@ class Ties:
                     "second derivatives of one decomposition, or the first of two in a row; "
                     "this needs more"
                 )
-            outside = steps.nodes_seen(old)[1] if self._nested else step.seen
+            outside = nodes_seen(old)[2] if self._nested else step.seen
             inputs = [
                 copies.get(x, other) if isinstance(x, Node) else other
                 for x, other in zip(step.operands, outside, strict=True)
             ]
             copies[old] = step.op(*inputs, **step.params)
-        return {copies[y]: seed for y, seed in self._seeds.items() if y in copies}
-
-
-def _running_pass() -> tuple[Any, dict[Node, Number], Number]:
-    """The node whose rule is running, the seeds of its pass, and its adjoint as it arrived.
-
-    No other rule needs these, and the engine does not pay at every node to hand them over.
-    """
-    frame: Any = sys._getframe()
-    while frame.f_code is not reverse_pass.__code__:
-        if (frame := frame.f_back) is None:
-            return None, {}, None  # the rule is run alone, as for a picture
-    return frame.f_locals["node"], frame.f_locals["seeds"], frame.f_locals["adjoint"]
+        assert self._running is not None
+        return {copies[y]: seed for y, seed in self._running.seeds.items() if y in copies}
 
 
 def _marked(x: Number) -> Number:
@@ -172,7 +169,7 @@ def _count(mask: Number) -> Number:
 def _after(starts: list[Node], outputs: Iterable[Node]) -> list[Node]:
     """The nodes on the ways from the starts, of which the first is oldest, to the outputs."""
     found = dict.fromkeys(starts)
-    for node in steps.ancestors(outputs, starts[0]._number):
+    for node in steps.ancestors(outputs, steps.serial_of(starts[0])):
         if any(parent in found for parent in steps.parents(node)):
             found[node] = None
     return list(found)[len(starts) :]
@@ -181,7 +178,7 @@ def _after(starts: list[Node], outputs: Iterable[Node]) -> list[Node]:
 def _pulled_back(seeds: dict[Node, Number], start: Node, on_nodes: bool) -> Number:
     between = {start, *_after([start], seeds)}
     seeds = {y: seed for y, seed in seeds.items() if y in between}
-    seen = steps.nodes_seen if on_nodes else None
+    seen = nodes_seen if on_nodes else None
     for node, adjoint in reverse_pass(seeds, between.__contains__, seen):
         if node is start:
             return steps.whole(adjoint)

@@ -12,8 +12,8 @@ import numpy as np
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine.op import Operand
-from microbp.ops.black_box import BlackBox
-from microbp.ops.custom import Custom, real_result
+from microbp.primitives.black_box import BlackBox
+from microbp.primitives.elementwise import Custom, real_result
 
 Function = Callable[..., Any]
 

@@ -12,13 +12,14 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import shape_of
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.custom import Custom, real_result
+from microbp.ops.shape import shape_of
+from microbp.primitives.elementwise import real_result
 
 Function = Callable[..., Any]
 
@@ -83,7 +84,7 @@ class BlackBox(ArrayOp):
         if isinstance(h, Node) or isinstance(adjoint, Node):
             with suppress(TypeError, ValueError, AttributeError):
                 args = (_own(adjoint), _own(h), *self._arguments(x))
-                return self._checked(Custom.run_on_nodes(self._pullback, args, self._options))
+                return self._checked(follow.attempt(self._pullback, args, self._options))
         return self._pulled(adjoint, h, x)
 
     def _plain_share(self, adjoint: Number, h: Number, x: Number) -> Number:

@@ -7,8 +7,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from microbp.arrays.shape import Shape, shape_of
+from microbp import follow
 from microbp.engine.op import Number, Op, Operand, Rule, quietly
+from microbp.ops.shape import Shape, shape_of
 
 
 class NotElementwise(TypeError, ValueError):
@@ -37,14 +38,8 @@ class Custom(Op):
     _may_be_constant = False
     _tried: frozenset[Shape] = frozenset()  # the shapes on which it has proved elementwise
 
-    @staticmethod
-    def run_on_nodes(rule: Rule, args: Sequence[Any], options: dict[str, Any]) -> Any:
-        """Call a user's derivative rule. `follow` puts its own way here."""
-        return rule(*args, **options)
-
     def __init__(self, name: str, function: Rule, partials: Sequence[Rule]) -> None:
-        super().__init__(name, self._on_floats, *partials)
-        self.kernel = self._on_arrays
+        super().__init__(name, self._on_floats, *partials, kernel=self._on_arrays)
         self._function = function
         # Each partial as an operation of its own, for the numbers that it cannot take itself.
         self._opaque: dict[int, Custom] = {}
@@ -105,7 +100,7 @@ class Custom(Op):
     def slope(self, i: int, h: Number, args: Sequence[Number]) -> Number:
         if any(isinstance(x, Operand) for x in (h, *args)):
             with suppress(TypeError, ValueError, AttributeError, ArithmeticError):
-                slope = self.run_on_nodes(self.partials[i], (h, *args), {})
+                slope = follow.attempt(self.partials[i], (h, *args), {})
                 if isinstance(slope, Operand) or np.asarray(slope).dtype.kind in "biuf":
                     return slope
         if i not in self._opaque:

@@ -9,6 +9,7 @@ from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
 from microbp.engine.op import Number, Op, quietly
 from microbp.engine.value import Arithmetic
+from microbp.ops import ranks
 from microbp.viz.formula import Formula
 
 _MOST_OPERATIONS = 40  # a longer formula explains nothing
@@ -24,7 +25,7 @@ class Symbol(Arithmetic):
     """
 
     __slots__ = ("args", "formula", "operation", "operations", "params", "value")
-    _rank = 100
+    _rank = ranks.SYMBOL
 
     def __init__(self, value: Number, formula: Formula | None = None) -> None:
         """Without a formula, the symbol is a constant."""

@@ -6,14 +6,14 @@ import microbp as bp
 from microbp.engine import table
 from microbp.engine.op import chain
 from microbp.ops import complex as complex_forms
-from microbp.ops import cumulative as running
 from microbp.ops import elementwise, linalg, reductions
-from microbp.ops import factorizations as factors
+from microbp.ops import linalg as factors
+from microbp.ops import linalg as triangles
 from microbp.ops import matmul as products
+from microbp.ops import reductions as running
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
 from microbp.ops import spectral as spectra
-from microbp.ops import triangular as triangles
 
 rng = np.random.default_rng(7)
 

@@ -1,4 +1,5 @@
-"""The public functions: NumPy's arguments, checked and turned into operations.
+"""NumPy's functions, written with operations: one module for a topic.
 
-They take numbers, arrays and nodes alike, and give plain numbers where no node is among them.
+The public ones, such as `bp.sum`, take numbers, arrays and nodes alike, and give plain numbers
+where no node is among them. The others are reached through a module's `RULES`.
 """

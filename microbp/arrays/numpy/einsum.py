@@ -9,10 +9,12 @@ import numpy as np
 
 from microbp.arrays.convert import numeric
 from microbp.arrays.numpy import products, reductions, shapes
-from microbp.arrays.shape import shape_of
+from microbp.arrays.numpy.registry import Rules
 from microbp.engine.op import Number
 from microbp.ops import shape as moves
+from microbp.ops.shape import shape_of
 
+RULES = Rules()
 _LETTERS = ascii_uppercase + ascii_lowercase
 
 
@@ -31,6 +33,7 @@ class _Term(NamedTuple):
         return shapes.transpose(self.x, [self.letters.index(letter) for letter in letters])
 
 
+@RULES.of("einsum")
 def einsum(*args: Any, optimize: Any = False) -> Any:
     """Whatever `optimize` says, each step multiplies the two terms with the smallest product."""
     subscripts, arrays = (args[0], args[1:]) if isinstance(args[0], str) else _from_sublists(args)

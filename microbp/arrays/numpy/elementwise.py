@@ -3,7 +3,7 @@
 from typing import Any
 
 from microbp.arrays.convert import numeric, operand
-from microbp.arrays.numpy.hints import unary
+from microbp.arrays.hints import unary
 from microbp.engine import table
 from microbp.engine.op import Number, Operand
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import pairs
 from microbp.arrays.convert import axes_of, numeric, operand
 from microbp.arrays.numpy import shapes
-from microbp.arrays.numpy.registry import Function, rule, rules
+from microbp.arrays.numpy.registry import Function, Rules
 from microbp.engine.op import Number
+from microbp.ops import pairs
 from microbp.ops import shape as moves
 from microbp.ops.signal import dft
 
+RULES = Rules()
 _SWAPPED = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
@@ -37,13 +38,13 @@ def _fft(sign: int, x: Any, n: int | None = None, axis: int = -1, norm: Any = No
     return spectrum / n if (norm == "forward") == (sign < 0) else spectrum
 
 
-@rule("fft.rfft")
+@RULES.of("fft.rfft")
 def _rfft(x: Any, n: int | None = None, axis: int = -1, norm: Any = None) -> Number:
     spectrum = _fft(-1, operand(x), n, axis, norm)
     return _with_length(spectrum, spectrum.shape[axis] // 2 + 1, *axes_of(spectrum, axis))
 
 
-@rule("fft.irfft")
+@RULES.of("fft.irfft")
 def _irfft(z: Any, n: int | None = None, axis: int = -1, norm: Any = None) -> Number:
     """Each frequency that has a mirror image counts twice."""
     (axis,) = axes_of(z := numeric(z), axis)
@@ -54,12 +55,12 @@ def _irfft(z: Any, n: int | None = None, axis: int = -1, norm: Any = None) -> Nu
     return _fft(1, z, n, axis, norm).real
 
 
-@rule("fft.hfft")
+@RULES.of("fft.hfft")
 def _hfft(z: Any, n: int | None = None, axis: int = -1, norm: Any = None) -> Number:
     return _irfft(pairs.conjugate(numeric(z)), n, axis, _SWAPPED.get(norm, norm))
 
 
-@rule("fft.ihfft")
+@RULES.of("fft.ihfft")
 def _ihfft(x: Any, n: int | None = None, axis: int = -1, norm: Any = None) -> Number:
     return pairs.conjugate(_rfft(x, n, axis, _SWAPPED.get(norm, norm)))
 
@@ -87,9 +88,9 @@ def _over_axes(
 
 
 _forward, _inverse = partial(_fft, -1), partial(_fft, 1)
-rules({"fft.fft": _forward, "fft.ifft": _inverse})
+RULES.add({"fft.fft": _forward, "fft.ifft": _inverse})
 for _suffix, _usual in (("2", (-2, -1)), ("n", None)):
-    rules(
+    RULES.add(
         {
             f"fft.fft{_suffix}": partial(_over_axes, _forward, _forward, _usual),
             f"fft.ifft{_suffix}": partial(_over_axes, _inverse, _inverse, _usual),

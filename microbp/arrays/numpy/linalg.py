@@ -1,28 +1,26 @@
-"""`np.linalg`: decompositions, least squares and norms, of real or complex matrices."""
+"""`np.linalg`: linear systems, decompositions and norms, of real or complex matrices."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays import pairs
 from microbp.arrays.convert import Axis, axes_of, numeric
 from microbp.arrays.numpy import products, reductions, shapes
-from microbp.arrays.numpy.products import square_matrix
 from microbp.arrays.numpy.queries import ask
-from microbp.arrays.numpy.registry import rule, rules
-from microbp.arrays.numpy.singular_values import matrix, singular_triple, singular_values
-from microbp.arrays.refusal import NoRule
-from microbp.arrays.shape import shape_of
+from microbp.arrays.numpy.registry import Rules
 from microbp.engine import table
 from microbp.engine.op import Number
-from microbp.ops import factorizations as factors
+from microbp.ops import linalg, pairs
 from microbp.ops import shape as moves
 from microbp.ops import spectral as spectra
-from microbp.ops.factorizations import dagger
+from microbp.ops.errors import NoRule
+from microbp.ops.linalg import dagger
 from microbp.ops.packed import Part, like
 from microbp.ops.reductions import reduced_shape
+from microbp.ops.shape import shape_of
 
+RULES = Rules()
 _EPSILON = float(np.finfo(float).eps)
 _UNSET: Any = object()
 
@@ -43,24 +41,82 @@ class SVDResult(NamedTuple):
     Vh: Any
 
 
-@rule("linalg.cholesky")
+def matrix(a: Any) -> Number:
+    a = numeric(a)
+    if len(shape_of(a)) < 2:
+        raise np.linalg.LinAlgError(f"expected a matrix, but got shape {shape_of(a)}")
+    return a
+
+
+def singular_values(a: Any) -> Number:
+    return spectra.singular_values(matrix(a))
+
+
+def square_matrix(a: Any) -> Number:
+    a = numeric(a)
+    shape = shape_of(a)
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise np.linalg.LinAlgError(f"expected a square matrix, but got shape {shape}")
+    return a
+
+
+def solve(a: Any, b: Any) -> Any:
+    a, b = square_matrix(a), numeric(b)
+    products.check_inner(a, b)
+    if len(b.shape) > 1:
+        return linalg.solve(a, b)
+    return moves.reshape(linalg.solve(a, shapes.reshape(b, (-1, 1))), shape=a.shape[:-1])
+
+
+def inv(a: Any) -> Any:
+    return linalg.inverse(square_matrix(a))
+
+
+def det(a: Any) -> Any:
+    return linalg.det(square_matrix(a))
+
+
+class SlogdetResult(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
+def slogdet(a: Any) -> SlogdetResult:
+    a = square_matrix(a)
+    return SlogdetResult(linalg.det_sign(a), linalg.log_det(a))
+
+
+@RULES.of("linalg.matrix_power")
+def _matrix_power(a: Any, n: int) -> Number:
+    a = square_matrix(a)
+    if n != int(n):
+        raise TypeError(f"the exponent of matrix_power must be an integer, not {n}")
+    if (n := int(n)) < 0:
+        return _matrix_power(inv(a), -n)
+    if n < 2:
+        return a if n else np.broadcast_to(np.eye(a.shape[-1]), a.shape).copy()
+    half = _matrix_power(products.matmul(a, a), n // 2)
+    return products.matmul(half, a) if n % 2 else half
+
+
+@RULES.of("linalg.cholesky")
 def _cholesky(a: Any, upper: bool = False) -> Number:
     a = square_matrix(a)
-    return dagger(_cholesky(dagger(a))) if upper else factors.cholesky.of(a, like(a))[0]
+    return dagger(_cholesky(dagger(a))) if upper else linalg.cholesky.of(a, like(a))[0]
 
 
-@rule("linalg.qr")
+@RULES.of("linalg.qr")
 def _qr(a: Any, mode: str = "reduced") -> Any:
     if mode not in ("reduced", "complete", "r"):
         raise NoRule(f"numpy.linalg.qr with mode={mode!r}")
     *stack, m, n = (a := matrix(a)).shape
     k, kind = m if mode == "complete" else min(m, n), pairs.is_complex(a)
     parts = Part((*stack, m, k), kind), Part((*stack, k, n), kind)
-    q, r = factors.qr.of(a, *parts, mode="reduced" if mode == "r" else mode)
+    q, r = linalg.qr.of(a, *parts, mode="reduced" if mode == "r" else mode)
     return r if mode == "r" else QRResult(q, r)
 
 
-@rule("linalg.eigh")
+@RULES.of("linalg.eigh")
 def _eigh(a: Any, UPLO: str = "L") -> EigResult:
     if UPLO.upper() not in ("L", "U"):
         raise ValueError(f"UPLO must be 'L' or 'U', not {UPLO!r}")
@@ -72,14 +128,14 @@ def _gives_complex(a: Any) -> bool:
     return np.iscomplexobj(np.linalg.eig(a).eigenvalues)
 
 
-@rule("linalg.eig")
+@RULES.of("linalg.eig")
 def _eig(a: Any) -> EigResult:
     a = square_matrix(a)
     kind = pairs.is_complex(a) or bool(ask(_gives_complex, a))
     return EigResult(*spectra.eig.of(a, Part(a.shape[:-1], kind), Part(a.shape, kind)))
 
 
-@rule("linalg.svd")
+@RULES.of("linalg.svd")
 def _svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
@@ -89,7 +145,7 @@ def _svd(
         w, u = moves.take(shapes.ravel(w), index=(order[0],)), _columns_in(u, order[1])
         values, v = table.absolute(w), u * spectra.as_row(table.where(w < 0, -1.0, 1.0))
     else:
-        values, u, v = singular_triple(a, full_matrices and compute_uv)
+        values, u, v = spectra.singular_triple(matrix(a), full_matrices and compute_uv)
     return SVDResult(u, values, dagger(v)) if compute_uv else values
 
 
@@ -107,17 +163,17 @@ def _columns_in(u: Number, places: Any) -> Number:
     return moves.take(shapes.ravel(u), index=(places,))
 
 
-@rule("linalg.pinv")
+@RULES.of("linalg.pinv")
 def pinv(a: Any, rcond: Any = None, hermitian: bool = False, rtol: Any = _UNSET) -> Number:
     *stack, m, n = (a := matrix(a)).shape
     if rcond is None:
         rcond = 1e-15 if rtol is _UNSET else max(m, n) * _EPSILON if rtol is None else rtol
     if hermitian:
-        half = factors.lower_half(a)
+        half = linalg.lower_half(a)
         a = half + dagger(half)
     if isinstance(rcond, int | float) and rcond < 1e-11:  # what is cut off is only rounding
-        return factors.pinv.of(a, Part((*stack, n, m), pairs.is_complex(a)), rcond=rcond)[0]
-    values, u, v = singular_triple(a, False)
+        return linalg.pinv.of(a, Part((*stack, n, m), pairs.is_complex(a)), rcond=rcond)[0]
+    values, u, v = spectra.singular_triple(a, False)
     kept = values > shapes.expand_dims(rcond, -1) * reductions.max(values, -1, keepdims=True)
     return (v * spectra.as_row(table.where(kept, table.divide(1.0, values), 0.0))) @ dagger(u)
 
@@ -126,7 +182,7 @@ def _rank(values: Any, rcond: float) -> Any:
     return np.sum(values > rcond * values.max(initial=0.0), dtype=np.int32)
 
 
-@rule("linalg.lstsq")
+@RULES.of("linalg.lstsq")
 def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
     a, b = matrix(a), numeric(b)
     if len(a.shape) != 2 or len(shape_of(b)) not in (1, 2) or a.shape[0] != b.shape[0]:
@@ -140,16 +196,16 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
     return x, residuals, rank, values
 
 
-@rule("linalg.cond")
+@RULES.of("linalg.cond")
 def _cond(a: Any, p: Any = None) -> Number:
     if p in (None, 2, -2):
         values = singular_values(a)
         ends = [moves.take(values, index=(..., k)) for k in (0, -1)]
         return table.divide(*(ends[::-1] if p == -2 else ends))
-    return reductions.norm(a, p, (-2, -1)) * reductions.norm(products.inv(a), p, (-2, -1))
+    return reductions.norm(a, p, (-2, -1)) * reductions.norm(inv(a), p, (-2, -1))
 
 
-@rule("linalg.vector_norm")
+@RULES.of("linalg.vector_norm")
 def _vector_norm(x: Any, axis: Axis = None, keepdims: bool = False, ord: Any = 2) -> Number:
     axes = axes_of(x := numeric(x), axis)
     kept = [k for k in axes_of(x, None) if k not in axes]
@@ -158,29 +214,29 @@ def _vector_norm(x: Any, axis: Axis = None, keepdims: bool = False, ord: Any = 2
     return shapes.reshape(lengths, reduced_shape(x, axes, keepdims))
 
 
-@rule("linalg.tensorinv")
+@RULES.of("linalg.tensorinv")
 def _tensorinv(a: Any, ind: int = 2) -> Number:
     shape = shape_of(a := numeric(a))
-    inverse = products.inv(shapes.reshape(a, (math.prod(shape[:ind]), -1)))
+    inverse = inv(shapes.reshape(a, (math.prod(shape[:ind]), -1)))
     return shapes.reshape(inverse, shape[ind:] + shape[:ind])
 
 
-@rule("linalg.tensorsolve")
+@RULES.of("linalg.tensorsolve")
 def _tensorsolve(a: Any, b: Any, axes: Any = None) -> Number:
     a, b = numeric(a), numeric(b)
     if axes is not None:
         last = axes_of(a, axes)
         a = shapes.transpose(a, [*(k for k in axes_of(a, None) if k not in last), *last])
-    x = products.solve(shapes.reshape(a, (math.prod(shape_of(b)), -1)), shapes.ravel(b))
+    x = solve(shapes.reshape(a, (math.prod(shape_of(b)), -1)), shapes.ravel(b))
     return shapes.reshape(x, shape_of(a)[len(shape_of(b)) :])
 
 
-rules(
+RULES.add(
     {
-        "linalg.solve": products.solve,
-        "linalg.inv": products.inv,
-        "linalg.det": products.det,
-        "linalg.slogdet": products.slogdet,
+        "linalg.solve": solve,
+        "linalg.inv": inv,
+        "linalg.det": det,
+        "linalg.slogdet": slogdet,
         "linalg.eigvalsh": lambda a, UPLO="L": _eigh(a, UPLO).eigenvalues,
         "linalg.eigvals": lambda a: _eig(a).eigenvalues,
         "linalg.svdvals": singular_values,

@@ -1,10 +1,10 @@
-"""The tables of rules.
+"""A table of rules for NumPy's functions. Each module here has one, and `dispatch` joins them.
 
 A rule takes the arguments for which NumPy has no default by position, and the others under NumPy's
 names. It leaves out those that it cannot honour, and `out` and `dtype`: `dispatch` deals with them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -12,11 +12,6 @@ import numpy as np
 
 Function = Callable[..., Any]
 _Rule = TypeVar("_Rule", bound=Function)
-
-FUNCTIONS: dict[Function, Function] = {}
-UFUNCS: dict[str, Function] = {}  # by name, so that SciPy's need no import
-WITHOUT_GRADIENT: set[Function] = set()  # those of FUNCTIONS whose results are plain
-MOVING: set[Function] = set()  # those that only move entries
 
 
 def named(names: str) -> list[Function]:
@@ -30,14 +25,24 @@ def named(names: str) -> list[Function]:
     return found
 
 
-def rule(names: str) -> Callable[[_Rule], _Rule]:
-    def register(function: _Rule) -> _Rule:
-        FUNCTIONS.update(dict.fromkeys(named(names), function))
-        return function
+class Rules(dict[Function, Function]):
+    """From NumPy's function to its rule. A function has one rule only."""
 
-    return register
+    def enter(self, function: Function, rule: Function) -> None:
+        if self.setdefault(function, rule) is not rule:
+            raise ValueError(f"{function.__name__} has two rules")
 
+    def add(self, rules: Mapping[str, Function]) -> None:
+        """Each key holds one or more names, such as "outer linalg.outer"."""
+        for names, rule in rules.items():
+            for function in named(names):
+                self.enter(function, rule)
 
-def rules(table: dict[str, Function]) -> None:
-    for names, function in table.items():
-        rule(names)(function)
+    def of(self, names: str) -> Callable[[_Rule], _Rule]:
+        """`add`, as a decorator."""
+
+        def decorate(rule: _Rule) -> _Rule:
+            self.add({names: rule})
+            return rule
+
+        return decorate

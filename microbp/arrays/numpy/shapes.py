@@ -1,17 +1,24 @@
 """Functions that rearrange, join or pick entries."""
 
+import inspect
 import operator
 from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays.convert import Axis, axes_of, numeric, stacked
-from microbp.arrays.shape import Shape, shape_of
+from microbp.arrays.cells import Ledger, moved
+from microbp.arrays.convert import Axis, axes_of, holds_operand, numeric, stacked
+from microbp.arrays.numpy.registry import Function, Rules, named
 from microbp.engine import table
-from microbp.engine.op import Number
+from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
+from microbp.ops.errors import NoRule
+from microbp.ops.shape import Shape, shape_of
+
+RULES = Rules()
 
 
 def outline(x: Number) -> Any:
@@ -183,3 +190,126 @@ def diag(x: Any, k: int = 0) -> Any:
         raise ValueError(f"diag needs a vector or a matrix, but got shape {shape_of(x)}")
     steps, side = np.arange(x.shape[0]), x.shape[0] + abs(k)
     return moves.scatter(x, indices=[(steps + max(-k, 0), steps + max(k, 0))], shape=(side, side))
+
+
+def _transposed(function: Function, x: Any, /, *args: Any, **options: Any) -> Number:
+    """The order of the axes is read from an empty array whose axes have the lengths 0, 1, 2…"""
+    x = numeric(x)
+    marked = np.empty(axes_of(x, None))
+    return moves.transpose(x, axes=function(marked, *args, **options).shape)
+
+
+def _concatenate(
+    arrays: Any, axis: int | None = 0, out: None = None, *, casting: Any = None
+) -> Number:
+    return concatenate(arrays, axis)
+
+
+def _at_least(function: Function, /, *arrays: Any) -> Any:
+    results = [moves.reshaped(x, function(outline(x)).shape) for x in map(numeric, arrays)]
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+@RULES.of("pad")
+def _pad(
+    x: Any,
+    pad_width: Any,
+    mode: str = "constant",
+    constant_values: Any = 0,
+    reflect_type: str = "even",
+) -> Number:
+    if mode == "constant":
+        return moved(lambda x, y: np.pad(x, pad_width, constant_values=y), x, constant_values)
+    if mode not in ("edge", "wrap", "reflect", "symmetric") or reflect_type != "even":
+        raise NoRule(f"numpy.pad with mode={mode!r} and reflect_type={reflect_type!r}")
+    return moved(partial(np.pad, pad_width=pad_width, mode=mode), x)
+
+
+class Moves:
+    """The rule of a function that only moves, repeats or drops entries: NumPy runs it on cells.
+
+    `data` names the parameters that hold the entries; with none named, all positional ones do. The
+    others are counts, positions and masks. `on_nodes` is a quicker rule for immutable operands.
+    """
+
+    def __init__(self, function: Function, *data: str, on_nodes: Function | None = None) -> None:
+        self.function, self.data, self.on_nodes = function, data, on_nodes
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(inspect.signature(self.function).parameters)
+
+    def run(self, cells: Function, setting: Function, args: Sequence[Any], options: Any) -> Any:
+        """Call the function, with its arguments converted by one or the other."""
+
+        def given(name: str, x: Any) -> Any:
+            if name in self.data:
+                return cells(x)
+            return setting(numeric(x) != 0 if name == "condition" and holds_operand([x]) else x)
+
+        keywords = {name: given(name, x) for name, x in options.items()}
+        if not self.data:
+            return self.function(*map(cells, args), **keywords)
+        return self.function(*map(given, self._names, args), *args[len(self._names) :], **keywords)
+
+    def __call__(self, /, *args: Any, **options: Any) -> Any:
+        ledger = Ledger()
+
+        def cells(x: Any) -> Any:
+            if isinstance(x, list | tuple) and holds_operand(x):
+                return type(x)(map(cells, x))
+            return ledger.cells_of(numeric(x))
+
+        return ledger.read(self.run(cells, _plain_index, args, options))
+
+
+def _plain_index(x: Any) -> Any:
+    return np.asarray(moves.as_index(x)) if isinstance(x, Operand) else x
+
+
+# Each function that only moves entries, under the parameters that hold them.
+_MOVED = {
+    "a": "roll repeat take resize compress",
+    "m": "flip fliplr flipud rot90 triu tril",
+    "x": "unstack fft.fftshift fft.ifftshift lib.stride_tricks.sliding_window_view",
+    "A": "tile",
+    "v": "diagflat",
+    "arr": "delete extract take_along_axis",
+    "arr values": "append insert",
+    "ary": "split array_split hsplit vsplit dsplit",
+    "arrays": "block",
+    "choices": "choose",
+    "tup": "column_stack dstack",
+    "": "meshgrid broadcast_arrays",
+}
+for _data, _names in _MOVED.items():
+    for _function in named(_names):
+        RULES.enter(_function, Moves(_function, *_data.split()))
+
+for _names, _data, _rule in [
+    ("swapaxes moveaxis rollaxis", "a", _transposed),
+    ("matrix_transpose linalg.matrix_transpose", "x", _transposed),
+    ("atleast_1d atleast_2d atleast_3d", "", _at_least),
+]:
+    for _function in named(_names):
+        RULES.enter(_function, Moves(_function, *_data.split(), on_nodes=partial(_rule, _function)))
+
+RULES.add(
+    {
+        "transpose": Moves(np.transpose, "a", on_nodes=transpose),
+        "reshape": Moves(np.reshape, "a", on_nodes=reshape),
+        "ravel": Moves(np.ravel, "a", on_nodes=ravel),
+        "squeeze": Moves(np.squeeze, "a", on_nodes=squeeze),
+        "expand_dims": Moves(np.expand_dims, "a", on_nodes=expand_dims),
+        "broadcast_to": Moves(np.broadcast_to, "array", on_nodes=broadcast_to),
+        "diag": Moves(np.diag, "v", on_nodes=diag),
+        "diagonal": Moves(np.diagonal, "a", on_nodes=diagonal),
+        "linalg.diagonal": Moves(
+            np.linalg.diagonal, "x", on_nodes=lambda x, offset=0: diagonal(x, offset, -2, -1)
+        ),
+        "concatenate": _concatenate,
+        "stack": stack,
+        "hstack": hstack,
+        "vstack": vstack,
+    }
+)

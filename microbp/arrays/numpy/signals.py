@@ -4,25 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import pairs
 from microbp.arrays.convert import axes_of, numeric, operand
 from microbp.arrays.numpy import reductions, shapes
-from microbp.arrays.numpy.queries import FORMULAS, ask
-from microbp.arrays.numpy.registry import rule
-from microbp.arrays.ranking import knots_up_to
-from microbp.arrays.shape import shape_of
+from microbp.arrays.numpy.queries import WithFormula, ask
+from microbp.arrays.numpy.registry import Rules
 from microbp.engine import table
-from microbp.engine.op import Number, Operand, chain
+from microbp.engine.op import Number, chain
 from microbp.ops import elementwise as rows
+from microbp.ops import pairs
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
+from microbp.ops.shape import shape_of
+from microbp.ops.signal import knots_up_to
 
+RULES = Rules()
 _MODES = "valid", "same", "full"  # in the order of the numbers that NumPy takes for them
 
-rule("diff")(shapes.diff)
+RULES.add({"diff": shapes.diff})
 
 
-@rule("ediff1d")
+@RULES.of("ediff1d")
 def _ediff1d(x: Any, to_end: Any = None, to_begin: Any = None) -> Number:
     parts = (to_begin, shapes.diff(shapes.ravel(x)), to_end)
     return shapes.concatenate([part for part in parts if part is not None], None)
@@ -37,10 +38,10 @@ def _segments_formula(x: Number, knots: Number) -> Number:
     return count if count is NotImplemented else table.maximum(count - 1.0, 0.0)
 
 
-FORMULAS[_segments] = _segments_formula
+_segment_of = WithFormula(_segments, _segments_formula)
 
 
-@rule("interp")
+@RULES.of("interp")
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Number:
@@ -58,7 +59,7 @@ def _interp(
         fp = shapes.concatenate([fp[-1:], fp, fp[:1]])
     slopes = table.per(shapes.diff(fp), shapes.diff(xp))
     slopes = shapes.concatenate([slopes, slopes[-1:] if slopes.shape[0] else [0.0]])
-    segment = ask(_segments, x, xp)
+    segment = ask(_segment_of, x, xp)
     # A solver's probe can read a table without choosing a path.
     pick = getattr(segment, "picked_from", lambda z: moves.take(z, index=(segment,)))
     start, level, slope = map(pick, (xp, fp, slopes))
@@ -87,20 +88,20 @@ def _convolved(x: Number, y: Number, mode: Any, late: bool = False) -> Number:
     return moves.take(h, index=(slice(start, start + long),))
 
 
-@rule("convolve")
+@RULES.of("convolve")
 def _convolve(x: Any, y: Any, mode: Any = "full") -> Number:
     return _convolved(_vector(x), _vector(y), mode)
 
 
-@rule("correlate")
+@RULES.of("correlate")
 def _correlate(x: Any, y: Any, mode: Any = "valid") -> Number:
     x, y = _vector(x), _vector(y)
     return _convolved(x, pairs.conjugate(moves.flip(y, 0)), mode, late=x.shape < y.shape)
 
 
-@rule("bincount")
+@RULES.of("bincount")
 def _bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Number:
-    bins = np.array(x._as_index() if isinstance(x, Operand) else x)  # type: ignore[attr-defined]
+    bins = np.array(moves.as_index(x))
     counts = np.bincount(bins, minlength=minlength)
     if weights is None:
         return counts
@@ -109,7 +110,7 @@ def _bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Number:
     return moves.scatter(weights, indices=[(bins.astype(int),)], shape=counts.shape)
 
 
-@rule("trapezoid")
+@RULES.of("trapezoid")
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Number:
     (k,) = axes_of(y := numeric(y), axis)
     if x is None:
@@ -122,7 +123,7 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Number:
     return reductions.sum(widths * table.add(*ends) / 2.0, axis)
 
 
-@rule("linspace")
+@RULES.of("linspace")
 def _linspace(
     start: Any,
     stop: Any,

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import pairs
 from microbp.arrays.convert import Axis, axes_of, numeric, operand
 from microbp.arrays.numpy import reductions, shapes
 from microbp.arrays.numpy.queries import ask
-from microbp.arrays.numpy.registry import rule, rules
-from microbp.arrays.refusal import NoRule
-from microbp.arrays.shape import shape_of
+from microbp.arrays.numpy.registry import Rules
 from microbp.engine import table
 from microbp.engine.op import Number, Operand, chain
+from microbp.ops import pairs
 from microbp.ops import shape as moves
+from microbp.ops.errors import NoRule
+from microbp.ops.shape import shape_of
+
+RULES = Rules()
 
 
 def _picked(x: Number, places: Any) -> Number:
@@ -36,13 +38,13 @@ def _partitioned_places(x: Any, kth: Any, axis: int) -> Any:
     return np.take_along_axis(_sorted_places(x, axis), ranks, axis)
 
 
-@rule("sort")
+@RULES.of("sort")
 def sort(x: Any, axis: int | None = -1, *, descending: bool | None = None) -> Number:
     x = shapes.ravel(x) if axis is None else numeric(x)
     return _picked(x, ask(_sorted_places, -x if descending else x, axis or 0))
 
 
-@rule("partition")
+@RULES.of("partition")
 def _partition(x: Any, kth: Any, axis: int | None = -1) -> Number:
     x = shapes.ravel(x) if axis is None else numeric(x)
     return _picked(x, ask(_partitioned_places, x, kth, axis or 0))
@@ -52,7 +54,7 @@ def _unique_places(x: Any, **options: Any) -> Any:
     return np.unique(x, return_index=True, **options)[1:]
 
 
-@rule("unique")
+@RULES.of("unique")
 def _unique(x: Any, return_index: bool = False, axis: int | None = None, **options: Any) -> Any:
     """Each value takes the gradient of its first occurrence."""
     x = numeric(x)
@@ -136,11 +138,11 @@ def _median(skips_nan: bool, x: Any, axis: Axis = None, *, keepdims: bool = Fals
 
 
 for _prefix, _skips in (("", False), ("nan", True)):
-    rules(
+    RULES.add(
         {
             f"{_prefix}quantile": partial(_quantile, _skips),
             f"{_prefix}percentile": partial(_percentile, _skips),
             f"{_prefix}median": partial(_median, _skips),
         }
     )
-rule("sort_complex")(lambda x: pairs.as_complex(sort(x)))
+RULES.add({"sort_complex": lambda x: pairs.as_complex(sort(x))})

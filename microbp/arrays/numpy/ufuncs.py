@@ -1,23 +1,27 @@
-"""The ufuncs, and NumPy's other functions that work entry by entry."""
+"""The ufuncs and their methods, and NumPy's other functions that work entry by entry."""
 
+import functools
+import itertools
 import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays import pairs
-from microbp.arrays.convert import numeric, operand
-from microbp.arrays.numpy import elementwise, reductions, shapes
+from microbp.arrays.convert import Axis, axes_of, numeric, operand
+from microbp.arrays.numpy import elementwise, products, reductions, shapes
 from microbp.arrays.numpy.queries import ask
-from microbp.arrays.numpy.registry import UFUNCS, rule, rules
-from microbp.arrays.refusal import NoRule
-from microbp.arrays.shape import shape_of
+from microbp.arrays.numpy.registry import Function, Rules
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Operand
 from microbp.ops import elementwise as rows
+from microbp.ops import pairs
 from microbp.ops import shape as moves
+from microbp.ops.errors import NoRule
+from microbp.ops.reductions import running
+from microbp.ops.shape import shape_of
 
+RULES = Rules()
 _LN2 = math.log(2)
 _OF_INTEGERS = np.left_shift, np.right_shift, np.gcd, np.lcm, np.bitwise_count
 
@@ -66,13 +70,14 @@ def _bitwise(ufunc: np.ufunc, of_masks: Op | None, *args: Number) -> Number:
     return of_masks(*args)
 
 
-UFUNCS.update(
-    (op.kernel.__name__, op)
+# By name, so that SciPy's need no import. An op whose kernel is a ufunc is that ufunc's rule.
+UFUNCS: dict[str, Function] = {
+    op.kernel.__name__: op
     for op in (*vars(table).values(), *vars(rows).values())
     if isinstance(op, Op) and isinstance(op.kernel, np.ufunc)
-)
+}
 UFUNCS.update(
-    positive=table.copy,
+    products.UFUNCS,
     expit=table.sigmoid,
     fabs=table.absolute,
     float_power=table.power,
@@ -99,7 +104,7 @@ UFUNCS.update(
 )
 
 
-@rule("astype")
+@RULES.of("astype")
 def converted(x: Any, dtype: Any) -> Any:
     x, dtype = numeric(x), np.dtype(dtype)
     if dtype == np.complex128:
@@ -115,7 +120,7 @@ def converted(x: Any, dtype: Any) -> Any:
     return (np.float64(numbers) if type(numbers) is float else numbers).astype(dtype)
 
 
-@rule("round around")
+@RULES.of("round around")
 def _round(x: Any, decimals: int = 0) -> Number:
     scale = 10.0 ** abs(decimals)
     if decimals < 0:
@@ -136,19 +141,19 @@ def _round_exactly(x: Any, digits: int) -> float:
     return round(float(x), digits)
 
 
-@rule("where")
+@RULES.of("where")
 def _where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     if x is None and y is None:
         return ask(np.nonzero, condition)
     return elementwise.where(condition, numeric(x), numeric(y))
 
 
-@rule("clip")
+@RULES.of("clip")
 def _clip(x: Any, min: Any = None, max: Any = None) -> Number:
     return elementwise.clip(x, min, max)
 
 
-@rule("select")
+@RULES.of("select")
 def _select(conditions: Any, choices: Any, default: Any = 0) -> Number:
     if len(conditions) != len(choices) or not len(choices):
         raise ValueError("select needs as many choices as conditions, and at least one")
@@ -158,7 +163,7 @@ def _select(conditions: Any, choices: Any, default: Any = 0) -> Number:
     return result
 
 
-@rule("nan_to_num")
+@RULES.of("nan_to_num")
 def _nan_to_num(
     x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
@@ -174,14 +179,14 @@ def _nan_to_num(
     return result
 
 
-@rule("angle")
+@RULES.of("angle")
 def _angle(z: Any, deg: bool = False) -> Number:
     z = numeric(z)
     angle = table.arctan2(pairs.imaginary_part(z), pairs.real_part(z))
     return angle * (180 / math.pi) if deg else angle
 
 
-@rule("real_if_close")
+@RULES.of("real_if_close")
 def _real_if_close(z: Any, tol: float = 100) -> Number:
     if not pairs.is_complex(z := numeric(z)):
         return z
@@ -190,7 +195,7 @@ def _real_if_close(z: Any, tol: float = 100) -> Number:
     )
 
 
-@rule("sinc")
+@RULES.of("sinc")
 def _sinc(x: Any) -> Number:
     """Near 0 by its series, since the derivatives of sin(y) / y cancel there."""
     y = numeric(x) * math.pi
@@ -201,14 +206,14 @@ def _sinc(x: Any) -> Number:
     return table.where(near, series, table.divide(table.sin(y), table.where(near, 1.0, y)))
 
 
-@rule("i0")
+@RULES.of("i0")
 def _i0(x: Any) -> Number:
     """The mean of cosh(x cos θ) round a circle, on enough points for any x that is finite."""
     cosines = np.cos((np.arange(64) + 0.5) * (math.pi / 128))
     return reductions.mean(table.cosh(shapes.expand_dims(operand(x), -1) * cosines), -1)
 
 
-rules(
+RULES.add(
     {
         "copy": lambda x: table.copy(numeric(x)),
         "fix": lambda x: rows.trunc(numeric(x)),
@@ -216,3 +221,84 @@ rules(
         "imag": lambda x: pairs.imaginary_part(numeric(x)),
     }
 )
+
+
+# `reduce`, `accumulate`, `reduceat` and `outer`, for every ufunc of two inputs.
+
+
+def _logsumexp2(x: Any, axis: Axis, keepdims: bool) -> Number:
+    return reductions.logsumexp(numeric(x) * _LN2, axis, keepdims=keepdims) / _LN2
+
+
+def _length(x: Any, axis: Axis, keepdims: bool) -> Number:
+    return reductions.norm(x, None, axis, keepdims)
+
+
+_REDUCTIONS: dict[str, Function] = {
+    "add": reductions.RULES[np.sum],
+    "multiply": reductions.RULES[np.prod],
+    "maximum": reductions.RULES[np.max],
+    "minimum": reductions.RULES[np.min],
+    "fmax": reductions.RULES[np.nanmax],
+    "fmin": reductions.RULES[np.nanmin],
+    "hypot": reductions.reduction(_length, table.hypot, 0.0),
+    "logaddexp": reductions.reduction(reductions.logsumexp, table.logaddexp, -math.inf),
+    "logaddexp2": reductions.reduction(_logsumexp2, UFUNCS["logaddexp2"], -math.inf),
+}
+
+
+def _is_condition(ufunc: np.ufunc) -> bool:
+    return all(types.endswith(("?", "O")) for types in ufunc.types)
+
+
+def _slices(x: Number, axis: int) -> list[Number]:
+    return [moves.take(x, index=moves.along(axis, k)) for k in range(x.shape[axis])]
+
+
+def _reduce(ufunc: np.ufunc, x: Any, axis: Axis = 0, **options: Any) -> Number:
+    name = ufunc.__name__
+    if name in _REDUCTIONS:
+        return _REDUCTIONS[name](x, axis, **options)
+    if _is_condition(ufunc):
+        return ask(ufunc.reduce, x, axis=axis, **options)
+    if options.get("where", True) is not True:
+        raise NoRule(f"{name}.reduce with where=")
+    axes = axes_of(x := numeric(x), axis)
+    if len(axes) > 1:
+        raise ValueError(f"{name} depends on the order, so it can reduce only one axis")
+    first = [] if options.get("initial") is None else [numeric(options["initial"])]
+    result = functools.reduce(UFUNCS[name], first + (_slices(x, *axes) if axes else [x]))
+    return shapes.expand_dims(result, axes) if options.get("keepdims") else result
+
+
+def _accumulate(ufunc: np.ufunc, x: Any, axis: int = 0) -> Number:
+    name, x = ufunc.__name__, numeric(x)
+    if _is_condition(ufunc):
+        return ask(ufunc.accumulate, x, axis=axis)
+    (axis,) = axes_of(x, axis)
+    if name in ("add", "multiply"):
+        return (reductions.cumsum if name == "add" else reductions.cumprod)(x, axis)
+    if name in _REDUCTIONS or not x.shape[axis]:
+        return running(UFUNCS[name], x, axis)
+    return shapes.stack(itertools.accumulate(_slices(x, axis), UFUNCS[name]), axis)
+
+
+def _reduceat(ufunc: np.ufunc, x: Any, indices: Any, axis: int = 0) -> Number:
+    (axis,) = axes_of(x := numeric(x), axis)
+    np.add.reduceat(np.zeros(x.shape[axis]), indices)  # NumPy checks the indices
+    spans = itertools.pairwise([*np.asarray(indices).tolist(), x.shape[axis]])
+    pieces = (moves.take(x, index=moves.along(axis, slice(a, max(b, a + 1)))) for a, b in spans)
+    return shapes.stack([_reduce(ufunc, piece, axis) for piece in pieces], axis)
+
+
+def _outer(ufunc: np.ufunc, x: Any, y: Any) -> Number:
+    x, y = numeric(x), numeric(y)
+    return UFUNCS[ufunc.__name__](shapes.reshape(x, shape_of(x) + (1,) * len(shape_of(y))), y)
+
+
+METHODS: dict[str, Function] = {
+    "reduce": _reduce,
+    "accumulate": _accumulate,
+    "reduceat": _reduceat,
+    "outer": _outer,
+}

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from microbp.compiler.ir.scalar import Instruction, ScalarBuilder
 from microbp.engine import table
 from microbp.engine.op import chain
-from microbp.ops.custom import Custom
+from microbp.primitives.elementwise import Custom
 
 
 class Buffers(NamedTuple):

@@ -16,7 +16,7 @@ from microbp.compiler.trace.traced import INTEGER
 from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Op
-from microbp.ops import linalg, reductions
+from microbp.ops import linalg, ranks, reductions
 
 # Code that uses one of these names can tell an integer from a float without telling the integer.
 ASKING_TYPES = frozenset(["isinstance", "type", "isscalar", "dtype", "issubdtype", "result_type",
@@ -40,7 +40,7 @@ class NeedsIntegers(Uncompilable):
 class Whole:
     """A node that NumPy might have as integers. `_node` takes its place in the graph."""
 
-    _rank = 12
+    _rank = ranks.INTEGER_NODE
     _node: Any
     _sources: frozenset[int]  # the positions of the call's leaves that it comes from
     _on_index: Callable[[frozenset[int]], None]

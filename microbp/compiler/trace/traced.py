@@ -12,6 +12,7 @@ from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler.ir.graph import Form
 from microbp.compiler.trace.recorder import Recorder
 from microbp.engine.op import Number, Op
+from microbp.ops import ranks
 from microbp.ops import shape as moves
 
 FLOAT, INTEGER, MASK = np.dtype(float), np.dtype(int), np.dtype(bool)
@@ -21,7 +22,7 @@ class Traced(Indexable):
     """A value of a recorder. A program holds only floats; `dtype` is what they stand for."""
 
     __slots__ = ("dtype", "place", "recorder", "shape")
-    _rank = 1
+    _rank = ranks.TRACED
 
     def __init__(
         self, recorder: Recorder, place: int, shape: Shape, dtype: np.dtype[Any] = FLOAT
@@ -53,6 +54,11 @@ class Traced(Indexable):
         if np.dtype(dtype) == INTEGER:
             return _truncate(self).seen_as(INTEGER)
         raise Uncompilable(f"it converts a computed number to {np.dtype(dtype)}")
+
+    @property
+    def is_decidable(self) -> bool:
+        """Whether a program can have a guard on it."""
+        return not self.recorder.varies(self.place)
 
     def decided(self) -> Any:
         """A mask or integers as plain values. The program will be used only where they recur."""

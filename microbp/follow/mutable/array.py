@@ -23,9 +23,10 @@ from microbp.follow.cells import Cells, Ledger, Memory, has_ids
 from microbp.follow.interpreter import Function, interpreter
 from microbp.follow.mutable.indices import decided, has_ellipsis, is_basic, is_traced
 from microbp.follow.mutable.memory import check_order, is_by_columns, laid_out, same_view
-from microbp.follow.mutable.proxy import MUTABLE_RANK, Proxy
+from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.refusal import cut, refusal
 from microbp.follow.state import current_ledger
+from microbp.ops import ranks
 from microbp.ops import shape as moves
 
 Move = Callable[[Cells], Cells]
@@ -88,7 +89,7 @@ class Array(Operand):
     """An array of tracked numbers, with NumPy's views and assignment. It passes for a Tensor."""
 
     __slots__ = ("_cells", "_memory", "_node", "_origin", "_plain", "_seen", "_whole")
-    _rank = MUTABLE_RANK
+    _rank = ranks.MUTABLE
     __hash__ = object.__hash__
     __array_priority__ = 100.0
     __pandas_priority__ = 5000
@@ -600,7 +601,7 @@ def as_mutable(x: Any) -> Any:
     """A new Array for an immutable operand that has axes. Anything else stays as it is."""
     kind = type(x)
     if kind is Tensor or (
-        kind is not Value and isinstance(x, Operand) and x._rank < MUTABLE_RANK and shape_of(x)
+        kind is not Value and isinstance(x, Operand) and x._rank < ranks.MUTABLE and shape_of(x)
     ):
         return Array(x)
     return x

@@ -5,15 +5,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from microbp.engine.op import Number, Operand
-
-MUTABLE_RANK = 90  # above the nodes, and `convert.numeric` knows it
+from microbp.ops import ranks
 
 
 class Proxy(Operand):
     """Stands for a container, such as a DataFrame or an np.matrix, that holds tracked numbers."""
 
     __slots__ = ()
-    _rank = MUTABLE_RANK
+    _rank = ranks.MUTABLE
     _is_matrix: ClassVar[bool] = False  # whether `*` is a matrix product
 
     @property

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
+from microbp.arrays.dispatch import FUNCTIONS
+from microbp.arrays.numpy.queries import OfLayout
+from microbp.engine.node import Node
 from microbp.engine.op import Operand
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import Array
@@ -19,6 +21,8 @@ from microbp.follow.rules.builtins import showing
 from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import each, item
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import value_of
 
 Function = Callable[..., Any]
 
@@ -95,24 +99,6 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C", **_:
     return call(np.broadcast_to, fill, shape)().copy(order)
 
 
-def _like(function: Function) -> Function:
-    def rule(prototype: Any = None, *args: Any, **kwargs: Any) -> Any:
-        x = as_array(kwargs.pop("a") if prototype is None else prototype)
-        numbers = getattr(getattr(x, "_node", None), "_value", None)
-        if type(x) is Array and type(numbers) is not np.ndarray:
-            numbers = (
-                np.empty_like(x._cells, x.dtype) if x._node is None else np.empty(x.shape, x.dtype)
-            )
-        if function is not np.full_like:
-            return function(numbers if type(x) is Array else x, *args, **kwargs)
-        fill = args[0] if args else kwargs.pop("fill_value")
-        array = np.empty_like(numbers if type(x) is Array else x, *args[1:], **kwargs)
-        store(array, ..., fill)
-        return array
-
-    return rule
-
-
 @prepares
 def _fromiter(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     def rule(iter: Any, dtype: Any, count: int = -1, **_: Any) -> Any:
@@ -171,20 +157,31 @@ def _with_each(change: Function, function: Function, /, *args: Any, **kwargs: An
     return function(*map(change, args), **{key: change(x) for key, x in kwargs.items()})
 
 
-def _by_dtype(function: Function) -> Function:
-    """The rule of a function that looks only at its arguments' types."""
+def _outline(x: Any) -> Any:
+    """A plain array with the shape, type and memory order of a tracked one."""
+    if not is_tracked(x) or type(x := as_array(x)) is not Array:
+        return x
+    if x._node is None:
+        return np.empty_like(x._cells, x.dtype)
+    numbers = value_of(x._node) if isinstance(x._node, Node) else None
+    return numbers if type(numbers) is np.ndarray else np.empty(x.shape, x.dtype)
 
-    def example(x: Any) -> Any:
-        return np.zeros(1, as_array(x).dtype) if is_tracked(x) else x
 
-    return partial(_with_each, example, function)
+def _full_like(a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> Any:
+    array = np.empty_like(_outline(a), *args, **kwargs)
+    store(array, ..., fill_value)
+    return array
 
 
-def _by_shape(function: Function) -> Function:
-    def outline(x: Any) -> Any:
-        return np.broadcast_to(0.0, as_array(x).shape) if is_tracked(x) else x
+def rule_for(function: Any) -> Function | None:
+    """A function that looks only at shapes and types need not gather an array's numbers."""
+    rule = FUNCTIONS.get(function) if type(function) is type(np.sum) else None
+    return _of_outlines(rule) if isinstance(rule, OfLayout) else None
 
-    return partial(_with_each, outline, function)
+
+@cache
+def _of_outlines(rule: OfLayout) -> Function:
+    return in_place(partial(_with_each, _outline, rule.function))
 
 
 def _on_cells(function: Function) -> Function:
@@ -196,7 +193,6 @@ def _on_cells(function: Function) -> Function:
 
 
 _SCALAR_TYPES = (np.float64, np.float32, np.longdouble, np.complex128, np.int64, np.int32, np.bool_)
-_BY_DTYPE = (np.iscomplexobj, np.isrealobj, np.result_type, np.common_type, np.can_cast, np.finfo)
 _IN_PLACE: dict[Any, Function] = {
     np.array: array_of,
     np.asarray: _asarray,
@@ -210,10 +206,9 @@ _IN_PLACE: dict[Any, Function] = {
     np.isscalar: _isscalar,
     np.arange: _arange,
     np.iterable: lambda y: bool(shape_of(y)) if isinstance(y, Operand) else np.iterable(y),
-    **{f: _like(f) for f in (np.zeros_like, np.ones_like, np.empty_like, np.full_like)},
+    np.full_like: _full_like,
+    np.finfo: lambda dtype: np.finfo(_outline(dtype).dtype),
     **{kind: _scalar_type(kind) for kind in _SCALAR_TYPES},
-    **{f: _by_dtype(f) for f in _BY_DTYPE},
-    **{f: _by_shape(f) for f in (np.shape, np.ndim, np.size)},
     **{f: _on_cells(f) for f in (np.shares_memory, np.may_share_memory)},
 }
 

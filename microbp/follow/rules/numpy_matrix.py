@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import Array, numbers_of
@@ -24,6 +23,7 @@ from microbp.follow.rules.numpy import as_array
 from microbp.follow.runtime import numpy_calls
 from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.operators import OPERATORS, operate
+from microbp.ops.shape import shape_of
 
 Function = Callable[..., Any]
 

@@ -1,11 +1,14 @@
 """NumPy's functions that only move entries. They need no derivative rule: they run on the cells."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.lib import stride_tricks
 
+from microbp.arrays.dispatch import FUNCTIONS
+from microbp.arrays.numpy.shapes import Moves
 from microbp.engine.op import Operand
 from microbp.follow.mutable.array import Array, new_array, on_cells
 from microbp.follow.mutable.indices import decided
@@ -20,12 +23,23 @@ from microbp.follow.state import current_ledger
 Function = Callable[..., Any]
 
 
-def moving(function: Function, *data: int | str) -> Function:
-    """The rule of a function whose `data` arguments, by place and by name, are only moved.
+def rule_for(function: Function) -> Function | None:
+    """The form for mutable arrays of a rule that `arrays.numpy.shapes` declares."""
+    if type(function) is not type(np.sum):
+        return None
+    return _rule_for(function)
 
-    With none given, they are its positional ones.
-    """
 
+@cache
+def _rule_for(function: Function) -> Function | None:
+    if not isinstance(moves := FUNCTIONS.get(function), Moves):
+        return None
+    if function in (np.reshape, np.ravel, np.transpose, np.squeeze):
+        return _by_method(function.__name__)
+    return _viewing(moves) if moves.on_nodes else _on_cells(moves)
+
+
+def _on_cells(moves: Moves) -> Function:
     @in_place
     def rule(*args: Any, **kwargs: Any) -> Any:
         ledger = current_ledger()
@@ -38,11 +52,6 @@ def moving(function: Function, *data: int | str) -> Function:
                 return x
             arrays.append(x)
             return x._cells_in(ledger)
-
-        def given(key: int | str, x: Any) -> Any:
-            if key in data or (not data and type(key) is int):
-                return cells(x)
-            return _settings(x, function in (np.compress, np.extract))
 
         def restored(result: Any) -> Any:
             if isinstance(result, list | tuple):
@@ -57,8 +66,7 @@ def moving(function: Function, *data: int | str) -> Function:
             kinds = {array._shared().kind for array in arrays}
             return new_array(result, ledger, kinds.pop() if len(kinds) == 1 else None)
 
-        moved = [given(k, x) for k, x in enumerate(args)]
-        return restored(function(*moved, **{k: given(k, x) for k, x in kwargs.items()}))
+        return restored(moves.run(cells, _settings, args, kwargs))
 
     return rule
 
@@ -68,6 +76,27 @@ def _settings(x: Any, is_mask: bool = False) -> Any:
     if is_mask and is_tracked(x):
         return np.asarray(x != 0)
     return decided(x) if isinstance(x, Operand | tuple) else x
+
+
+def _viewing(moves: Moves) -> Function:
+    """Until an array is written to, its view needs no cells."""
+    function, on_cells = moves.function, _on_cells(moves)
+
+    @in_place
+    def rule(*args: Any, **kwargs: Any) -> Any:
+        if not moves.data and len(args) > 1:  # as for `np.atleast_1d`, each alone
+            return tuple(map(rule, args))
+        array = as_array(args[0]) if args else None
+        if type(array) is not Array or is_tracked(args[1:]):
+            return on_cells(*args, **kwargs)
+        if not moves.data and function(np.broadcast_to(0, array.shape)).shape == array.shape:
+            return array
+        if not array._is_untouched():
+            return on_cells(*args, **kwargs)
+        node = function(array._read(), *args[1:], **kwargs)
+        return array._view(node, lambda cells: function(cells, *args[1:], **kwargs))
+
+    return rule
 
 
 def _by_method(name: str) -> Function:
@@ -81,30 +110,6 @@ def _by_method(name: str) -> Function:
         return getattr(as_array(a), name)(*args, **kwargs)
 
     return rule
-
-
-def _viewing(function: Function, name: str) -> Function:
-    """The rule of a function that gives a view of one array, and has a rule for nodes."""
-    on_cells = moving(function, 0, name)
-
-    @in_place
-    def rule(*args: Any, **kwargs: Any) -> Any:
-        array = as_array(args[0]) if args else None
-        if type(array) is not Array or not array._is_untouched() or is_tracked(args[1:]):
-            return on_cells(*args, **kwargs)
-        node = function(array._read(), *args[1:], **kwargs)
-        return array._view(node, lambda cells: function(cells, *args[1:], **kwargs))
-
-    return rule
-
-
-def _at_least(function: Function, ndim: int) -> Function:
-    def one(x: Any) -> Any:
-        array = as_array(x)
-        shape = function(np.broadcast_to(0, array.shape)).shape
-        return array if array.ndim >= ndim else array.reshape(shape)
-
-    return in_place(lambda *xs: one(xs[0]) if len(xs) == 1 else tuple(map(one, xs)))
 
 
 def _writing(function: Function, *names: str) -> Function:
@@ -137,66 +142,19 @@ def _fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
 
 
 @in_place
-def _pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
-    if (
-        mode in ("constant", "edge", "wrap", "reflect", "symmetric")
-        and "reflect_type" not in kwargs
-    ):
-        return moving(np.pad, 0, "constant_values")(array, pad_width, mode, **kwargs)
-    return NotImplemented
-
-
-@in_place
 def _einsum(*args: Any, **kwargs: Any) -> Any:
     """With one operand and no sum, NumPy's result is a view."""
     if len(args) == 2 and type(args[0]) is str and not kwargs:
         outline = np.empty(as_array(args[1]).shape, bool)
         if np.may_share_memory(np.einsum(args[0], outline), outline):
-            return moving(np.einsum, 1)(*args)
+            return _on_cells(Moves(partial(np.einsum, args[0])))(args[1])
     return NotImplemented
 
 
-_FIRST_ARGUMENT = {
-    "a": "swapaxes moveaxis rollaxis take repeat resize",
-    "m": "flip flipud fliplr rot90 tril triu",
-    "A": "tile",
-    "v": "diagflat",
-    "arr": "delete take_along_axis",
-    "ary": "split array_split hsplit vsplit dsplit",
-    "arrays": "block",
-    "tup": "dstack column_stack",
-    "x": "matrix_transpose unstack",
-}
-
 RULES: dict[Any, Function] = {
-    **{
-        getattr(np, name): moving(getattr(np, name), 0, first)
-        for first, names in _FIRST_ARGUMENT.items()
-        for name in names.split()
-        if hasattr(np, name)
-    },
-    **{
-        getattr(np, name): _by_method(name) for name in ("reshape", "ravel", "transpose", "squeeze")
-    },
     np.real: in_place(lambda val: val.real if _is_number(val) else as_array(val).real),
     np.imag: in_place(lambda val: val.imag if _is_number(val) else as_array(val).imag),
-    np.expand_dims: _viewing(np.expand_dims, "a"),
-    np.broadcast_to: _viewing(np.broadcast_to, "array"),
-    np.diagonal: _viewing(np.diagonal, "a"),
-    np.diag: _viewing(np.diag, "v"),
-    np.atleast_1d: _at_least(np.atleast_1d, 1),
-    np.atleast_2d: _at_least(np.atleast_2d, 2),
-    np.atleast_3d: _at_least(np.atleast_3d, 3),
-    np.broadcast_arrays: moving(np.broadcast_arrays),
-    np.meshgrid: moving(np.meshgrid),
-    np.append: moving(np.append, 0, 1, "arr", "values"),
-    np.insert: moving(np.insert, 0, 2, "arr", "values"),
-    np.compress: moving(np.compress, 1, "a"),
-    np.extract: moving(np.extract, 1, "arr"),
-    np.choose: moving(np.choose, 1, "choices"),
-    stride_tricks.sliding_window_view: moving(stride_tricks.sliding_window_view, 0, "x"),
-    stride_tricks.as_strided: moving(stride_tricks.as_strided, 0, "x"),
-    np.pad: _pad,
+    stride_tricks.as_strided: _on_cells(Moves(stride_tricks.as_strided, "x")),
     np.einsum: _einsum,
     np.put: _writing(np.put, "a", "ind", "v"),
     np.place: _writing(np.place, "arr", "mask", "vals"),

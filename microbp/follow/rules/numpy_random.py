@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import shape_of
 from microbp.follow.mutable.tracked import frozen, plain, store
 from microbp.follow.registry import in_place
 from microbp.follow.runtime.calls import call
+from microbp.ops.shape import shape_of
 
 Function = Callable[..., Any]
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.convert import numeric
-from microbp.arrays.methods import Methods
 from microbp.arrays.numpy import elementwise
 from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
@@ -112,7 +111,8 @@ def _function(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     if origin is Origin.OWN:
         if function in _ARRAY_METHODS:
             return partial(function, *args, **kwargs)
-        if function.__module__.startswith(_PURE) and function.__closure__ is None:
+        is_pure = function.__globals__["__name__"].startswith(_PURE) and not function.__closure__
+        if is_pure or function in _UNARY:
             DIRECT[id(function)] = function, _UNARY.get(function, function)
         return partial(own, function, args, kwargs)
     return by_rule(function, args, kwargs, _library)
@@ -126,7 +126,7 @@ def unary(op: Op) -> Function:
 _UNARY = {
     getattr(home, name): unary(op)
     for name, op in vars(table).items()
-    for home in (elementwise, Methods)
+    for home in (elementwise, table.MathMethods)
     if type(op) is Op and len(op.partials) == 1 and name not in ("copy", "negative")
     if type(getattr(home, name, None)) is FunctionType
 }

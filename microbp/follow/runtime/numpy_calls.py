@@ -9,6 +9,7 @@ import numpy as np
 
 from microbp.arrays import dispatch
 from microbp.arrays.convert import numeric
+from microbp.arrays.numpy.queries import NoGradient
 from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
@@ -173,7 +174,7 @@ def prepare_function(function: Any, args: Args, kwargs: Keywords) -> Thunk:
 @cache
 def _is_direct(function: Any) -> bool:
     has_rule = dispatch.has_rule(function) and registry.find(function) is None
-    return has_rule and function not in dispatch.WITHOUT_GRADIENT
+    return has_rule and not isinstance(dispatch.FUNCTIONS[function], NoGradient)
 
 
 def _by_position(function: Any, *args: Any) -> Any:

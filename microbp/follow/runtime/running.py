@@ -14,11 +14,12 @@ from microbp.engine.op import Operand
 from microbp.follow import registry
 from microbp.follow.mutable.shadows import release
 from microbp.follow.mutable.tracked import frozen, reaches, thawed
-from microbp.follow.refusal import is_about_nodes, is_refusal, refused, warn, without_hooks
+from microbp.follow.refusal import is_about_nodes, is_refusal, refusal, refused, warn, without_hooks
 from microbp.follow.registry import Tables
 from microbp.follow.runtime.attributes import Left, settle
 from microbp.follow.runtime.calls import call, prepare
 from microbp.follow.state import IDLE, OBSERVER, SESSION, Observer, Session, current, observer
+from microbp.ops.errors import refuser
 
 
 def run(
@@ -33,6 +34,7 @@ def run(
     """
     state = current()
     token = SESSION.set(state := Session(args)) if state is IDLE else None
+    refusing = refuser.set(refusal) if token else None
     cuts = len(state.cuts)
     try:
         keywords = {name: thawed(x) for name, x in kwargs.items()} if kwargs else {}
@@ -56,6 +58,8 @@ def run(
         without_hooks(error)
         raise
     finally:
+        if refusing is not None:
+            refuser.reset(refusing)
         if token is not None:
             if state.attributes or state.stand_ins:
                 _finish(state)
@@ -125,10 +129,11 @@ def _with_gradient(tree: Any) -> list[Node]:
 @contextmanager
 def session() -> Iterator[Session]:
     """For running code from `compile_followed`, which `run` does not call."""
-    token = SESSION.set(state := Session())
+    token, refusing = SESSION.set(state := Session()), refuser.set(refusal)
     try:
         yield state
     finally:
+        refuser.reset(refusing)
         _finish(state)
         SESSION.reset(token)
 

@@ -5,13 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numpy as np
-
-from microbp.arrays.convert import numeric
-from microbp.arrays.shape import shape_of
-from microbp.engine.op import Number, Rule
-from microbp.libraries.scipy.operands import joined
-from microbp.ops import shape as moves
+from microbp.engine.op import Rule
 
 _signature = cache(inspect.signature)
 
@@ -33,12 +27,3 @@ def by_name(rules: dict[Any, Rule]) -> dict[Any, Rule]:
         return lambda *args, **kwargs: rule(**arguments_of(function, args, kwargs))
 
     return {function: named(function, rule) for function, rule in rules.items()}
-
-
-def moved(function: Callable[..., Any], *arrays: Any) -> Number:
-    """A function that only moves entries or puts in zeros, found by running it on their places."""
-    parts, places, start = [numeric(x) for x in arrays], [], 1
-    for shape in map(shape_of, parts):
-        places.append(start + np.arange(np.prod(shape, dtype=int)).reshape(shape))
-        start += places[-1].size
-    return moves.take(joined([0.0, *parts]), index=(np.asarray(function(*places), int),))

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.spatial import distance
 
 from microbp import follow
+from microbp.arrays.cells import moved
 from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import norm
 from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import per, sqrt, where
-from microbp.libraries.scipy.calls import moved
 from microbp.libraries.scipy.refusal import refuse
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from microbp.arrays.array_like import Indexable
 from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Op, Operand, Rule
-from microbp.ops import linalg
+from microbp.ops import linalg, ranks
 from microbp.ops import matmul as products
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
@@ -26,7 +26,7 @@ class AbstractAdjoint(Indexable):
     """What a VJP rule may get in the place of one adjoint. It cannot be read as numbers."""
 
     __slots__ = ()
-    _rank = 70
+    _rank = ranks.ABSTRACT_ADJOINT
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError("this adjoint stands for many")

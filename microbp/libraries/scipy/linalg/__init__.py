@@ -5,7 +5,8 @@ from typing import Any
 
 from scipy import linalg
 
-from microbp.libraries.scipy.calls import by_name, moved
+from microbp.arrays.cells import moved
+from microbp.libraries.scipy.calls import by_name
 from microbp.libraries.scipy.linalg import banded, factors, functions, solving
 
 

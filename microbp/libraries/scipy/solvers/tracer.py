@@ -15,6 +15,7 @@ from microbp.arrays.shape import shape_of
 from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Op, Operand
 from microbp.libraries.scipy.lookup import rows
+from microbp.ops import ranks
 
 _next_serial = itertools.count().__next__
 BRANCHES = "a solver's callback chooses its path by the numbers that it is given"
@@ -33,7 +34,7 @@ class Tracer(Indexable):
     """`value`, which is `op(*args, **params)`, or else one of the callback's variables."""
 
     __slots__ = ("_asked_of", "args", "op", "params", "shape", "trace", "value")
-    _rank = 2
+    _rank = ranks.SOLVER_TRACER
 
     def __init__(
         self,

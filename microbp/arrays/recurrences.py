@@ -1,0 +1,5 @@
+"""Temporary: this module has moved."""
+
+# ruff: noqa
+# mypy: ignore-errors
+from microbp.ops.loops import *
