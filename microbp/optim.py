@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any
 
-from microbp.arrays.steps import step_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Number, quietly
+from microbp.ops.steps import step_of
 
 __all__ = ["SGD", "Adam"]
 

@@ -9,11 +9,10 @@ from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any
 
-from microbp.arrays.protocols import NodeMethods
-from microbp.arrays.refusal import NoRule
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.arrays.tensor import NodeMethods
 from microbp.follow.origins import FOLLOW, Origin, name_of, origin_of
 from microbp.follow.state import IDLE, current
+from microbp.ops.errors import NoRule, Uncompilable
 
 Frames = Iterable[tuple[FrameType, int]]
 _OURS = re.compile(r"['.](Value|Tensor|Array|Sparse)'|\b(Value|Tensor)\(|incompatible function arg")

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from microbp.arrays.lazy import is_lazy
+from microbp.arrays.convert import is_lazy
 from microbp.engine.op import quietly
 from microbp.networks.model import Model
 from microbp.networks.sums import sums_over

@@ -13,8 +13,9 @@ from typing import Any
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
-from microbp.arrays.steps import new_leaf, seen_of
+from microbp.arrays.tensor import new_leaf
 from microbp.engine.node import Node
+from microbp.ops.steps import seen_of
 from microbp.transforms.differentiated import (
     Argnums,
     Gradient,

@@ -11,10 +11,10 @@ import numpy as np
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import shape_of
 from microbp.engine import Value
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
+from microbp.ops.shape import shape_of
 from microbp.transforms.jacobian.matrices import jacobian_of
 from microbp.transforms.recording import Recording, Tree, as_numbers
 from microbp.transforms.wrapper import Function, Wrapper, takes_self

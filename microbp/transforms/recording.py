@@ -14,11 +14,13 @@ import numpy as np
 
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import ancestors, copy_of, new_leaf, nodes_seen, parents, seen_of, whole
+from microbp.arrays.tensor import new_leaf
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.reverse import reverse_pass
+from microbp.ops.kinks import nodes_seen
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import ancestors, copy_of, parents, seen_of, whole
 
 # Numbers, arrays and nodes in nested lists, tuples, dicts and dataclasses, which no type can spell.
 Tree: TypeAlias = Any

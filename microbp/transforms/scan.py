@@ -10,9 +10,8 @@ import numpy as np
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand, stacked
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand
-from microbp.ops.shape import flip
+from microbp.ops.shape import flip, shape_of
 from microbp.transforms.recording import Tree
 from microbp.transforms.scan_rule import Tracer, traced_scan
 

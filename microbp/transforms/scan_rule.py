@@ -9,11 +9,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from microbp.arrays import steps
+from microbp.arrays.tensor import new_leaf, recorded
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number
 from microbp.engine.reverse import reverse_pass
+from microbp.ops import steps
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.kinks import nodes_seen
 from microbp.ops.shape import flip
 from microbp.transforms.recording import zeros_like
 
@@ -71,7 +73,7 @@ def _numbers(x: Number) -> Number:
 
 
 def _placeholder(tracer: Tracer, first: Number) -> Any:
-    return steps.new_leaf(tracer.placeholder(_numbers(first)), True)
+    return new_leaf(tracer.placeholder(_numbers(first)), True)
 
 
 class _Results:
@@ -99,7 +101,7 @@ def _picked(results: Any, i: int) -> Number:
     if not isinstance(results, Node):
         return results.parts[i]
     several = results._value
-    return steps.recorded(_pick, [results], [several], several.parts[i], {"which": i})
+    return recorded(_pick, [results], [several], several.parts[i], {"which": i})
 
 
 class _Scan(ArrayOp):
@@ -150,7 +152,7 @@ class _Scan(ArrayOp):
         if not any(isinstance(x, Node) for x in inputs):
             return found
         operands = [x if isinstance(x, Node) else None for x in inputs]
-        node = steps.recorded(self, operands, seen(inputs), results, {})
+        node = recorded(self, operands, seen(inputs), results, {})
         return [_picked(node, i) for i in range(len(found))]
 
     def share(self, i: int, adjoint: Any, h: Any, inputs: Sequence[Number], **params: Any) -> Any:
@@ -195,7 +197,7 @@ class _Scan(ArrayOp):
         def wanted(operand: Node) -> bool:
             return user in self._inside and operand.requires_grad
 
-        for user, adjoint in reverse_pass(seeds, wanted, steps.nodes_seen):
+        for user, adjoint in reverse_pass(seeds, wanted, nodes_seen):
             if user._made_by is None or user not in self._inside:
                 found[user] = steps.whole(adjoint)
         return found

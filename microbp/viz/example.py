@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from microbp.arrays.steps import Step
 from microbp.engine import table
+from microbp.ops.steps import Step
 from microbp.textbook import Run, equations
 from microbp.textbook.inputs import as_count
 from microbp.viz.colours import Scale

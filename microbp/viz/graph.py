@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import ancestors, parents, step_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import ancestors, parents, step_of
 from microbp.textbook.inputs import as_count, one_of
 from microbp.viz import dot
 from microbp.viz.colours import ALARM, Scale

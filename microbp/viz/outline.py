@@ -4,9 +4,9 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from microbp.arrays.steps import ancestors, step_of
 from microbp.engine.node import Node
 from microbp.engine.op import Number
+from microbp.ops.steps import ancestors, step_of
 from microbp.viz.escape import one_line
 from microbp.viz.formula import indexed
 from microbp.viz.numerals import counted

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import Step
 from microbp.engine.op import Number, quietly
-from microbp.ops.shape import Scattered, unbroadcast
+from microbp.ops.shape import Scattered, shape_of, unbroadcast
+from microbp.ops.steps import Step
 from microbp.viz.escape import one_line
 from microbp.viz.formula import ELLIPSIS, Formula, Rank, call, infix, literal, words
 from microbp.viz.symbols import Symbol, applied

@@ -5,11 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import Step, step_of, whole_adjoints
 from microbp.engine.node import Node
 from microbp.engine.op import Number, quietly
-from microbp.ops.shape import Scattered, unbroadcast
+from microbp.ops.shape import Scattered, shape_of, unbroadcast
+from microbp.ops.steps import Step, step_of, whole_adjoints
 from microbp.viz.formula import Formula, name
 from microbp.viz.numerals import summary
 from microbp.viz.outline import Link, region

@@ -5,11 +5,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine import table
 from microbp.engine.op import Number, Op, quietly
 from microbp.engine.value import Arithmetic
 from microbp.ops import ranks
+from microbp.ops.shape import Shape, shape_of
 from microbp.viz.formula import Formula
 
 _MOST_OPERATIONS = 40  # a longer formula explains nothing

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from microbp.arrays.steps import ancestors
+from microbp.ops.steps import ancestors
 
 X = np.array([1.0, -2.0, 3.0])
 

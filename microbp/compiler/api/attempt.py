@@ -11,8 +11,6 @@ from typing import Any, NamedTuple
 
 from microbp import follow
 from microbp.arrays import pytree as trees
-from microbp.arrays import uncompilable
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler.api.building import build
 from microbp.compiler.api.matching import MISS, Entry
 from microbp.compiler.captured import effects
@@ -25,6 +23,8 @@ from microbp.compiler.trace import integers
 from microbp.compiler.trace.signature import Call, Kind, Leaf
 from microbp.compiler.trace.tables import floats_of, same_table
 from microbp.follow.state import current
+from microbp.ops import errors as uncompilable
+from microbp.ops.errors import Uncompilable
 from microbp.transforms.jacobian.matrices import CsrLayout, TracedMatrix
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from microbp.arrays import pytree as trees
-from microbp.arrays.lazy import is_lazy
+from microbp.arrays.convert import is_lazy
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.engine.op import quietly
 

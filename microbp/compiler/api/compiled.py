@@ -8,8 +8,7 @@ from functools import partial
 from typing import Any
 
 from microbp import follow
-from microbp.arrays.lazy import is_lazy
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.arrays.convert import is_lazy
 from microbp.compiler.api import cluster, eager
 from microbp.compiler.api.attempt import ChangesState, Lessons, Options, program_for
 from microbp.compiler.api.budget import Budget
@@ -20,6 +19,7 @@ from microbp.compiler.trace.signature import Call, read_call
 from microbp.compiler.trace.tracing import is_tracing
 from microbp.engine.node import Node, next_number
 from microbp.follow.state import current
+from microbp.ops.errors import Uncompilable
 from microbp.transforms.wrapper import Wrapper
 
 MOST_PROGRAMS = 64

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler.captured.effects import RANDOM, Reach
 from microbp.follow.origins import Origin, origin_of
+from microbp.ops.errors import Uncompilable
 
 _METHODS = frozenset(name for name in dir(np.random.RandomState) if not name.startswith("_"))
 

@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler.captured import effects
 from microbp.compiler.captured.checks import Place, is_data
 from microbp.compiler.captured.origins import origin_of, package_of
 from microbp.compiler.captured.reads import Keys, Names, add, reads_of
 from microbp.engine.node import Node
 from microbp.engine.op import Op, Operand
+from microbp.ops.errors import Uncompilable
 from microbp.transforms.wrapper import Wrapper
 
 _MOST_PLACES = 100_000

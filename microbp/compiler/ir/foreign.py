@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.arrays.shape import Shape, shape_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Op
+from microbp.ops.errors import Uncompilable
 from microbp.ops.packed import Part
+from microbp.ops.shape import Shape, shape_of
 
 
 class GuardFailed(Exception):

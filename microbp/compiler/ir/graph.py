@@ -7,13 +7,13 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from microbp.arrays.shape import Shape, shape_of
 from microbp.compiler.ir.program import Buffers
 from microbp.engine import table
 from microbp.engine.op import Op, chain
 from microbp.ops import matmul as products
 from microbp.ops import reductions
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape, shape_of
 
 
 def _structural(name: str) -> Op:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays.shape import Shape
+from microbp.ops.shape import Shape
 
 _BOUNDS = frozenset({int, type(None)})
 

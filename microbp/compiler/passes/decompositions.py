@@ -5,8 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from microbp.arrays.recurrences import loop
-from microbp.arrays.shape import Shape
 from microbp.compiler.ir.foreign import Foreign
 from microbp.compiler.ir.graph import Graph, Loop
 from microbp.compiler.passes import elimination
@@ -16,8 +14,10 @@ from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Op
-from microbp.ops import factorizations as factors
-from microbp.ops import triangular as triangles
+from microbp.ops import linalg as factors
+from microbp.ops import linalg as triangles
+from microbp.ops.loops import loop
+from microbp.ops.shape import Shape
 
 _ON_STACKS = {*elimination.WRITTEN_OUT, factors.cholesky, triangles.lower_inverse}
 _LONGEST_SIDE = 6  # of the matrices in a stack

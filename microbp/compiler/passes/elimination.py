@@ -6,7 +6,6 @@ import numpy as np
 
 from microbp.arrays import pytree as trees
 from microbp.arrays.numpy import reductions, shapes
-from microbp.arrays.shape import Shape
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.trace.instructions import new_trace, signed_log_det
 from microbp.compiler.trace.traced import traced
@@ -14,6 +13,7 @@ from microbp.engine import table
 from microbp.engine.op import Number, Op, Rule
 from microbp.ops import linalg
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape
 
 
 def _columns(row: Number, start: int, stop: int | None = None) -> Number:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.ir import graph
 from microbp.compiler.ir.graph import Form, Graph, Loop
 from microbp.compiler.ir.program import Program
@@ -22,6 +21,7 @@ from microbp.engine import table
 from microbp.engine.op import Op
 from microbp.ops import matmul as products
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape
 
 Places = Any  # an integer array, or one integer
 _ABREAST = 4  # entries of a matrix product that are summed side by side, to overlap their steps

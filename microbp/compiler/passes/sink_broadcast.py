@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir.graph import Form, Graph
 from microbp.compiler.ir.strided import Window
 from microbp.compiler.trace import indexing
 from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.traced import Traced, traced
+from microbp.ops.shape import Shape
 
 _FEWEST = 37  # entries; fewer become single numbers, and equal ones among those are merged
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.arrays.shape import Shape, shape_of
 from microbp.compiler.captured.draws import rehearsal
 from microbp.compiler.ir import graph
 from microbp.compiler.ir.foreign import Foreign, Slot, key_of, replaced
 from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.traced import FLOAT, Traced, dtype_of, traced
 from microbp.engine.op import Op
+from microbp.ops.shape import Shape, shape_of
 
 
 def record_call(

@@ -14,7 +14,7 @@ from microbp.compiler.trace.calls import record_call
 from microbp.compiler.trace.traced import Traced
 from microbp.engine.op import Number
 from microbp.ops import linalg
-from microbp.ops import triangular as triangles
+from microbp.ops import linalg as triangles
 from microbp.ops.array_op import ArrayOp
 
 _FEWEST_ROWS = 48

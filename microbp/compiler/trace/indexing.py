@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir.strided import Window
 from microbp.compiler.trace.recorder import Recorder
@@ -15,6 +14,7 @@ from microbp.compiler.trace.traced import FLOAT, Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape
 
 _FEW = 6  # parts; more of one shape are stacked first, so that a loop can write them
 _SHORT = 16  # entries

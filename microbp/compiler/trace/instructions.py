@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays import recurrences, sliding
-from microbp.arrays.shape import Shape
 from microbp.compiler.ir import graph
 from microbp.compiler.trace import cholesky, indexing, queries
 from microbp.compiler.trace.calls import record_call
@@ -17,8 +15,11 @@ from microbp.compiler.trace.traced import FLOAT, INTEGER, MASK, Traced, dtype_of
 from microbp.engine import table
 from microbp.engine.op import Number, Op, chain
 from microbp.ops import linalg, reductions
+from microbp.ops import loops as recurrences
 from microbp.ops import shape as moves
+from microbp.ops import signal as sliding
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.shape import Shape
 
 _ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
 _KEEP_MASKS = {table.maximum, table.minimum, table.absolute}

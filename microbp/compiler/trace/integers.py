@@ -9,14 +9,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from microbp.arrays.steps import new_leaf
-from microbp.arrays.tensor import Tensor
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.arrays.tensor import Tensor, new_leaf
 from microbp.compiler.trace.traced import INTEGER
 from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Op
 from microbp.ops import linalg, ranks, reductions
+from microbp.ops.errors import Uncompilable
 
 # Code that uses one of these names can tell an integer from a float without telling the integer.
 ASKING_TYPES = frozenset(["isinstance", "type", "isscalar", "dtype", "issubdtype", "result_type",

@@ -10,10 +10,10 @@ import numpy as np
 
 from microbp.arrays.numpy import reductions
 from microbp.arrays.numpy.queries import Query
-from microbp.arrays.shape import shape_of
 from microbp.compiler.trace.traced import INTEGER
 from microbp.engine import table
 from microbp.engine.op import Number, Op
+from microbp.ops.shape import shape_of
 
 
 def _count_nonzero(x: Number, axis: Any = None, *, keepdims: bool = False) -> Number:

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import Shape, shape_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.compiler.captured.draws import rehearsal
 from microbp.compiler.ir import graph
 from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import Shape, shape_of
 
 MOST_OPERATIONS = 3_000_000
 _FOLDED = 64  # entries; a constant may always grow to this size

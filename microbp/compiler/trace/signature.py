@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.arrays.convert import operand
-from microbp.arrays.lazy import is_lazy
-from microbp.arrays.shape import shape_of
+from microbp.arrays.convert import is_lazy, operand
 from microbp.compiler.trace.tables import is_table
 from microbp.engine.node import Node
+from microbp.ops.shape import shape_of
 
 
 class Kind(Enum):

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.array_like import Indexable
-from microbp.arrays.shape import Shape, shape_of
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.arrays.methods import Indexable
 from microbp.compiler.ir.graph import Form
 from microbp.compiler.trace.recorder import Recorder
 from microbp.engine.op import Number, Op
 from microbp.ops import ranks
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import Shape, shape_of
 
 FLOAT, INTEGER, MASK = np.dtype(float), np.dtype(int), np.dtype(bool)
 

@@ -11,9 +11,7 @@ import numpy as np
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import Shape
-from microbp.arrays.steps import new_leaf, parents, seen_of
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.arrays.tensor import new_leaf
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.program import Buffers
 from microbp.compiler.trace import indexing, scanning
@@ -22,6 +20,9 @@ from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.traced import FLOAT, MASK, Traced, traced
 from microbp.engine.node import Node, next_number
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import Shape
+from microbp.ops.steps import parents, seen_of
 from microbp.transforms.scan import tracer
 
 is_tracing = ContextVar("is_tracing", default=False)

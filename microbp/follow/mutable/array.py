@@ -11,10 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from microbp.arrays.array_like import own_index
 from microbp.arrays.convert import parts_of
-from microbp.arrays.refusal import NoRule
-from microbp.arrays.shape import Shape, shape_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
@@ -28,6 +25,8 @@ from microbp.follow.refusal import cut, refusal
 from microbp.follow.state import current_ledger
 from microbp.ops import ranks
 from microbp.ops import shape as moves
+from microbp.ops.errors import NoRule
+from microbp.ops.shape import Shape, own_index, shape_of
 
 Move = Callable[[Cells], Cells]
 _blank, _FLOAT = object.__new__, np.dtype(float)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Operand
+from microbp.ops.shape import shape_of
 
 
 def decided(index: Any) -> Any:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.steps import step_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.follow.cells import Cells, Ledger, Memory
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
+from microbp.ops.steps import step_of
 
 
 def same_view(view: Any, of: Any, onto: Any) -> Any:

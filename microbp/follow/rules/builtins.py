@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk
@@ -24,6 +23,7 @@ from microbp.follow.runtime.attributes import attribute, set_attribute
 from microbp.follow.runtime.calls import call, following, prepare
 from microbp.follow.runtime.items import each, item, target
 from microbp.follow.runtime.operators import made, use
+from microbp.ops.shape import shape_of
 
 
 def always(rule: Function) -> Function:

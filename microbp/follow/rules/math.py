@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.convert import numeric, operand
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import Value, table
 from microbp.engine.op import Op
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk
@@ -24,6 +23,7 @@ from microbp.follow.runtime.calls import DIRECT
 from microbp.follow.runtime.items import each
 from microbp.follow.runtime.operators import made, use
 from microbp.ops import special as gamma
+from microbp.ops.errors import Uncompilable
 
 
 def _of_numbers(rule: Function) -> Function:

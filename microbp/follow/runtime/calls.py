@@ -10,7 +10,6 @@ import numpy as np
 
 from microbp.arrays.convert import numeric
 from microbp.arrays.numpy import elementwise
-from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value, table
 from microbp.engine.op import Op, Operand
@@ -34,6 +33,7 @@ from microbp.follow.rewrite.functions import followed
 from microbp.follow.runtime.instances import instance_of
 from microbp.follow.runtime.unfollowed import on_nodes, own, transform, without_source
 from microbp.follow.state import current, observer
+from microbp.ops.errors import NoRule
 
 Preparer = Callable[[Any, Args, Keywords], Thunk]
 

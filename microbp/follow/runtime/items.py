@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
@@ -18,6 +17,7 @@ from microbp.follow.mutable.tracked import CONSTANTS, store, thawed
 from microbp.follow.runtime.calls import prepare
 from microbp.follow.runtime.operators import signed, use
 from microbp.follow.state import current
+from microbp.ops.shape import shape_of
 
 _SIMPLE = frozenset({list, tuple, range, dict, str, set, zip, enumerate, GeneratorType})
 

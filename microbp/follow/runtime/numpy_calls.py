@@ -10,7 +10,6 @@ import numpy as np
 from microbp.arrays import dispatch
 from microbp.arrays.convert import numeric
 from microbp.arrays.numpy.queries import NoGradient
-from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Op, Operand
@@ -31,6 +30,7 @@ from microbp.follow.mutable.tracked import (
 )
 from microbp.follow.refusal import refused
 from microbp.follow.runtime import calls
+from microbp.ops.errors import NoRule
 from microbp.ops.shape import scatter
 
 

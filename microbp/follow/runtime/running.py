@@ -8,7 +8,6 @@ from typing import Any, cast
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.arrays.steps import ancestors
 from microbp.engine.node import Node
 from microbp.engine.op import Operand
 from microbp.follow import registry
@@ -20,6 +19,7 @@ from microbp.follow.runtime.attributes import Left, settle
 from microbp.follow.runtime.calls import call, prepare
 from microbp.follow.state import IDLE, OBSERVER, SESSION, Observer, Session, current, observer
 from microbp.ops.errors import refuser
+from microbp.ops.steps import ancestors
 
 
 def run(

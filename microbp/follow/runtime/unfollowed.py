@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.pytree import flatten
-from microbp.arrays.refusal import NoRule
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
@@ -23,6 +22,7 @@ from microbp.follow.mutable.tracked import (
 from microbp.follow.origins import module_of, name_of
 from microbp.follow.refusal import is_refusal, refusal, refused
 from microbp.follow.state import IDLE, current
+from microbp.ops.errors import NoRule
 
 
 def without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import numbers_of
 from microbp.follow.mutable.shadows import stand_in
@@ -26,6 +25,7 @@ from microbp.libraries.pandas.computing import METHODS, elementwise, is_table, l
 from microbp.libraries.pandas.ewm import ExponentialWindow
 from microbp.libraries.pandas.grouping import Parts
 from microbp.libraries.pandas.labelled import Labelled, changed, encoded, moved
+from microbp.ops.errors import Uncompilable
 
 Function = Callable[..., Any]
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microbp.arrays.shape import shape_of
 from microbp.follow.mutable.array import numbers_of
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import SCALARS, frozen, joined, thawed
@@ -14,6 +13,7 @@ from microbp.follow.refusal import refusal
 from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.operators import operate
 from microbp.libraries.pandas.labelled import TABLES, Labelled, labelled, moved
+from microbp.ops.shape import shape_of
 
 Function = Callable[..., Any]
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, Operand
 from microbp.follow.cells import Ledger, has_ids
 from microbp.follow.mutable.array import Array, is_complex, numbers_of
@@ -20,6 +19,7 @@ from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import frozen, is_whole, mapped, thawed
 from microbp.follow.refusal import refusal
 from microbp.follow.state import IDLE, current, current_ledger
+from microbp.ops.shape import shape_of
 
 TABLES = (pd.Series, pd.DataFrame)
 _EXPONENT, _CODE = 0x7FF << 52, 0x000D  # an id without its exponent has these top 16 bits

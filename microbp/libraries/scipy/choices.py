@@ -9,12 +9,12 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import norm
 from microbp.arrays.pytree import flatten
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.table import where
 from microbp.follow.registry import without_gradient
 from microbp.libraries.scipy.operands import is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
 
 
 def _on_numbers(function: Any, /, *args: Any, **options: Any) -> Any:

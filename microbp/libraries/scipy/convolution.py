@@ -2,10 +2,10 @@
 
 import math
 
-from microbp.arrays.sliding import convolved
 from microbp.engine.op import Number
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.signal import convolved
 
 _MOST_TERMS = 300  # in a sum; with more, a Fourier transform is quicker
 

@@ -10,10 +10,10 @@ from microbp import follow
 from microbp.arrays.cells import moved
 from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import norm
-from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import per, sqrt, where
 from microbp.libraries.scipy.refusal import refuse
+from microbp.ops.steps import seen_of
 
 
 def _sum(x: Number, w: Number) -> Number:

@@ -9,12 +9,12 @@ from scipy.ndimage import _filters
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.arrays.sliding import padded
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import in_place
 from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.convolution import convolve, flipped
 from microbp.libraries.scipy.refusal import refuse
+from microbp.ops.signal import padded
 
 _MODES = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
 _MODES |= {"constant": "constant", "grid-mirror": "symmetric"}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
+from microbp.ops.shape import shape_of
 
 
 def flat(x: Number) -> Number:

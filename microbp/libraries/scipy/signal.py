@@ -7,14 +7,14 @@ from scipy import signal
 from scipy.signal import _peak_finding
 
 from microbp.arrays.convert import is_complex, numeric, operand
-from microbp.arrays.pairs import paired
-from microbp.arrays.shape import shape_of
-from microbp.arrays.sliding import padded
 from microbp.engine.op import Number, chain
 from microbp.libraries.scipy.convolution import convolve, flipped
 from microbp.libraries.scipy.operands import flat
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.pairs import paired
+from microbp.ops.shape import shape_of
+from microbp.ops.signal import padded
 
 
 def _convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:

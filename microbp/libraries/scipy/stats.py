@@ -15,8 +15,6 @@ from scipy.stats import _continuous_distns, _multivariate
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import Shape, shape_of
-from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.table import expm1, log, where
 from microbp.libraries.scipy.linalg.solving import triangular
@@ -25,7 +23,9 @@ from microbp.libraries.scipy.special.error import log_ndtr
 from microbp.libraries.scipy.special.op import BY_NAME
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.triangular import is_short, whitening
+from microbp.ops.linalg import is_short, whitening
+from microbp.ops.shape import Shape, shape_of
+from microbp.ops.steps import seen_of
 
 _MARGIN = 1e6 * np.finfo(float).eps  # between the eigenvalues of a covariance
 

@@ -12,14 +12,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from microbp.arrays.array_like import Indexable
-from microbp.arrays.shape import Shape, shape_of
+from microbp.arrays.methods import Indexable
 from microbp.engine.op import Number, Op, Operand, Rule
 from microbp.ops import linalg, ranks
 from microbp.ops import matmul as products
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.shape import Index, reshaped
+from microbp.ops.shape import Index, Shape, reshaped, shape_of
 
 
 class AbstractAdjoint(Indexable):

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.arrays.shape import shape_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import shape_of
 from microbp.transforms.jacobian.batching import moved
 from microbp.transforms.jacobian.colouring import Colouring, colouring_for
 from microbp.transforms.jacobian.passes import Integers, batched_vjp, joined, size_of, spans

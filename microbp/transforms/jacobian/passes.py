@@ -10,12 +10,12 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import ancestors, parents, step_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import ancestors, parents, step_of
 from microbp.transforms.jacobian.batching import Batch, stacked_of
 from microbp.transforms.recording import Recording
 

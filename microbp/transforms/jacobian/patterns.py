@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Op, Rule
 from microbp.ops import linalg
 from microbp.ops import matmul as products
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
-from microbp.ops.shape import Index, along
+from microbp.ops.shape import Index, Shape, along, shape_of
 from microbp.transforms.jacobian.batching import AbstractAdjoint, form_of
 from microbp.transforms.jacobian.passes import Integers
 

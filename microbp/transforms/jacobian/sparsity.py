@@ -8,13 +8,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from microbp.arrays.shape import Shape, shape_of
-from microbp.arrays.steps import Step, step_of
 from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, chain, quietly
 from microbp.ops import matmul as products
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape, shape_of
+from microbp.ops.steps import Step, step_of
 from microbp.transforms.jacobian.passes import Integers, nodes_of, size_of, spans
 from microbp.transforms.jacobian.patterns import Pattern, PatternSpace, TooDense
 from microbp.transforms.recording import Recording

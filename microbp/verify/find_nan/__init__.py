@@ -5,13 +5,12 @@ from operator import attrgetter
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import Step, ancestors, parents, step_of, whole_adjoints
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number, quietly
-from microbp.ops.shape import Scattered, unbroadcast
+from microbp.ops.shape import Scattered, shape_of, unbroadcast
+from microbp.ops.steps import Step, ancestors, parents, step_of, whole_adjoints
 from microbp.verify.find_nan.story import Fault, NanSource, describe, entry, finite
 
 __all__ = ["NanSource", "find_nan"]

@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from microbp._console import printable
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import Step, parents, step_of
 from microbp.engine.node import Node
 from microbp.engine.op import Number
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import Step, parents, step_of
 
 Cause = Literal["value", "slope", "gradient"]
 _MOST_NAMED = 6

@@ -9,9 +9,9 @@ import numpy as np
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.numpy.shapes import ravel
-from microbp.arrays.steps import seen_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine.op import Number, Operand, quietly
+from microbp.ops.steps import seen_of
 from microbp.textbook.inputs import as_count
 from microbp.transforms.api import jacobian, vjp
 from microbp.verify.differences import Array, judge

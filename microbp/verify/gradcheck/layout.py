@@ -9,9 +9,9 @@ import numpy as np
 
 from microbp.arrays import pytree as trees
 from microbp.arrays.numpy.shapes import concatenate, ravel, reshape
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 from microbp.transforms.recording import as_numbers
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from microbp._files import write_whole
 from microbp.arrays.convert import operand
-from microbp.arrays.steps import ancestors
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import quietly
+from microbp.ops.steps import ancestors
 from microbp.textbook import Run
 from microbp.viz.example import Example, Weight, pick
 from microbp.viz.lesson.figures import Figure, of_graph, of_network

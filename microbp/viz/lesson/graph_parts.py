@@ -6,9 +6,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from microbp.arrays.steps import Step, step_of, whole_adjoints
 from microbp.engine.node import Node
 from microbp.engine.op import Number
+from microbp.ops.steps import Step, step_of, whole_adjoints
 from microbp.viz.colours import ALARM, Scale
 from microbp.viz.dot import Drawing
 from microbp.viz.formula import Formula, derivative, literal, name

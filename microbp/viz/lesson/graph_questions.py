@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import Step
 from microbp.engine.op import Number
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import Step
 from microbp.viz.formula import Formula
 from microbp.viz.lesson.steps import Question
 from microbp.viz.numerals import rounded, shown_whole

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import step_of
 from microbp.engine.node import Node
 from microbp.engine.op import Number
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import step_of
 from microbp.viz.colours import ALARM, PAPER
 from microbp.viz.formula import Formula, call, derivative, equation, literal
 from microbp.viz.graph import arrow_id, is_alarming

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import microbp as bp
-from microbp.arrays import steps
+from microbp.arrays.tensor import apply
 from microbp.ops.array_op import ArrayOp
 from microbp.transforms import recording
 from microbp.transforms.jacobian import batching, passes
@@ -89,7 +89,7 @@ def test_a_rule_that_needs_plain_numbers_gets_them():
         return np.array([math.pi * u for u in memoryview(adjoint)])
 
     scaled = ArrayOp("scaled", lambda x: math.pi * x, rule)
-    found = bp.jacobian(lambda x: steps.apply(x, scaled, (x,)))(np.ones(3))
+    found = bp.jacobian(lambda x: apply(x, scaled, (x,)))(np.ones(3))
     assert_array_equal(found, math.pi * np.eye(3))
 
 

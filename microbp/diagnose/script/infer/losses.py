@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays.steps import whole_adjoints
 from microbp.diagnose.script.infer.training import Step, Training
 from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, Site, cone, sources
 from microbp.ops.shape import unbroadcast
+from microbp.ops.steps import whole_adjoints
 
 _WEIGHING = re.compile(r"(?i)reward|discount|advantage|returns|mask|(class|sample)_?weight")
 Seeds = dict[Record, Any]

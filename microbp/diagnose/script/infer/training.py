@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.steps import whole_adjoints
 from microbp.diagnose.script.run.tape import (
     MOVES,
     SUMS,
@@ -20,6 +19,7 @@ from microbp.diagnose.script.run.tape import (
     nearby,
     sources,
 )
+from microbp.ops.steps import whole_adjoints
 
 
 @dataclass(eq=False)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.steps import whole
 from microbp.diagnose.script.infer.losses import Loss
 from microbp.diagnose.script.infer.training import Training
 from microbp.diagnose.script.judge.comparison import Outcome
 from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, cone, in_order, sources
+from microbp.ops.steps import whole
 
 
 def largest(x: Any, count: int) -> Any:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays.steps import parents, step_of
 from microbp.engine.node import Node
+from microbp.ops.steps import parents, step_of
 
 MOVES = {"reshape", "transpose", "broadcast_to", "index", "scatter", "stack", "concatenate", "copy"}
 SUMS = {"add", "subtract"}

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from microbp import follow
-from microbp.arrays.steps import new_leaf
+from microbp.arrays.tensor import new_leaf
 from microbp.diagnose.script.infer.parameters import WEIGHT_WORDS, paths_in
 from microbp.diagnose.script.run.minimisers import descent
 from microbp.diagnose.script.run.processes import Stop, run_as_main

@@ -10,7 +10,6 @@ from scipy.interpolate import _fitpack_impl, _ppoly, _rgi
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import Shape, shape_of
 from microbp.engine.op import Number, Operand, chain
 from microbp.engine.table import maximum, minimum, where
 from microbp.follow.registry import in_place
@@ -29,6 +28,7 @@ from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.shape import Shape, shape_of
 
 
 def held(owner: Any, name: str) -> Any:

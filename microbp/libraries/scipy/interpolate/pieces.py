@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.ranking import knots_up_to
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, one
 from microbp.engine.table import maximum, minimum, where
 from microbp.libraries.scipy.lookup import rows
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.shape import shape_of
+from microbp.ops.signal import knots_up_to
 
 
 def _interval(knots: Number, x: Number, first: int, last: int) -> Number:

@@ -7,12 +7,12 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from microbp.arrays.convert import operand
-from microbp.arrays.recurrences import tridiagonal
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import where
 from microbp.libraries.scipy.linalg.solving import checked, delivered, on_columns
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.loops import tridiagonal
 
 
 def _rows(bands: Number, above: int) -> tuple[Number, Number]:

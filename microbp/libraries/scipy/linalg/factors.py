@@ -6,12 +6,12 @@ import numpy as np
 from scipy import linalg
 
 from microbp.arrays.convert import is_complex, numeric, operand
-from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule
 from microbp.libraries.scipy.linalg.solving import checked, symmetric, triangular
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.matmul import transposed
+from microbp.ops.steps import seen_of
 
 # LAPACK's routines differ in the signs of their vectors.
 _signs = ArrayOp(

@@ -7,8 +7,6 @@ import numpy as np
 from scipy import linalg
 
 from microbp.arrays.convert import is_complex, numeric, operand, parts_of
-from microbp.arrays.pairs import paired
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand, Rule
 from microbp.libraries.scipy.linalg.exponential import formula
 from microbp.libraries.scipy.operands import flat
@@ -17,6 +15,8 @@ from microbp.libraries.scipy.solvers.implicit import Root
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.matmul import chain_matmul, transposed
+from microbp.ops.pairs import paired
+from microbp.ops.shape import shape_of
 
 
 def _blocks(a: Number, b: Number, c: Number, d: Number) -> Number:

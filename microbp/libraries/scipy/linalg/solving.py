@@ -7,17 +7,17 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from microbp.arrays.convert import is_complex, numeric, operand
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.linalg import substitution
 from microbp.ops.matmul import chain_matmul
 from microbp.ops.matmul import transposed as swapped
-from microbp.ops.triangular import substitution
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 # Whether `cho_factor` leaves the other triangle as it was. Later versions clear it.
 _KEEPS_THE_REST = bool(linalg.cho_factor(np.eye(2) + 1)[0][1, 0])

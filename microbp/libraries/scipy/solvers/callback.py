@@ -11,9 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import new_leaf, seen_of
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.arrays.tensor import new_leaf
 from microbp.engine.op import QUIET, Number, Rule
 from microbp.follow.state import current
 from microbp.libraries.scipy.operands import is_traced, joined
@@ -27,6 +25,9 @@ from microbp.libraries.scipy.solvers.program import (
     transformed,
 )
 from microbp.libraries.scipy.solvers.tracer import BRANCHES, Trace, Tracer
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 Marks = dict[Hashable, Any]
 _MOST_PATHS = 32  # that are kept; each may be tried at each point

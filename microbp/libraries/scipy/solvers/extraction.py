@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import parents, seen_of, step_of
 from microbp.engine import table
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Op, Operand
@@ -15,6 +13,8 @@ from microbp.libraries.scipy.operands import is_tracked, joined
 from microbp.libraries.scipy.solvers.program import Instruction, Program, as_key, literal, piece
 from microbp.libraries.scipy.solvers.tracer import Trace, Tracer, is_own
 from microbp.ops import shape as moves
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import parents, seen_of, step_of
 
 # For each op that jumps or bends, something that is constant on each smooth piece. None: itself.
 _PIECES: dict[str, Callable[..., Number] | None] = {

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import divide
 from microbp.libraries.scipy.linearization import Linearization
@@ -13,6 +11,8 @@ from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.linalg import solve
 from microbp.ops.matmul import transposed
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 
 class Root(Problem):

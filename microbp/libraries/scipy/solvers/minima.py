@@ -12,7 +12,6 @@ from scipy import optimize
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
 from microbp.follow.registry import solver
@@ -32,6 +31,7 @@ from microbp.libraries.scipy.solvers.problem import (
 from microbp.libraries.scipy.solvers.program import transformed
 from microbp.libraries.scipy.solvers.roots import gradient, half_squares, slack_of
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
 
 _TAKE_ARGS = ("jac", "hess", "hessp", "fprime", "Dfun")
 

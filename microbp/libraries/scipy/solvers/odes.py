@@ -8,9 +8,6 @@ from scipy.integrate import odeint, solve_ivp
 
 from microbp import follow
 from microbp.arrays.convert import is_complex, numeric, operand
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import seen_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
@@ -29,6 +26,9 @@ from microbp.libraries.scipy.solvers.problem import (
 )
 from microbp.libraries.scipy.solvers.sensitivities import Accuracy, System, Trajectory
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 _ODEINT, _SOLVE_IVP = "scipy.integrate.odeint", "scipy.integrate.solve_ivp"
 

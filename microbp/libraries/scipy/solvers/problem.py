@@ -9,11 +9,11 @@ import numpy as np
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
-from microbp.arrays.steps import seen_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Operand, Rule
 from microbp.libraries.scipy.operands import is_traced
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.errors import Uncompilable
+from microbp.ops.steps import seen_of
 
 
 class Problem:

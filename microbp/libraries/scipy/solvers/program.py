@@ -13,12 +13,12 @@ import numpy as np
 
 from microbp import compiler
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import Shape
-from microbp.arrays.steps import seen_of
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Rule
 from microbp.libraries.scipy.operands import joined
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape
+from microbp.ops.steps import seen_of
 
 # Each makes a function into another, such as its derivative: `transform(function, *arguments)`.
 Transforms = tuple[Rule, ...]

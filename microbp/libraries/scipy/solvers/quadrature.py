@@ -8,9 +8,6 @@ from scipy.integrate import nquad, quad, quad_vec
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import seen_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine import table
 from microbp.engine.op import Number, Rule, chain
 from microbp.follow.mutable.tracked import reaches
@@ -31,7 +28,10 @@ from microbp.libraries.scipy.solvers.problem import (
 )
 from microbp.libraries.scipy.solvers.program import piece, transformed
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
 from microbp.ops.matmul import chain_matmul
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 
 def _by_theta(f: Rule, x: Number, theta: Number, fixed: Number) -> Number:

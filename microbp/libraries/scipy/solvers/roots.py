@@ -11,9 +11,6 @@ from scipy import optimize
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import Shape, shape_of
-from microbp.arrays.steps import seen_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import solver
 from microbp.libraries.scipy.calls import arguments_of
@@ -32,6 +29,9 @@ from microbp.libraries.scipy.solvers.problem import (
 )
 from microbp.libraries.scipy.solvers.program import Program, transformed
 from microbp.ops import shape as moves
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import Shape, shape_of
+from microbp.ops.steps import seen_of
 
 _STARTS = ("a", "b", "x0", "x1", "xin", "bracket")
 _DERIVATIVES = ("fprime", "fprime2", "jac")

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.integrate import odeint
 
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Rule, chain
 from microbp.follow.refusal import warn
 from microbp.libraries.scipy.linearization import Linearization
@@ -25,6 +24,7 @@ from microbp.libraries.scipy.solvers.problem import Problem
 from microbp.libraries.scipy.solvers.program import Program, transformed
 from microbp.ops import shape as moves
 from microbp.ops.matmul import chain_matmul, transposed
+from microbp.ops.shape import shape_of
 
 _ONE_AT_A_TIME = threading.RLock()  # SciPy's LSODA may keep its state in globals
 _MOST_STEPS = 200_000

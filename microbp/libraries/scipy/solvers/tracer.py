@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.array_like import Indexable
-from microbp.arrays.shape import shape_of
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.arrays.methods import Indexable
 from microbp.engine.op import Number, Op, Operand
 from microbp.libraries.scipy.lookup import rows
 from microbp.ops import ranks
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import shape_of
 
 _next_serial = itertools.count().__next__
 BRANCHES = "a solver's callback chooses its path by the numbers that it is given"

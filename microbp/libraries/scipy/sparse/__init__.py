@@ -10,7 +10,6 @@ from scipy.sparse import linalg
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number
 from microbp.follow.state import IDLE, current
 from microbp.libraries.scipy.operands import joined
@@ -19,6 +18,7 @@ from microbp.libraries.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
 from microbp.libraries.scipy.sparse.places import Places
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.shape import shape_of
 
 
 def _method(name: str, matrix: Any, *args: Any, **options: Any) -> Any:

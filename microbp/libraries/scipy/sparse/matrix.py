@@ -10,7 +10,6 @@ from scipy import sparse
 
 from microbp import follow
 from microbp.arrays.convert import numeric, operand
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Operand
 from microbp.follow.rules.numpy_matrix import Matrix
 from microbp.libraries.scipy.linalg.solving import on_columns
@@ -18,6 +17,7 @@ from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.ops import product, solved
 from microbp.libraries.scipy.sparse.places import Places
 from microbp.ops import shape as moves
+from microbp.ops.shape import shape_of
 
 FORMATS = ("csr", "csc", "coo", "dia", "lil", "dok", "bsr")
 

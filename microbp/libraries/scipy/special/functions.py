@@ -9,9 +9,6 @@ import scipy.special
 
 from microbp.arrays.convert import axes_of, is_complex, numeric, operand, parts_of
 from microbp.arrays.numpy import reductions
-from microbp.arrays.pairs import paired
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import seen_of
 from microbp.engine import table
 from microbp.engine.op import Number, Operand, chain
 from microbp.engine.table import exp, log, where
@@ -20,6 +17,9 @@ from microbp.libraries.scipy.special.gamma import binom, gamma, gammaln, polygam
 from microbp.libraries.scipy.special.integrals import wofz_imag, wofz_real
 from microbp.libraries.scipy.special.op import BY_NAME, Special
 from microbp.ops import shape as moves
+from microbp.ops.pairs import paired
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 
 def _logsumexp(

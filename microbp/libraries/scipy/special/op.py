@@ -10,13 +10,13 @@ import scipy.special
 from scipy.special import _ufuncs
 
 from microbp.arrays.convert import operand
-from microbp.arrays.shape import shape_of
 from microbp.engine.op import Number, Op, Rule, chain
 from microbp.engine.table import divide
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import is_tracked
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
+from microbp.ops.shape import shape_of
 
 BY_NAME: dict[str, Rule] = {}  # every rule for a ufunc, under SciPy's name for the ufunc
 

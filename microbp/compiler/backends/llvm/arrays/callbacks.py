@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.backends.llvm.arrays.steps import Buffer, Callback, View
 from microbp.compiler.backends.llvm.arrays.values import Array, Block
 from microbp.compiler.ir.foreign import Foreign, GuardFailed
 from microbp.compiler.ir.graph import Form
 from microbp.compiler.ir.strided import Window
 from microbp.engine.op import QUIET
+from microbp.ops.shape import Shape
 
 Function = Callable[[list[Any], list[Any]], None]  # of the inputs, and the arrays to fill
 _matmul: Any = np.matmul

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.backends.llvm import vectors
 from microbp.compiler.backends.llvm.arrays.steps import (
     Expression,
@@ -22,6 +21,7 @@ from microbp.compiler.ir.scalar import FUSED
 from microbp.compiler.ir.strided import Window
 from microbp.engine import table
 from microbp.engine.op import Op, chain
+from microbp.ops.shape import Shape
 
 _NEUTRAL = {table.add: 0.0, table.multiply: 1.0, table.maximum: -math.inf, table.minimum: math.inf}
 

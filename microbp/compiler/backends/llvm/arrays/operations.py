@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.backends.llvm.arrays.steps import (
     Expression,
     Indexed,
@@ -20,6 +19,7 @@ from microbp.compiler.ir.graph import Form
 from microbp.compiler.ir.strided import Window
 from microbp.engine import table
 from microbp.engine.op import Op
+from microbp.ops.shape import Shape
 
 _SHORTEST_FOR_BLAS, _LEAST_FOR_BLAS = 32, 400_000  # a side, and multiplications in one product
 _MOST_RUNS = 4

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.ir import strided
 from microbp.compiler.ir.scalar import ScalarBuilder
 from microbp.compiler.ir.strided import Window
 from microbp.engine.op import Op
+from microbp.ops.shape import Shape
 
 
 class Buffer:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from microbp.arrays.shape import Shape
+from microbp.ops.shape import Shape
 
 _MOST_CODE = 420  # instructions in one tile
 _CACHED = 24_000  # entries that stay near the processor

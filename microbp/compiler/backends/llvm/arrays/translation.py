@@ -25,7 +25,7 @@ from microbp.compiler.ir import graph
 from microbp.compiler.ir.graph import Form, Graph, Loop
 from microbp.compiler.passes import decompositions, elimination, scalarize
 from microbp.engine import table
-from microbp.ops import cumulative as running
+from microbp.ops import reductions as running
 from microbp.ops import shape as moves
 
 _LONGEST_EXPRESSION = 60  # parts

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from microbp.arrays.shape import Shape
 from microbp.compiler.backends.llvm.arrays.steps import (
     Buffer,
     Expression,
@@ -26,6 +25,7 @@ from microbp.compiler.ir.strided import Window
 from microbp.compiler.passes import scalarize
 from microbp.engine import table
 from microbp.engine.op import chain
+from microbp.ops.shape import Shape
 
 _LONGEST_SIDE, _MOST_ENTRIES = 6, 36  # of an array that is held as single numbers
 _QUICK = {table.add, table.subtract, table.multiply, table.negative, chain, table.where}

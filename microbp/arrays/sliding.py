@@ -1,5 +1,0 @@
-"""Temporary: this module has moved."""
-
-# ruff: noqa
-# mypy: ignore-errors
-from microbp.ops.signal import *

@@ -1,4 +1,0 @@
-"""Temporary: this module has moved."""
-# ruff: noqa
-# mypy: ignore-errors
-from microbp.ops.linalg import *
