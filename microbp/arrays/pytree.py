@@ -1,8 +1,8 @@
 """Nested lists, tuples, dicts and dataclasses: take out their leaves, and put others in."""
 
 import dataclasses
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ from numpy import ndarray
 from microbp.engine import Value
 from microbp.ops.shape import shape_of
 
+_CONTAINERS = (tuple, list, OrderedDict, dict, object)
+_ITSELF = ...  # the `__dict__` of a dict whose items are its attributes
+
 
 class Branch(NamedTuple):
     """A container without its leaves. In the place of each leaf stands None."""
@@ -18,20 +21,27 @@ class Branch(NamedTuple):
     kind: type
     keys: tuple[Any, ...] | None  # of a dict, or the fields of a dataclass
     children: tuple["Branch | None", ...]
-    settings: tuple[tuple[str, Any], ...] = ()  # a dataclass's fields that are not leaves
+    settings: tuple[tuple[str, Any], ...] = ()  # attributes that are not leaves
 
     def make(self, parts: Iterable[Any]) -> Any:
         if self.kind is list or self.kind is tuple:
             return self.kind(parts)
-        if self.keys is not None and not issubclass(self.kind, dict):
-            # `__post_init__` has had its say, and might refuse a gradient or change it.
-            instance: Any = object.__new__(self.kind)
-            for name, part in (*zip(self.keys, parts, strict=True), *self.settings):
-                object.__setattr__(instance, name, part)
-            return instance
-        if self.keys is not None:
-            return self.kind(zip(self.keys, parts, strict=True))
-        return self.kind(*parts) if hasattr(self.kind, "_fields") else self.kind(parts)
+        if self.kind is dict:
+            return dict(zip(self.keys or (), parts, strict=True))
+        # No `__init__` runs. It has had its say, and might refuse a gradient or change it.
+        base: Any = next(kind for kind in _CONTAINERS if issubclass(self.kind, kind))
+        instance = base.__new__(self.kind, parts) if base is tuple else base.__new__(self.kind)
+        attributes = self.settings
+        if base is list:
+            list.extend(instance, parts)
+        elif base is object:
+            attributes = (*zip(self.keys or (), parts, strict=True), *attributes)
+        elif base is not tuple:
+            for key, part in zip(self.keys or (), parts, strict=True):
+                base.__setitem__(instance, key, part)
+        for name, x in attributes:
+            object.__setattr__(instance, name, instance if x is _ITSELF else x)
+        return instance
 
 
 Structure = Branch | None
@@ -49,19 +59,63 @@ def _collect(tree: Any, leaves: list[Any]) -> Structure:
         leaves.append(tree)
         return None
     if isinstance(tree, (list, tuple)):
+        kind = type(tree)
+        if kind is not list and kind is not tuple:
+            children = tuple([_collect(part, leaves) for part in stored_items(tree)])
+            return Branch(kind, None, children, attributes_of(tree))
         if _LEAVES.issuperset(map(type, tree)):
             leaves += tree
-            return Branch(type(tree), None, (None,) * len(tree))
-        return Branch(type(tree), None, tuple([_collect(part, leaves) for part in tree]))
+            return Branch(kind, None, (None,) * len(tree))
+        return Branch(kind, None, tuple([_collect(part, leaves) for part in tree]))
     if isinstance(tree, dict):
-        kind: type = OrderedDict if isinstance(tree, OrderedDict) else dict
-        return Branch(kind, tuple(tree), tuple([_collect(part, leaves) for part in tree.values()]))
+        children = tuple([_collect(part, leaves) for part in stored_items(tree)])
+        return Branch(type(tree), stored_keys(tree), children, attributes_of(tree))
     if is_dataclass(tree):
         fields, settings = _fields(tree)
         children = tuple(_collect(part, leaves) for part in fields.values())
         return Branch(type(tree), tuple(fields), children, tuple(settings.items()))
     leaves.append(tree)
     return None
+
+
+def stored_keys(tree: dict[Any, Any]) -> tuple[Any, ...]:
+    return tuple(OrderedDict.keys(tree) if isinstance(tree, OrderedDict) else dict.keys(tree))
+
+
+def stored_items(tree: list[Any] | tuple[Any, ...] | dict[Any, Any]) -> Collection[Any]:
+    """What a container holds, whatever its class does when an item is read."""
+    if type(tree) is dict:
+        return tree.values()
+    if isinstance(tree, dict):
+        return [dict.__getitem__(tree, key) for key in stored_keys(tree)]
+    return list(list.__iter__(tree) if isinstance(tree, list) else tuple.__iter__(tree))
+
+
+def attributes_of(tree: object) -> tuple[tuple[str, Any], ...]:
+    """What an instance of a subclass of list, tuple or dict holds beside its items."""
+    if type(tree) is dict:
+        return ()
+    state = object.__getstate__(tree)
+    own, slots = state if isinstance(state, tuple) else (state, {})
+    found = {**(own or {}), **slots}
+    if own and vars(tree) is tree:
+        found = {"__dict__": _ITSELF}
+    if isinstance(tree, defaultdict):
+        found["default_factory"] = tree.default_factory
+    return tuple(found.items())
+
+
+def same_form(first: Structure, second: Structure) -> bool:
+    """Whether two structures have the same containers and keys, and the very same settings."""
+    if first is None or second is None:
+        return first is second
+    settings = [[(name, id(x)) for name, x in branch.settings] for branch in (first, second)]
+    return (
+        (first.kind, first.keys, len(first.children))
+        == (second.kind, second.keys, len(second.children))
+        and settings[0] == settings[1]
+        and all(map(same_form, first.children, second.children))
+    )
 
 
 def is_dataclass(x: Any) -> bool:
@@ -127,5 +181,9 @@ def leaves_like(structure: Structure, tree: Any, root: str) -> Iterator[Any]:
         len(tree) != len(structure.children)
     ):
         raise ValueError(f"{root} must be a sequence of length {len(structure.children)}")
+    if isinstance(tree, dict) and type(tree) is not dict:
+        tree = dict(zip(stored_keys(tree), stored_items(tree), strict=True))
+    elif isinstance(tree, list | tuple):
+        tree = stored_items(tree)
     for key, child in zip(_keys(structure), structure.children, strict=True):
         yield from leaves_like(child, tree[key], _path(structure, root, key))
