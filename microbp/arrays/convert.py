@@ -1,7 +1,9 @@
 """Turn what users pass into what operations take: floats, float64 arrays and operands."""
 
 import numbers
+from collections import deque
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +19,10 @@ from microbp.ops.shape import Shape, shape_of
 
 Axis: TypeAlias = int | Sequence[int] | None
 _FLOAT64 = np.dtype(float)
+
+# While `compile` traces: the latest integers and booleans that were converted, each after its
+# floats. The op that receives those can then give the dtype that NumPy would.
+conversions: ContextVar[deque[tuple[Number, Any]] | None] = ContextVar("conversions", default=None)
 
 
 def operand(x: Any) -> Number:
@@ -39,14 +45,14 @@ def numeric(x: Any) -> Number:
         return x._read() if x._rank == ranks.MUTABLE else x  # type: ignore[attr-defined]
     if type(x) is not np.ndarray:
         if isinstance(x, numbers.Real):
-            return float(x)
+            return _noted(float(x), x)
         if isinstance(x, list | tuple) and holds_operand(x):
             return stacked([numeric(part) for part in x], 0)
         if isinstance(x, np.ndarray) and np.ma.is_masked(x):
             raise TypeError("a masked array would lose its mask; use .filled() or .compressed()")
     array = np.asarray(x)
     if array.dtype.kind in "biuf":
-        return array.astype(float, copy=False) if array.ndim else float(array)
+        return _noted(array.astype(float, copy=False) if array.ndim else float(array), array)
     if array.dtype.kind == "c":
         return paired(numeric(array.real.copy()), numeric(array.imag.copy()))
     if array.dtype == object and (array.ndim or array is x):
@@ -56,6 +62,12 @@ def numeric(x: Any) -> Number:
         return moves.reshaped(entries, array.shape + shape_of(entries)[1:])
     kind = f"an array of {array.dtype}" if array.ndim else type(x).__name__
     raise TypeError(f"expected real numbers or nodes, but got {kind}")
+
+
+def _noted(floats: Number, original: Any) -> Number:
+    if (latest := conversions.get()) is not None:
+        latest.appendleft((floats, original))
+    return floats
 
 
 def holds_operand(parts: Sequence[Any]) -> bool:

@@ -34,3 +34,17 @@ class Uncompilable(TypeError):
         super().__init__(reason)
         if (so_far := raised.get()) is not None:
             so_far.append(self)
+
+
+class Deferred(Uncompilable):
+    """This one call must run the plain function, which may raise. Others may still be compiled."""
+
+
+class Assuming:
+    """Traced numbers, whose program can hand a call over to the plain function."""
+
+    __slots__ = ()
+
+    def assume_finite(self) -> None:
+        """Run the plain function in the place of the program wherever an entry is ∞ or NaN."""
+        raise NotImplementedError

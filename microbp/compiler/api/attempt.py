@@ -20,11 +20,12 @@ from microbp.compiler.captured.origins import origin_of
 from microbp.compiler.captured.reads import place_of
 from microbp.compiler.captured.walk import Walk
 from microbp.compiler.trace import integers
+from microbp.compiler.trace.arguments import Arguments
 from microbp.compiler.trace.signature import Call, Kind, Leaf
 from microbp.compiler.trace.tables import floats_of, same_table
 from microbp.follow.state import current
 from microbp.ops import errors as uncompilable
-from microbp.ops.errors import Uncompilable
+from microbp.ops.errors import Deferred, Uncompilable
 from microbp.transforms.jacobian.matrices import CsrLayout, TracedMatrix
 
 
@@ -105,8 +106,6 @@ class _Attempt:
         if obstacle := walk.effects.obstacle_given(walk.attributes, walk.own_names):
             raise Uncompilable(obstacle)
         self._fixed = lessons.integers.setdefault(len(call.leaves), set())
-        if not integers.ASKING_TYPES.isdisjoint([*walk.global_names, *walk.attributes]):
-            self._fixed |= {k for k, x in enumerate(call.leaves) if x.kind is Kind.NUMBER}
         self._tables = lessons.varying_tables(call)
         self._call = call.with_integers_fixed(self._fixed).with_leaves(self._tables)
         self.check = check_of(walk.read, walk.absent)
@@ -136,11 +135,13 @@ class _Attempt:
         """Whether there is more to try: any error may come from an integer that is a float."""
         if self._draws.is_in_doubt:
             return True
+        if isinstance(error, Deferred):
+            return False
         if self._tables and not isinstance(error, _Again | integers.NeedsIntegers):
             self._lessons.tables_may_vary = False  # not all of pandas can be traced
             return True
         free = {
-            k for k, x in enumerate(self._call.leaves) if x.is_whole and x.kind is not Kind.ROWS
+            k for k, x in enumerate(self._call.leaves) if x.is_integer and x.kind is not Kind.ROWS
         }
         if isinstance(error, integers.NeedsIntegers):
             free &= error.sources
@@ -150,34 +151,16 @@ class _Attempt:
         return bool(free) or self._has_learnt
 
     def _traced(self, /, *args: Any, **kwargs: Any) -> Any:
-        values = self._call.values_in(args, kwargs)
-        for k, leaf in enumerate(self._call.leaves):
-            if leaf.is_whole:
-                values[k] = integers.whole(values[k], frozenset([k]), self._used_as_index)
-            elif leaf.kind is Kind.NUMBER and "get" in self._walk.attributes:
-                values[k] = integers.possible_key(values[k])
-            elif leaf.table is not None:
-                values[k] = follow.with_labels(values[k], leaf.table)
-        tables = self._call.tables()
-        for k, x in tables.items():  # a write must not be made twice
-            values[k] = copy.deepcopy(x)
-        before = list(map(follow.frozen, values))
-        arguments = follow.thawed(self._call.with_values(values))
-        with self._draws.watching(self._walk.effects), follow.observed(self):
-            result = follow.run(self._function, *arguments)
-        self._judge()
-        afterwards = self._call.values_in(*follow.frozen(arguments))
-        if any(x is not y for x, y in zip(before, afterwards, strict=True)) or not all(
-            same_table(values[k], x) for k, x in tables.items()
-        ):
-            raise Uncompilable("it writes into one of its arguments")
+        arguments = Arguments(self._call, args, kwargs)
+        try:
+            with self._draws.watching(self._walk.effects), follow.observed(self):
+                result = follow.run(self._function, arguments.args, arguments.kwargs)
+            self._judge()
+            arguments.check_unchanged()
+        finally:
+            arguments.restore()
         leaves, structure = trees.flatten(result)
         return trees.build(structure, [self._handed_on(*pair) for pair in enumerate(leaves)])
-
-    def _used_as_index(self, sources: frozenset[int]) -> None:
-        """The program is then for integers alone. Its entry is written after the trace."""
-        for k in sources:
-            self._call.leaves[k] = self._call.leaves[k]._replace(is_index=True)
 
     def _handed_on(self, place: int, x: Any) -> Any:
         if type(x).__name__ == "csr_array":  # a Jacobian that is constant
@@ -187,8 +170,6 @@ class _Attempt:
                 raise TypeError("sparse Jacobians cannot be stacked or summed over rows=")
             self._layouts[place] = x.layout
             return x.entries
-        if isinstance(x, integers.Whole):
-            return x._node if self._call.has_rows else x.needs_integers()
         return x
 
     def _judge(self) -> None:

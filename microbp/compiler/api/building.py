@@ -16,6 +16,7 @@ from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, Kernel, Run
 from microbp.compiler.backends.threads import count_cores
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.passes import scalarize
+from microbp.compiler.passes.assumptions import flag_assumptions
 from microbp.compiler.passes.gather_to_slice import gather_to_slice
 from microbp.compiler.passes.rolling import roll_loops
 from microbp.compiler.passes.sink_broadcast import sink_broadcast
@@ -34,13 +35,14 @@ def build(
 ) -> Entry:
     by_row = any(leaf.kind is Kind.ROWS for leaf in call.leaves)
     traced = trace(function, call, stacked=by_row and reduce is None)
-    program, work = traced.program, 0
+    flagged = flag_assumptions(traced.program)
+    program, work = flagged or traced.program, 0
     if by_row:
         kernel, work = _over_rows(program, backend)
     else:
         kernel = _for_one(program, backend, threads)
     blocks = Blocks(kernel, work, program.buffers.stacked, backend, threads)
-    return make_entry(call, traced, kernel, blocks, mean=reduce == "mean")
+    return make_entry(call, traced, kernel, blocks, mean=reduce == "mean", has_flag=bool(flagged))
 
 
 def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:

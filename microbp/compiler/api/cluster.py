@@ -104,7 +104,10 @@ def _aligned(arrays: list[Any]) -> list[list[Any]]:
                 "the Dask arrays' chunks cannot be matched while their sizes are unknown; "
                 "call .compute_chunk_sizes() first"
             )
-        columns.append(list(x.rechunk(dict.fromkeys(range(1, x.ndim), -1)).to_delayed().ravel()))
+        # Optimised one by one, arrays with a common source would each compute it again. If it is
+        # shuffled or random, their rows would then no longer belong together.
+        x = x.rechunk(dict.fromkeys(range(1, x.ndim), -1))
+        columns.append(list(x.to_delayed(optimize_graph=False).ravel()))
     if len(set(map(len, columns))) > 1:  # Dask does not recut an array that is empty
         return [column[:1] for column in columns]
     return columns

@@ -19,7 +19,7 @@ from microbp.compiler.trace.signature import Call, read_call
 from microbp.compiler.trace.tracing import is_tracing
 from microbp.engine.node import Node, next_number
 from microbp.follow.state import current
-from microbp.ops.errors import Uncompilable
+from microbp.ops.errors import Deferred, Uncompilable
 from microbp.transforms.wrapper import Wrapper
 
 MOST_PROGRAMS = 64
@@ -143,7 +143,7 @@ class Compiled(Wrapper):
                 passed = check
             try:
                 result = entry(args, kwargs)
-            except Exception:  # such as LinAlgError, which the function may want to catch
+            except Exception:  # a failed assumption, or an error that the function may catch
                 return self._uncompiled(args, kwargs)
             if result is not MISS:
                 self._budget.hits += 1
@@ -217,6 +217,8 @@ class Compiled(Wrapper):
         self._options = self._options._replace(backend=availability.chosen(self._asked))
         try:
             entry, check = program_for(self.__wrapped__, call, self._options, self._lessons)
+        except Deferred:
+            return None
         except ChangesState as error:
             self._changed_state = True
             return error if changed_before else None

@@ -41,7 +41,7 @@ def _combined(column: tuple[Any, ...], reduce: str | None) -> Any:
 def run_plainly(function: Function, args: Any, kwargs: Any) -> Any:
     try:
         return function(*args, **kwargs)
-    except (AttributeError, ArithmeticError) as error:
+    except (AttributeError, ZeroDivisionError, OverflowError) as error:
         # In a program, an argument has a node's methods, and 1/0 is ∞.
         if isinstance(error, AttributeError) and not hasattr(Tensor, error.name or ""):
             raise

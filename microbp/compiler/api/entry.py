@@ -13,11 +13,18 @@ from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tracing import Fixed, Result, Trace
 
 
-def make_entry(call: Call, trace: Trace, kernel: Kernel, blocks: Blocks, mean: bool) -> Entry:
+class AssumptionFailed(Exception):
+    """The program cannot know what the function does for these numbers."""
+
+
+def make_entry(
+    call: Call, trace: Trace, kernel: Kernel, blocks: Blocks, mean: bool, has_flag: bool
+) -> Entry:
+    """With `has_flag`, the kernel has a last output that is 0 where its assumptions hold."""
     source = Source()
     inputs = read_arguments(source, call)
     outputs, results = _make_outputs(source, trace)
-    source.names |= {"kernel": kernel, "blocks": blocks}
+    source.names |= {"kernel": kernel, "blocks": blocks, "AssumptionFailed": AssumptionFailed}
     source.names["pack"] = struct.Struct(f"{len(inputs[Kind.NUMBER])}d").pack
 
     def dense(kind: Kind) -> str:
@@ -27,6 +34,11 @@ def make_entry(call: Call, trace: Trace, kernel: Kernel, blocks: Blocks, mean: b
     counts = "1, 1" if not inputs[Kind.ROWS] else "n, n" if mean else "n, 1"
     result = source.packed(trace.structure, iter(results))
     singles = ["s = o0.tolist()"] if trace.program.buffers.outputs[0] else []
+    if has_flag:
+        is_stacked = trace.program.buffers.stacked
+        source.lines.append(f"flag = empty({'n' if is_stacked else '()'})")
+        outputs += "flag, "
+        singles.append(f"if flag{'.any()' * is_stacked}: raise AssumptionFailed")
     if inputs[Kind.ROWS]:
         if mean:
             source.miss_if("not n")
@@ -69,4 +81,6 @@ def _converted(floats: str, result: Result, stacked: bool) -> str:
         return floats
     if result.dtype.kind == "b":
         return f"{floats} != 0"
-    return f"{floats}.astype(int)" if result.shape or stacked else f"int({floats})"
+    return (
+        f"{floats}.astype({result.dtype.name!r})" if result.shape or stacked else f"int({floats})"
+    )

@@ -1,13 +1,15 @@
 """Write the lines of Python that check a call against what a program assumes of it."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from microbp.arrays import pytree as trees
 from microbp.compiler.backends.python import define
+from microbp.compiler.trace import float_errors
+from microbp.compiler.trace.dtypes import EXACT, FLOAT
 from microbp.compiler.trace.signature import Call, Kind, Leaf, is_value
 from microbp.compiler.trace.tables import floats_of, is_table, same_table
 
@@ -35,11 +37,29 @@ def _same_settings(x: Any, branch: trees.Branch) -> bool:
     )
 
 
+def _same_container(x: Any, branch: trees.Branch) -> bool:
+    """Whether an instance of a subclass of list, tuple or dict has the same keys and attributes."""
+    if isinstance(x, dict) and trees.stored_keys(x) != branch.keys:
+        return False
+    attributes = trees.attributes_of(x)
+    return (
+        len(trees.stored_items(x)) == len(branch.children)
+        and len(attributes) == len(branch.settings)
+        and all(map(_same_attribute, attributes, branch.settings))
+    )
+
+
+def _same_attribute(found: tuple[str, Any], traced: tuple[str, Any]) -> bool:
+    (name, x), (traced_name, fixed) = found, traced
+    return name == traced_name and (x is fixed or (is_value(fixed) and same(x, fixed)))
+
+
+_BUILT_IN = (list, tuple, dict)
 _NAMES = {
     "MISS": MISS,
     "FLOATS": frozenset([float, np.float64, np.float32]),
-    "INTEGERS": frozenset([int, np.int64]),
-    "NUMBERS": frozenset([float, np.float64, np.float32, int, np.int64]),
+    "errstate": float_errors.settings,
+    "trapped": float_errors.trapped,
     "float64": np.dtype(float),
     "ndarray": np.ndarray,
     "dense": np.ascontiguousarray,
@@ -47,6 +67,8 @@ _NAMES = {
     "same": same,
     "floats_of": floats_of,
     "same_settings": _same_settings,
+    "same_container": _same_container,
+    "stored_items": trees.stored_items,
     "copy": copy.copy,
 }
 
@@ -70,7 +92,12 @@ class Source:
             yield name
             return
         parts = [f"{name}_{i}" for i in range(len(structure.children))]
-        if structure.keys is None:
+        is_named_tuple = structure.kind.__bases__ == (tuple,) and hasattr(structure.kind, "_fields")
+        is_plain = structure.kind in _BUILT_IN or is_named_tuple
+        if issubclass(structure.kind, _BUILT_IN) and not is_plain:
+            differs = f"not same_container({name}, {self.name_of(structure)})"
+            entries = f"stored_items({name})"
+        elif structure.keys is None:
             differs, entries = f"len({name}) != {len(parts)}", name
         elif not issubclass(structure.kind, dict):
             differs = f"not same_settings({name}, {self.name_of(structure)})"
@@ -92,17 +119,18 @@ class Source:
                 self.miss_if(f"not same({name}, {self.name_of(value)})")
             else:
                 self.miss_if(f"{name} is not {self.name_of(value)}")
+                if isinstance(value, np.ndarray):
+                    contents = self.name_of(np.ndarray.tobytes(value))
+                    self.miss_if(f"ndarray.tobytes({name}) != {contents}")
             return
         if leaf.table is not None:
             self.lines.append(f"{name} = floats_of({name}, {self.name_of(leaf.table)})")
         shape = f"{name}.shape != {leaf.shape}"
         if leaf.kind is Kind.ROWS:
             shape = f"{name}.shape != (n, {listed(map(str, leaf.shape))})"
-        kind = f"{name}.dtype is not float64 and {name}.dtype.kind not in 'fiu'"
-        if leaf.is_mask:
-            kind = f"{name}.dtype.kind != 'b'"
-        elif leaf.is_index:
-            kind = f"{name}.dtype.kind not in 'iu'"
+        kind = f"{name}.dtype is not float64 and {name}.dtype.kind != 'f'"
+        if leaf.dtype is not FLOAT:
+            kind = f"{name}.dtype != {self.name_of(leaf.value.dtype)}"
         self.miss_if(f"type({name}) is not ndarray or {shape} or ({kind})")
 
     def packed(self, structure: trees.Structure, leaves: Iterator[str]) -> str:
@@ -124,26 +152,67 @@ def read_arguments(source: Source, call: Call) -> dict[Kind, list[str]]:
     positional, keywords = call.structure.children
     names = [*source.unpack("a", positional), *source.unpack("k", keywords)]
     inputs: dict[Kind, list[str]] = {kind: [] for kind in Kind}
-    numbers: dict[str, list[str]] = {"FLOATS": [], "INTEGERS": [], "NUMBERS": []}
+    floats = []
     for name, leaf in zip(names, call.leaves, strict=True):
         if leaf.kind is Kind.ROWS and not inputs[Kind.ROWS]:
             source.miss_if(f"type({name}) is not ndarray or not {name}.ndim")
             source.lines.append(f"n = len({name})")
         if leaf.kind is not Kind.NUMBER:
             source.check(name, leaf)
-        else:  # only a trace that had an integer can know that it was used as a mere number
-            kinds = "INTEGERS" if leaf.is_index else "NUMBERS" if leaf.is_whole else "FLOATS"
-            numbers[kinds].append(name)
-        inputs[leaf.kind].append(name)
-    for kinds, group in numbers.items():
-        if len(group) > 2:
-            source.miss_if(f"not {kinds}.issuperset(map(type, ({listed(group)})))")
+        elif leaf.is_integer:
+            kind = source.name_of(type(leaf.value))
+            too_large = f" or abs({name}) >= {EXACT}" if type(leaf.value) is int else ""
+            source.miss_if(f"type({name}) is not {kind}{too_large}")
         else:
-            for name in group:
-                source.miss_if(f"type({name}) not in {kinds}")
-    for name in (*numbers["NUMBERS"], *numbers["INTEGERS"]):
-        source.miss_if(f"type({name}) is int and abs({name}) > {2**53}")
+            floats.append(name)
+        inputs[leaf.kind].append(name)
+    if len(floats) > 2:
+        source.miss_if(f"not FLOATS.issuperset(map(type, ({listed(floats)})))")
+    else:
+        for name in floats:
+            source.miss_if(f"type({name}) not in FLOATS")
+
+    arrays = [(k, x) for k, x in enumerate(call.leaves) if _is_shared_array(x)]
+    _check_aliases(source, [(names[k], x.shape, _at(names, x.alias_of)) for k, x in arrays])
+    assert positional is not None and keywords is not None
+    branches = [*positional.children, *keywords.children]
+    names = [f"a_{k}" for k in range(len(positional.children))]
+    names += [f"k_{k}" for k in range(len(keywords.children))]
+    firsts = dict(call.aliases)
+    containers = [(k, x) for k, x in enumerate(branches) if x is not None]
+    _check_aliases(source, [(names[k], x.kind, _at(names, firsts.get(k))) for k, x in containers])
+    source.miss_if(
+        f"trapped(errstate()) != {source.name_of(float_errors.trapped(float_errors.settings()))}"
+    )
     return inputs
+
+
+def _is_shared_array(x: Leaf) -> bool:
+    is_numbers = type(x.value) is np.ndarray and x.value.dtype.kind in "biuf"
+    return is_numbers and x.kind is not Kind.ROWS and x.table is None
+
+
+def _at(names: list[str], k: int | None) -> str | None:
+    return None if k is None else names[k]
+
+
+def _check_aliases(source: Source, objects: list[tuple[str, Hashable, str | None]]) -> None:
+    """Let `a is b` be what it was in the trace.
+
+    Each object has its name, a key that it shares with any that could be the same object, and the
+    name of an earlier one that was.
+    """
+    groups: dict[Hashable, list[str]] = {}
+    for name, key, first in objects:
+        if first is None:
+            groups.setdefault(key, []).append(name)
+        else:
+            source.miss_if(f"{name} is not {first}")
+    for group in groups.values():
+        if len(group) == 2:
+            source.miss_if(" is ".join(group))
+        elif len(group) > 2:
+            source.miss_if(f"len({{{listed(f'id({x})' for x in group)}}}) < {len(group)}")
 
 
 def matcher_of(call: Call) -> Entry:

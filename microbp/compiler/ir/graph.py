@@ -39,7 +39,11 @@ INDEX = _structural("index")  # (i, n): i, or i + n if it is negative. It fails 
 STOP = _structural("stop_gradient")  # (x): the same numbers, through which no derivative passes
 PICK = _structural("pick")  # one result of a CALL, LOOP or REGION; the detail says which
 GUARD = _structural("guard")  # (x, expected): the program holds only where they are equal
-CHECK = _structural("check")  # (x): see `checking`
+CHECK = _structural("check")  # (x): see `passes.nan_checks`
+
+# The detail of a GUARD that expects 0, and whose failure means that only the plain function knows
+# the outcome: it may raise an error, say. No other trace would do better.
+ASSUMED = "assumed"
 
 # With the op that combines two entries, and the result for none. The detail is the axes.
 REDUCTIONS: dict[Op, tuple[Op, float]] = {

@@ -15,6 +15,8 @@ from microbp.ops import linalg
 from microbp.ops import shape as moves
 from microbp.ops.shape import Shape
 
+_SMALLEST_PIVOT = 1e-12  # of the largest entry in its column
+
 
 def _columns(row: Number, start: int, stop: int | None = None) -> Number:
     return moves.take(row, index=(..., slice(start, stop)))
@@ -40,14 +42,19 @@ def _triangle(a: Number) -> tuple[list[Number], Number]:
 
 
 def solve(a: Number, b: Number) -> Number:
+    """NaN where a pivot is lost in rounding, and LAPACK may find the matrix singular."""
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     sides = [shapes.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)]
     solved: list[Number] = []
-    for row in reversed(_triangle(shapes.concatenate(sides, -1))[0]):
+    rows = _triangle(shapes.concatenate(sides, -1))[0]
+    smallest = _SMALLEST_PIVOT * reductions.max(abs(sides[0]), -2) if rows else None
+    for column, row in reversed(list(enumerate(rows))):
         rest = _columns(row, 1 + len(solved))
         for k, known in enumerate(solved, start=1):
             rest = rest - _columns(row, k, k + 1) * known
-        solved.insert(0, rest / _columns(row, 0, 1))
+        pivot = _columns(row, 0, 1)
+        is_clear = abs(pivot) > _columns(smallest, column, column + 1)
+        solved.insert(0, rest / table.where(is_clear, pivot, np.nan))
     return shapes.stack(solved, -2) if solved else sides[1]
 
 

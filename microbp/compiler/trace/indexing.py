@@ -9,8 +9,9 @@ import numpy as np
 
 from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir.strided import Window
-from microbp.compiler.trace.recorder import Recorder
-from microbp.compiler.trace.traced import FLOAT, Traced, traced
+from microbp.compiler.trace.dtypes import FLOAT, DType, common_dtype
+from microbp.compiler.trace.recorder import Recorder, evaluating
+from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number
 from microbp.ops import shape as moves
@@ -92,7 +93,8 @@ def _computed_positions(x: Traced, shape: Shape, parts: list[Any]) -> Traced:
         np.asarray(recorder.value(part.place)).astype(int) if isinstance(part, Traced) else part
         for part in parts
     ]
-    positions: Number = _positions(shape, tuple(samples))
+    with evaluating():
+        positions: Number = _positions(shape, tuple(samples))
     widths = [  # how many axes each part stands for
         0 if part is None or part is ... else np.ndim(part) if _is_mask(part) else 1
         for part in samples
@@ -100,6 +102,7 @@ def _computed_positions(x: Traced, shape: Shape, parts: list[Any]) -> Traced:
     for k, (part, sample) in enumerate(zip(parts, samples, strict=True)):
         if not isinstance(part, Traced):
             continue
+        part = part.seen_as(FLOAT)
         from_end = any(earlier is ... for earlier in parts[:k])
         axis = len(shape) - sum(widths[k:]) if from_end else sum(widths[:k])
         n, stride = float(shape[axis]), float(strided.contiguous(shape).strides[axis])
@@ -126,9 +129,8 @@ def take(x: Traced, index: moves.Index) -> Traced:
     return x.made(x.recorder.form(graph.GATHER, found.shape), (x.place, found.place), x.dtype)
 
 
-def _common_dtype(parts: Sequence[Traced]) -> np.dtype[Any]:
-    dtypes = {part.dtype for part in parts}
-    return dtypes.pop() if len(dtypes) == 1 else FLOAT
+def _common_dtype(parts: Sequence[Traced]) -> DType:
+    return common_dtype([part.dtype for part in parts])
 
 
 def stack(*parts: Traced, axis: int) -> Traced:

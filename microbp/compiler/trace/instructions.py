@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from microbp.compiler.ir import graph
-from microbp.compiler.trace import cholesky, indexing, queries
+from microbp.compiler.trace import cholesky, dtypes, indexing, queries
 from microbp.compiler.trace.calls import record_call
-from microbp.compiler.trace.recorder import Recorder
-from microbp.compiler.trace.traced import FLOAT, INTEGER, MASK, Traced, dtype_of, traced
+from microbp.compiler.trace.dtypes import FLOAT, INTEGER, MASK, PYTHON_INT, DType, dtype_of
+from microbp.compiler.trace.recorder import Recorder, evaluating
+from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op, chain
 from microbp.ops import linalg, reductions
@@ -19,12 +20,10 @@ from microbp.ops import loops as recurrences
 from microbp.ops import shape as moves
 from microbp.ops import signal as sliding
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import Shape
 
 _ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
-_KEEP_MASKS = {table.maximum, table.minimum, table.absolute}
-_KEEP_WHOLE = {"add", "subtract", "multiply", "negative", "abs", "maximum", "minimum", "where"}
-_KEEP_WHOLE |= {"floor_divide", "remainder", "mod", "square", "sign"}
 # The sign and the logarithm come from one factorisation.
 signed_log_det = ArrayOp("slogdet", np.linalg.slogdet)
 _broadcast = lru_cache(maxsize=4096)(np.broadcast_shapes)
@@ -35,9 +34,26 @@ def recorded(op: Op, inputs: list[Traced], params: dict[str, Any]) -> Number:
         return _elementwise(op, inputs)
     if op in _REWRITTEN:
         return _REWRITTEN[op](*inputs, **params)
+    for x in inputs:
+        if x.dtype.kind in "iu":
+            _assume_unrounded(x)
     if (result := queries.rewritten(op, inputs, params)) is not NotImplemented:
         return result
+    if not op.partials or any(x.dtype is FLOAT for x in inputs):
+        return record_call(op, inputs, params)
+    # Whatever the op is, only NumPy knows what it does with integers.
+    if any(x.dtype is not MASK for x in inputs) and _gives_integers(op, inputs, params):
+        raise Uncompilable(f"it applies {op.name} to computed integers")
     return record_call(op, inputs, params)
+
+
+def _gives_integers(op: Op, inputs: list[Traced], params: dict[str, Any]) -> bool:
+    with evaluating():
+        samples = [np.asarray(x.recorder.value(x.place)).astype(x.dtype) for x in inputs]
+        try:
+            return dtype_of(op.kernel(*samples, **params)) is not FLOAT
+        except (TypeError, ValueError):
+            return False
 
 
 def new_trace(*shapes: Shape) -> tuple[Recorder, list[Traced]]:
@@ -48,38 +64,77 @@ def new_trace(*shapes: Shape) -> tuple[Recorder, list[Traced]]:
 
 def _elementwise(op: Op, inputs: list[Traced]) -> Traced:
     x, y = inputs[0], inputs[-1]
-    shape, dtype = x.shape, FLOAT
-    if len(inputs) > 2 or y.shape != shape:
+    if y.dtype is not FLOAT and (inputs[1] if op is table.where else x).dtype is not FLOAT:
+        return _on_integers(op, inputs)
+    return _on_floats(op, inputs)
+
+
+def _on_floats(op: Op, inputs: list[Traced]) -> Traced:
+    x, shape = inputs[0], inputs[0].shape
+    if len(inputs) > 2 or inputs[-1].shape != shape:
         shape = _broadcast(*[part.shape for part in inputs])
+    dtype = FLOAT if op.partials else _dtype_without_slope(op, len(inputs))
     if op in _SIMPLER and (simpler := _SIMPLER[op](*inputs)) is not None:
-        return indexing.broadcast(simpler, shape)
-    if not op.partials:
-        dtype = _dtype_without_slope(op, len(inputs))
-    elif x.dtype is not FLOAT or y.dtype is not FLOAT:
-        op, dtype = _on_others(op, inputs, shape)
+        return indexing.broadcast(simpler, shape).seen_as(dtype)
     recorder = x.recorder
     place = recorder.record(recorder.form(op, shape), tuple([part.place for part in inputs]))
     return Traced(recorder, place, shape, dtype)
 
 
 @lru_cache(maxsize=256)
-def _dtype_without_slope(op: Op, arity: int) -> np.dtype[Any]:
+def _dtype_without_slope(op: Op, arity: int) -> DType:
     return dtype_of(op.compute([np.ones(2)] * arity))
 
 
-def _on_others(op: Op, inputs: list[Traced], shape: Shape) -> tuple[Op, np.dtype[Any]]:
-    """The op that NumPy applies to masks or integers, and what it gives."""
-    inputs = inputs[1:] if op is table.where else inputs
-    if all(x.dtype is MASK for x in inputs):
-        if op is table.subtract and shape:  # which only np.diff asks for
-            return table.logical_xor, MASK
-        if op in _ON_MASKS or op in _KEEP_MASKS or op is table.where:
-            return _ON_MASKS.get(op, op), MASK
-    if op.name in _KEEP_WHOLE and any(x.dtype is INTEGER for x in inputs):
-        numbers = [x.recorder.uniform(x.place) for x in inputs if x.dtype is FLOAT]
-        if all(n is not None and n.is_integer() for n in numbers):  # operators make ints floats
-            return op, INTEGER
-    return op, FLOAT
+def _on_integers(op: Op, inputs: list[Traced]) -> Traced:
+    """An op whose operands are all integers or masks, with the result that NumPy would give."""
+    operands = inputs[1:] if op is table.where else inputs
+    kinds = [x.dtype for x in operands]
+    if op is table.copy:
+        return inputs[0]
+    if all(kind is MASK for kind in kinds):
+        is_scalar = not any(x.shape for x in inputs)
+        if op is table.add and is_scalar:  # True + True is 2 in Python, and True in NumPy
+            (inputs[0] & inputs[1]).assume_zero()
+        if op is table.subtract and not is_scalar:  # which only np.diff asks for
+            op = table.logical_xor
+        elif op in (table.subtract, table.negative):  # which only Python's booleans allow
+            kinds = [PYTHON_INT] * len(kinds)
+        op = _ON_MASKS.get(op, op)
+    try:
+        dtype = dtypes.result_dtype(table.maximum if op is table.where else op, kinds)
+    except TypeError:
+        dtype = FLOAT
+    if dtype is FLOAT:
+        return _on_floats(op, inputs)
+    for x in operands:
+        _assume_unrounded(x)
+        if x.dtype is PYTHON_INT and dtype.kind in "iu" and dtype != INTEGER:
+            x.seen_as(dtype).assume_exact()
+    if dtype is MASK:
+        return _on_floats(op, inputs).seen_as(MASK)
+    if op is table.power:
+        (inputs[1] < 0.0).assume_zero()
+    result = _on_floats(op, inputs if op is table.where else [x.seen_as(FLOAT) for x in inputs])
+    if op not in (table.add, table.subtract, table.where):
+        result = result + 0.0  # integers have no −0
+    return _as_integers(result, dtype, dtypes.bound(op, [x.bound() for x in operands]))
+
+
+def _assume_unrounded(x: Traced) -> None:
+    """Large integers have lost digits on their way into the program."""
+    if x.dtype.itemsize == 8 and x.bound() >= dtypes.EXACT:
+        x.assume_exact()
+
+
+def _as_integers(x: Traced, dtype: DType, bound: float) -> Traced:
+    """Floats that stand for the result of integer arithmetic, which is at most `bound` in size."""
+    x = x.seen_as(dtype)
+    if dtype.kind == "i" and bound <= dtypes.exact_range(dtype)[1]:
+        x.recorder.bounds[x.place] = bound
+    else:
+        x.assume_exact()
+    return x
 
 
 # Cheaper forms, with the same value at ∞ and NaN too. `x * 0` has none.
@@ -88,7 +143,7 @@ def _on_others(op: Op, inputs: list[Traced], shape: Shape) -> tuple[Op, np.dtype
 def _multiply(x: Traced, y: Traced) -> Traced | None:
     if x.place < 0:
         x, y = y, x
-    if y.place < 0 and y.dtype is FLOAT and x.recorder.uniform(y.place) == 1:
+    if y.place < 0 and x.recorder.uniform(y.place) == 1:
         return x.seen_as(FLOAT)
     return None
 
@@ -133,7 +188,7 @@ def _where(condition: Traced, x: Traced, y: Traced) -> Traced | None:
     truth = x.recorder.uniform(condition.place)
     if truth is None:
         return None
-    return (x if truth else y).seen_as(x.dtype if x.dtype is y.dtype else FLOAT)
+    return x if truth else y
 
 
 _SIMPLER: dict[Op, Callable[..., Traced | None]] = {
@@ -150,12 +205,18 @@ _SIMPLER: dict[Op, Callable[..., Traced | None]] = {
 def _reduced(op: Op, x: Traced, axes: Shape, keepdims: bool) -> Traced:
     shape, axes = reductions.reduced_shape(x, axes, keepdims), tuple(sorted(axes))
     adds = op in (moves.total, reductions.product)
-    dtype = INTEGER if adds and x.dtype is MASK else x.dtype
+    dtype = dtypes.sum_dtype(x.dtype) if adds else x.dtype
     if not x.size:
-        return traced(op.compute([np.empty(x.shape)], axes=axes, keepdims=keepdims), x.recorder)
+        empty = op.compute([np.empty(x.shape)], axes=axes, keepdims=keepdims)
+        return traced(empty, x.recorder).seen_as(dtype)
     if math.prod(shape) == x.size:
         return indexing.reshape(x, shape).seen_as(dtype)
-    return x.made(x.recorder.form(op, shape, axes), (x.place,), dtype)
+    result = x.made(x.recorder.form(op, shape, axes), (x.place,), dtype)
+    if not adds or dtype is FLOAT:
+        return result
+    _assume_unrounded(x)
+    is_small = op is moves.total or x.dtype is MASK
+    return _as_integers(result, dtype, x.bound() * x.size if is_small else math.inf)
 
 
 @lru_cache(maxsize=4096)
@@ -171,14 +232,21 @@ def _matmul(op: Op, x: Traced, y: Traced) -> Any:
     if not x.shape[-1]:
         return traced(np.zeros(shape), x.recorder)
     product = x.made(x.recorder.form(op, shape), (x.place, y.place))
-    return product > 0.0 if x.dtype is MASK and y.dtype is MASK else product
+    dtype = dtypes.common_dtype([x.dtype, y.dtype])
+    if dtype is FLOAT or dtype is MASK:
+        return product if dtype is FLOAT else product > 0.0
+    _as_integers(_matmul(op, abs(x.seen_as(FLOAT)), abs(y.seen_as(FLOAT))), INTEGER, math.inf)
+    return _as_integers(product, dtype, math.inf)
 
 
 def _solve(a: Traced, b: Traced) -> Any:
     shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + b.shape[-2:]
     if cholesky.suits(a):
-        return record_call(cholesky.SOLVE, (*cholesky.with_factor(a), b), {}, [shape])[0]
-    return record_call(linalg.solve, (a, b), {}, [shape])[0]
+        (x,) = record_call(cholesky.SOLVE, (*cholesky.with_factor(a), b), {}, [shape])
+    else:
+        (x,) = record_call(linalg.solve, (a, b), {}, [shape])
+    x.assume_finite()  # a matrix that may be singular gives NaN, and LAPACK has the last word
+    return x
 
 
 def _inverse_or_nan(a: Traced) -> Any:
@@ -202,7 +270,10 @@ def _is_regular(a: Traced) -> Any:
 
 def _cumsum(x: Traced, axis: int) -> Any:
     sums = record_call(moves.cumsum, (x,), {"axis": axis}, [x.shape])[0]
-    return sums.seen_as(FLOAT if x.dtype is FLOAT else INTEGER)
+    if x.dtype is FLOAT:
+        return sums
+    _assume_unrounded(x)
+    return _as_integers(sums, dtypes.sum_dtype(x.dtype), x.bound() * x.size)
 
 
 _REWRITTEN: dict[Op, Callable[..., Any]] = {

@@ -1,33 +1,22 @@
-"""Integer arguments. They are traced as numbers, so that another value needs no other program.
+"""Integer arguments. They are inputs of the program, so that another value needs no new trace.
 
-Where the function does what only an integer can, the trace stops, and the argument is fixed.
+Where the function needs a real integer, as `range` does, the trace stops with `NeedsIntegers`. The
+next one takes that argument as a constant, and its program serves that value alone.
 """
 
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
-import numpy as np
-
 from microbp.arrays.tensor import Tensor, new_leaf
-from microbp.compiler.trace.traced import INTEGER
+from microbp.compiler.trace.dtypes import FLOAT, PYTHON_INT, DType
+from microbp.compiler.trace.traced import Traced
 from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Op
-from microbp.ops import linalg, ranks, reductions
+from microbp.ops import ranks
 from microbp.ops.errors import Uncompilable
 
-# Code that uses one of these names can tell an integer from a float without telling the integer.
-ASKING_TYPES = frozenset(["isinstance", "type", "isscalar", "dtype", "issubdtype", "result_type",
-                          "hasattr", "__class__", "is_integer", "zeros_like", "ones_like",
-                          "empty_like", "full_like"])  # fmt: skip
-
 _ON_BITS = (table.logical_and, table.logical_or, table.logical_xor, table.logical_not)
-_KEEPING_WHOLE = (table.add, table.subtract, table.multiply, table.negative, table.copy,
-                  table.power, table.square, table.absolute, table.sign, table.maximum,
-                  table.minimum, table.where)  # fmt: skip
-_NEVER_WHOLE = {x for x in vars(table).values() if isinstance(x, Op)} - set(_KEEPING_WHOLE)
-_NEVER_WHOLE |= {reductions.norm, reductions.logsumexp, reductions.softmax, linalg.solve}
 
 
 class NeedsIntegers(Uncompilable):
@@ -36,86 +25,66 @@ class NeedsIntegers(Uncompilable):
         self.sources = sources
 
 
-class Whole:
-    """A node that NumPy might have as integers. `_node` takes its place in the graph."""
+class Integer:
+    """A node whose value is traced integers. It never enters a graph: a float node does instead."""
 
     _rank = ranks.INTEGER_NODE
-    _node: Any
+    _data_is_out = True  # so that a graph reads it through `_snapshot`
+    _value: Traced
     _sources: frozenset[int]  # the positions of the call's leaves that it comes from
-    _on_index: Callable[[frozenset[int]], None]
 
-    def needs_integers(self, *_: Any, **__: Any) -> NoReturn:
+    def needs_integers(self, *_: object, **__: object) -> NoReturn:
         raise NeedsIntegers(self._sources)
 
-    __index__ = __int__ = __round__ = __format__ = __str__ = __repr__ = needs_integers
+    __index__ = __int__ = __round__ = __format__ = __str__ = __repr__ = __hash__ = needs_integers
     __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = item = tolist = needs_integers
     __and__ = __rand__ = __or__ = __ror__ = __xor__ = __rxor__ = __invert__ = needs_integers
 
-    def __hash__(self) -> int:
-        return object.__hash__(self) if _is_hashed_by_a_pass() else self.needs_integers()
+    @property
+    def dtype(self) -> DType:
+        if self._value.dtype is PYTHON_INT:
+            self.needs_integers()
+        return self._value.dtype
+
+    def _snapshot(self) -> Traced:
+        return self._value.seen_as(FLOAT)
 
     def _coerce(self, other: Any, op: Op) -> Number:
         if op is table.multiply and isinstance(other, Sequence):
             self.needs_integers()
-        return self._node._coerce(other, op)
+        return self._value._coerce(other, op)
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
-        wholes = [x for x in args if isinstance(x, Whole)]
-        sources = frozenset().union(*(x._sources for x in wholes))
+        sources = frozenset().union(*(x._sources for x in args if isinstance(x, Integer)))
         if op in _ON_BITS:
             raise NeedsIntegers(sources)
-        result = op(*(x._node if isinstance(x, Whole) else x for x in args), **params)
-        if op in _NEVER_WHOLE or not isinstance(result, Node):
+        if any(isinstance(x, Node) and not isinstance(x, Integer) for x in args):
+            return op(*(_float_node(x) if isinstance(x, Integer) else x for x in args), **params)
+        result = op(*(x._value if isinstance(x, Integer) else x for x in args), **params)
+        if not isinstance(result, Traced) or not op.partials:
             return result
-        numbers = args[1:] if op is table.where else args
-        return whole(result, sources, self._on_index) if all(map(_may_be, numbers)) else result
+        return integer(result, sources) if result.dtype.kind in "iu" else new_leaf(result, False)
 
-    def _as_index(self) -> Any:
-        self._on_index(self._sources)
-        return self._node._value.seen_as(INTEGER)
+    def _as_index(self) -> Traced:
+        return self._value
 
 
-class WholeValue(Whole, Value):
+class IntegerValue(Integer, Value):
     pass
 
 
-class WholeTensor(Whole, Tensor):
-    def __getitem__(self, index: Any) -> Any:
-        return whole(self._node[index], self._sources, self._on_index)
+class IntegerTensor(Integer, Tensor):
+    def __getitem__(self, index: Any) -> Node:
+        return integer(self._value[index], self._sources)
 
 
-class PossibleKey(Value):
-    """A float argument. A node hashes by identity, so `table.get(x)` would miss in silence."""
-
-    def __hash__(self) -> int:
-        if not _is_hashed_by_a_pass():
-            raise Uncompilable("it uses a float argument as a key")
-        return object.__hash__(self)
-
-
-def _is_hashed_by_a_pass() -> bool:
-    """Whether it is a walk over the graph that wants a hash, and not the user's code."""
-    module: str = sys._getframe(2).f_globals.get("__name__", "")
-    return module.startswith("microbp.") and not module.startswith(
-        ("microbp.follow", "microbp.libraries")
-    )
-
-
-def possible_key(node: Any) -> Any:
-    return new_leaf(node._value, False, object.__new__(PossibleKey))
-
-
-def whole(node: Any, sources: frozenset[int], on_index: Callable[[frozenset[int]], None]) -> Any:
-    blank = object.__new__(WholeTensor if node.shape else WholeValue)
-    made = new_leaf(node._value, False, blank)
-    made._node, made._sources, made._on_index = node, sources, on_index
+def integer(x: Traced, sources: frozenset[int]) -> Node:
+    node = new_leaf(x, False, object.__new__(IntegerTensor if x.shape else IntegerValue))
+    node._sources = sources
+    made: Node = node
     return made
 
 
-def _may_be(x: Number) -> bool:
-    """Whether this may have been integers. An operation gets 2 as 2.0."""
-    if isinstance(x, Whole):
-        return True
-    if isinstance(x, float | int | np.ndarray):
-        return bool(np.all(np.trunc(x, dtype=float) == x))
-    return not isinstance(x, Node) and getattr(x, "dtype", np.dtype(float)).kind in "bi"
+def _float_node(x: Integer) -> Node:
+    node: Node = new_leaf(x._snapshot(), False)
+    return node

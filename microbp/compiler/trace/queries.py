@@ -10,7 +10,7 @@ import numpy as np
 
 from microbp.arrays.numpy import reductions
 from microbp.arrays.numpy.queries import Query
-from microbp.compiler.trace.traced import INTEGER
+from microbp.compiler.trace.dtypes import INTEGER
 from microbp.engine import table
 from microbp.engine.op import Number, Op
 from microbp.ops.shape import shape_of

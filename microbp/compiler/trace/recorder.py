@@ -1,8 +1,8 @@
 """The array operations of a trace as they arrive, with repeated ones merged."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,28 @@ from microbp.compiler.ir import graph
 from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
-from microbp.ops.errors import Uncompilable
+from microbp.ops.errors import Deferred, Uncompilable
 from microbp.ops.shape import Shape, shape_of
 
 MOST_OPERATIONS = 3_000_000
 _FOLDED = 64  # entries; a constant may always grow to this size
+_MAY_RAISE = "it may raise an error for these numbers"
 
 # Records an op on traced inputs, with its options: `instructions.recorded`.
 Rules = Callable[[Op, list[Number], dict[str, Any]], Number]
+
+
+@contextmanager
+def evaluating() -> Iterator[None]:
+    """Compute on the traced call's numbers. An error must not reach the function's own `except`,
+    because the program that followed would have no guard for it."""
+    try:
+        with rehearsal():
+            yield
+    except Uncompilable:
+        raise
+    except Exception as error:
+        raise Deferred(_MAY_RAISE) from error
 
 
 class Recorder:
@@ -32,6 +46,9 @@ class Recorder:
         self.finished = False
         self.kept: list[int] = []  # the guards, and whatever else runs even if it is unused
         self.in_loops: set[int] = set()  # those of them that a loop has taken over
+        self.bounds: dict[int, float] = {}  # on the magnitude of integers, where one is known
+        self.has_made_text = False  # whether a traced number was formatted, without its digits
+        self._unchecked: list[int] = []  # assumptions that have not been tried on the traced call
         self._forms: dict[Hashable, Form] = {}
         self._places: dict[Instruction, int] = {}
         self._constant_places: dict[Hashable, int] = {}
@@ -146,6 +163,20 @@ class Recorder:
             form = self.form(graph.GUARD, ())
             self.record(form, (x, self.constant(expected)))
 
+    def assume(self, x: int) -> None:
+        """Leave it to the plain function wherever the single number x, never negative, is not 0."""
+        if x >= 0:
+            self.record(self.form(graph.GUARD, (), graph.ASSUMED), (x, self.constant(0.0)))
+            self._unchecked.append(x)
+        elif self.constants[~x] != 0:
+            raise Deferred(_MAY_RAISE)
+
+    def check_assumptions(self) -> None:
+        """Stop before a branch on numbers that the plain function may never have reached."""
+        while self._unchecked:
+            if self.value(x := self._unchecked.pop()) != 0 and not self.varies(x):
+                raise Deferred(_MAY_RAISE)
+
     @quietly
     def value(self, place: int) -> Any:
         """What a value is in the traced call."""
@@ -164,7 +195,7 @@ class Recorder:
                     continue
                 found = [values[k] for k in inputs]
                 is_input = form.op is graph.INPUT
-                with rehearsal() if form.op in (graph.CALL, graph.LOOP) else nullcontext():
+                with evaluating() if form.op in (graph.CALL, graph.LOOP) else nullcontext():
                     self.remember(x, found[0] if is_input else interpreter.step(form, *found))
             waiting.pop()
         return values[place]

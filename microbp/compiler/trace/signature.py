@@ -9,10 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.arrays.convert import is_lazy, operand
+from microbp.arrays.convert import holds_operand, is_lazy, operand
+from microbp.compiler.trace.dtypes import EXACT, FLOAT, DType, dtype_of
 from microbp.compiler.trace.tables import is_table
 from microbp.engine.node import Node
 from microbp.ops.shape import shape_of
+
+_VALUES = {type(None), bool, int, float, complex, str, bytes, range, slice, types.MethodType}
+_PLAIN_ARRAYS = (np.ndarray, np.memmap)
 
 
 class Kind(Enum):
@@ -25,8 +29,8 @@ class Kind(Enum):
 class Leaf(NamedTuple):
     kind: Kind
     value: Any
-    is_index: bool = False  # integers that the program cannot take as floats
     table: Any = None  # whose labels go with these numbers
+    alias_of: int | None = None  # an earlier leaf that is the very same array
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -34,12 +38,13 @@ class Leaf(NamedTuple):
         return shape_of(self.value)[1 if self.kind is Kind.ROWS else 0 :]
 
     @property
-    def is_mask(self) -> bool:
-        return self.kind in (Kind.ARRAY, Kind.ROWS) and self.value.dtype == bool
+    def dtype(self) -> DType:
+        """What its numbers stand for in a trace."""
+        return FLOAT if isinstance(self.value, Node) else dtype_of(self.value)
 
     @property
-    def is_whole(self) -> bool:
-        return self.kind is not Kind.FIXED and np.asarray(self.value).dtype.kind in "iu"
+    def is_integer(self) -> bool:
+        return self.kind is not Kind.FIXED and self.dtype.kind in "iu"
 
 
 class Call(NamedTuple):
@@ -48,6 +53,7 @@ class Call(NamedTuple):
     leaves: list[Leaf]
     structure: trees.Structure
     is_converted: bool = True  # whether these differ from the arguments as they were given
+    aliases: tuple[tuple[int, int], ...] = ()  # of arguments: a container, and where it came first
 
     @property
     def has_rows(self) -> bool:
@@ -69,19 +75,29 @@ class Call(NamedTuple):
         return list(trees.leaves_like(self.structure, (args, kwargs), "the call"))
 
     def with_values(self, values: Sequence[Any]) -> Any:
-        return trees.build(self.structure, values)
+        args, kwargs = trees.build(self.structure, values)
+        if not self.aliases:
+            return args, kwargs
+        parts = [*args, *kwargs.values()]
+        for k, first in self.aliases:
+            parts[k] = parts[first]
+        return tuple(parts[: len(args)]), dict(zip(kwargs, parts[len(args) :], strict=True))
 
     def arguments(self) -> Any:
         return self.with_values([leaf.value for leaf in self.leaves])
 
     def with_integers_fixed(self, places: set[int]) -> "Call":
-        def is_fixed(k: int, leaf: Leaf) -> bool:
-            return k in places and leaf.is_whole and leaf.kind is not Kind.ROWS
-
-        leaves = [
-            Leaf(Kind.FIXED, x.value) if is_fixed(k, x) else x for k, x in enumerate(self.leaves)
-        ]
-        return self._replace(leaves=leaves)
+        """The call with the integers at these places, and their aliases, as constants."""
+        arrays = {id(self.leaves[k].value) for k in places if self.leaves[k].kind is Kind.ARRAY}
+        return self.with_leaves(
+            {
+                k: x._replace(kind=Kind.FIXED)
+                for k, x in enumerate(self.leaves)
+                if (k in places or id(x.value) in arrays)
+                and x.is_integer
+                and x.kind is not Kind.ROWS
+            }
+        )
 
     def tables(self) -> dict[int, Any]:
         return {k: x.value for k, x in enumerate(self.leaves) if is_table(x.value)}
@@ -123,22 +139,35 @@ def read_call(args: Sequence[Any], kwargs: dict[str, Any], rows: Sequence[int]) 
         )
     positional = trees.Branch(tuple, None, tuple(structures[: len(args)]))
     keywords = trees.Branch(dict, tuple(kwargs), tuple(structures[len(args) :]))
-    return Call(leaves, trees.Branch(tuple, None, (positional, keywords)), is_converted)
+    arrays = {k: x.value for k, x in enumerate(leaves) if x.kind is Kind.ARRAY}
+    for k, first in _repeated(arrays):
+        leaves[k] = leaves[k]._replace(alias_of=first)
+    containers = {
+        k: arg for k, (arg, has_rows) in enumerate(named.values()) if structures[k] and not has_rows
+    }
+    structure = trees.Branch(tuple, None, (positional, keywords))
+    return Call(leaves, structure, is_converted, _repeated(containers))
+
+
+def _repeated(objects: Mapping[int, object]) -> tuple[tuple[int, int], ...]:
+    """Each position whose object has come before, with the position where it came first."""
+    firsts: dict[int, int] = {}
+    pairs = [(k, firsts.setdefault(id(x), k)) for k, x in objects.items()]
+    return tuple((k, first) for k, first in pairs if k != first)
 
 
 def is_value(x: Any) -> bool:
     """Whether a fixed leaf is compared by its value. Any other must be the very same object."""
     if type(x) is np.ndarray:
         return not x.dtype.hasobject
-    kinds = (type(None), int, float, complex, str, bytes, range, slice, np.generic, np.dtype)
-    return isinstance(x, kinds) or type(x) is types.MethodType or is_table(x)
+    return type(x) in _VALUES or isinstance(x, np.generic | np.dtype) or is_table(x)
 
 
 def _shared_leaf(x: Any) -> Leaf:
     if is_lazy(x):
         raise TypeError("a Dask array must be one of the rows= arguments")
-    if type(x) is int or isinstance(x, np.integer):
-        return Leaf(Kind.NUMBER if abs(int(x)) <= 2**53 else Kind.FIXED, int(x))
+    if type(x) is int:
+        return Leaf(Kind.NUMBER if abs(x) < EXACT else Kind.FIXED, x)
     if isinstance(x, Node) or _is_plain_numbers(x):
         with suppress(TypeError):
             numbers = _numbers(x)
@@ -147,13 +176,17 @@ def _shared_leaf(x: Any) -> Leaf:
 
 
 def _is_plain_numbers(x: Any) -> bool:
-    """Whether an array would mean the same. With labels or a mask, it would not."""
-    if isinstance(x, np.bool_ | np.matrix | np.ma.MaskedArray | type) or is_table(x):
-        return False
-    return isinstance(x, float) or hasattr(x, "__array__")
+    """Whether traced numbers would mean the same. With a class of its own, they would not."""
+    if type(x) in _PLAIN_ARRAYS and x.dtype == object:
+        return all(isinstance(entry, float | Node) for entry in x.flat)
+    if type(x) in _PLAIN_ARRAYS or isinstance(x, np.generic):
+        return x.dtype.kind in ("biuf" if x.ndim else "iuf")
+    return type(x) is float
 
 
 def _rows_leaf(x: Any) -> Leaf:
+    if isinstance(x, np.ndarray) and type(x) not in (*_PLAIN_ARRAYS, np.ma.MaskedArray):
+        raise TypeError(f"its rows would lose their class {type(x).__name__}; use np.asarray")
     numbers = x if is_lazy(x) else _numbers(x)
     if not np.ndim(numbers):
         raise ValueError("it is named in rows=, so it needs a first axis, but is a single number")
@@ -161,10 +194,8 @@ def _rows_leaf(x: Any) -> Leaf:
 
 
 def _numbers(x: Any) -> Any:
-    if not isinstance(x, Node | list | np.ma.MaskedArray):
+    if not isinstance(x, np.ma.MaskedArray) and not holds_operand([x]):
         array = np.asarray(x)
         if array.dtype.kind in "biuf":
-            return (
-                array if array.ndim else array.item() if array.dtype.kind in "iu" else float(array)
-            )
+            return array if array.ndim else array[()] if array.dtype.kind in "iu" else float(array)
     return operand(x)

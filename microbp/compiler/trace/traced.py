@@ -1,32 +1,48 @@
 """A number or an array whose operations are recorded instead of being computed."""
 
+import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from microbp.arrays.convert import conversions
 from microbp.arrays.methods import Indexable
 from microbp.compiler.ir.graph import Form
+from microbp.compiler.trace import float_errors
+from microbp.compiler.trace.dtypes import EXACT, FLOAT, INTEGER, MASK, DType, dtype_of, exact_range
 from microbp.compiler.trace.recorder import Recorder
+from microbp.engine import table
 from microbp.engine.op import Number, Op
 from microbp.ops import ranks
 from microbp.ops import shape as moves
-from microbp.ops.errors import Uncompilable
+from microbp.ops.errors import Assuming, Uncompilable
 from microbp.ops.shape import Shape, shape_of
 
-FLOAT, INTEGER, MASK = np.dtype(float), np.dtype(int), np.dtype(bool)
+_INEXACT = "it computes with integers that overflow or pass 2**53"
+_SMALLEST_NORMAL = float(np.finfo(float).smallest_normal)
 
 
-class Traced(Indexable):
+def _on_bits(function: Callable[[Any, Any], Any], logical: Any) -> Callable[[Any, Any], Any]:
+    """The method for `&`, `|` or `^`. A program has no bits, so integers must give their values."""
+
+    def method(self: "Traced", other: Any) -> Any:
+        dtype = other.dtype if isinstance(other, Traced) else dtype_of(other)
+        if self.dtype is FLOAT or dtype is FLOAT or self.dtype is dtype is MASK:
+            return logical(self, other)
+        return function(self.decided(), other.decided() if isinstance(other, Traced) else other)
+
+    return method
+
+
+class Traced(Indexable, Assuming):
     """A value of a recorder. A program holds only floats; `dtype` is what they stand for."""
 
     __slots__ = ("dtype", "place", "recorder", "shape")
     _rank = ranks.TRACED
 
-    def __init__(
-        self, recorder: Recorder, place: int, shape: Shape, dtype: np.dtype[Any] = FLOAT
-    ) -> None:
+    def __init__(self, recorder: Recorder, place: int, shape: Shape, dtype: DType = FLOAT) -> None:
         self.recorder, self.place, self.shape, self.dtype = recorder, place, shape, dtype
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
@@ -34,13 +50,23 @@ class Traced(Indexable):
         for x in args:
             fresh = type(x) is Traced and x.recorder is recorder and not recorder.finished
             inputs.append(x if fresh else traced(x, recorder))
-        return recorder.rules(op, inputs, params)
+        result = recorder.rules(op, inputs, params)
+        if (trapped := float_errors.trapped(float_errors.settings())) and op.partials:
+            _assume_no_error(op, inputs, result, "under" in trapped)
+        return result
 
-    def made(self, form: Form, inputs: tuple[int, ...], dtype: np.dtype[Any] = FLOAT) -> "Traced":
+    __and__ = __rand__ = _on_bits(operator.and_, Indexable.__and__)
+    __or__ = __ror__ = _on_bits(operator.or_, Indexable.__or__)
+    __xor__ = __rxor__ = _on_bits(operator.xor, Indexable.__xor__)
+
+    def __invert__(self) -> Any:
+        return -1 - self if self.dtype.kind == "i" else super().__invert__()
+
+    def made(self, form: Form, inputs: tuple[int, ...], dtype: DType = FLOAT) -> "Traced":
         """The result of an instruction of the same recorder."""
         return Traced(self.recorder, self.recorder.record(form, inputs), form.shape, dtype)
 
-    def seen_as(self, dtype: np.dtype[Any]) -> "Traced":
+    def seen_as(self, dtype: DType) -> "Traced":
         return self if dtype is self.dtype else Traced(self.recorder, self.place, self.shape, dtype)
 
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
@@ -49,10 +75,14 @@ class Traced(Indexable):
             return self != 0
         if np.dtype(dtype) == FLOAT or (kind == "f" and self.dtype is MASK):
             return self.seen_as(FLOAT)
-        if kind in "iu" and self.dtype is MASK:
-            return self.seen_as(INTEGER)
-        if np.dtype(dtype) == INTEGER:
-            return _truncate(self).seen_as(INTEGER)
+        if kind in "iu":
+            whole = _truncate(self) + 0.0 if self.dtype is FLOAT else self
+            result = whole.seen_as(dtype_of(np.empty(0, dtype)))
+            if self.dtype is MASK:
+                self.recorder.bounds[self.place] = 1.0
+            elif result.dtype is not INTEGER:
+                result.assume_exact()
+            return result
         raise Uncompilable(f"it converts a computed number to {np.dtype(dtype)}")
 
     @property
@@ -61,25 +91,59 @@ class Traced(Indexable):
         return not self.recorder.varies(self.place)
 
     def decided(self) -> Any:
-        """A mask or integers as plain values. The program will be used only where they recur."""
+        """The plain values. A guard lets the program be used only where they recur."""
         recorder = traced(self, self.recorder).recorder
+        recorder.check_assumptions()
         if recorder.varies(self.place):
             raise Uncompilable(
                 "an `if`, `while` or mask depends on an example's data under rows=, or on the "
                 "state of bp.scan, where one program serves them all; use bp.where or bp.maximum"
             )
         value = recorder.value(self.place)
+        if self.dtype.kind in "iu" and not np.all(np.abs(value) < EXACT):
+            raise Uncompilable(_INEXACT)
         if self.shape:
             axes = tuple(range(self.ndim))
-            recorder.guard(moves.total(self != value, axes=axes, keepdims=False).place, 0.0)
+            recorder.guard(
+                moves.total(self.seen_as(FLOAT) != value, axes=axes, keepdims=False).place, 0.0
+            )
         else:
             recorder.guard(self.place, value)
-        return np.asarray(value).astype(self.dtype)
+        return np.asarray(value).astype(self.dtype.type)[()]
+
+    def assume_zero(self) -> None:
+        """Leave the call to the plain function unless all entries, none negative, are 0."""
+        total = self
+        if self.shape:
+            form = self.recorder.form(moves.total, (), tuple(range(self.ndim)))
+            total = self.made(form, (self.place,))
+        self.recorder.assume(total.place)
+
+    def assume_finite(self) -> None:
+        self.made(self.recorder.form(table.subtract, self.shape), (self.place,) * 2).assume_zero()
+
+    def bound(self) -> float:
+        """How large these integers can be, as far as is known."""
+        if self.place < 0:
+            return float(np.max(np.abs(self.recorder.constants[~self.place]), initial=0.0))
+        return 1.0 if self.dtype is MASK else self.recorder.bounds.get(self.place, math.inf)
+
+    def assume_exact(self) -> None:
+        """Leave the call to the plain function unless these integers are what NumPy would have."""
+        low, high = exact_range(self.dtype)
+        x, recorder = self.seen_as(FLOAT), self.recorder
+        is_inside = abs(x) <= high if low == -high else (x >= low) & (x <= high)
+        total = ~is_inside
+        total = moves.total(total, axes=tuple(range(x.ndim)), keepdims=False) if x.shape else total
+        if recorder.value(total.place):
+            raise Uncompilable(_INEXACT)
+        total.assume_zero()
+        recorder.bounds[self.place] = min(self.bound(), max(-low, high))
 
     def _as_index(self) -> Any:
         if self.dtype is FLOAT and self.size:
             raise TypeError("an index must be integers or a mask, but this one is computed floats")
-        return self if self.dtype is INTEGER else self.decided()
+        return self if self.dtype.kind in "iu" else self.decided()
 
     def __bool__(self) -> bool:
         return bool((self != 0).decided())
@@ -104,6 +168,7 @@ class Traced(Indexable):
         return repr(self)
 
     def __repr__(self) -> str:
+        self.recorder.has_made_text = True
         return f"<traced, shape {self.shape}>" if self.shape else "<traced>"
 
 
@@ -112,10 +177,14 @@ _truncate = Op("trunc", lambda x: float(np.trunc(x)))
 
 def traced(x: Number, recorder: Recorder) -> Traced:
     """A traced or plain number, or array, as a value of this recorder."""
-    if type(x) is float:
-        return Traced(recorder, recorder.constant(x), ())
     if type(x) is not Traced:
-        return Traced(recorder, recorder.constant(x), shape_of(x), dtype_of(x))
+        original = x
+        for floats, converted in conversions.get() or ():
+            if floats is x:
+                original = converted
+        if type(original) is float:
+            return Traced(recorder, recorder.constant(x), ())
+        return Traced(recorder, recorder.constant(x), shape_of(x), dtype_of(original))
     if x.recorder is not recorder or recorder.finished:
         raise TypeError(
             "a traced number was kept after the compiled function that made it had returned; "
@@ -124,5 +193,14 @@ def traced(x: Number, recorder: Recorder) -> Traced:
     return x
 
 
-def dtype_of(x: Any) -> np.dtype[Any]:
-    return {"b": MASK, "i": INTEGER, "u": INTEGER}.get(np.asarray(x).dtype.kind, FLOAT)
+def _assume_no_error(op: Op, inputs: list[Traced], result: Any, under: bool) -> None:
+    """Leave it to NumPy wherever `np.errstate` may trap an op."""
+    if type(result) is not Traced or result.dtype is not FLOAT or op is table.where:
+        return
+    result.assume_finite()
+    if under and op.elementwise and op not in (table.add, table.subtract):
+        with np.errstate(all="ignore"):
+            is_lost = abs(result) < _SMALLEST_NORMAL
+            for x in inputs:
+                is_lost = is_lost & (x != 0.0)
+        is_lost.assume_zero()

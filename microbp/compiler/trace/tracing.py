@@ -1,24 +1,28 @@
 """Run a function once on traced numbers, and collect the program that it writes."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from microbp import follow
 from microbp.arrays import pytree as trees
-from microbp.arrays.convert import operand
+from microbp.arrays.convert import conversions, operand
 from microbp.arrays.tensor import new_leaf
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.program import Buffers
 from microbp.compiler.trace import indexing, scanning
+from microbp.compiler.trace.dtypes import EXACT, FLOAT, DType
 from microbp.compiler.trace.instructions import new_trace
+from microbp.compiler.trace.integers import Integer, integer
 from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.signature import Call, Kind
-from microbp.compiler.trace.traced import FLOAT, MASK, Traced, traced
+from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.node import Node, next_number
 from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import Shape
@@ -26,13 +30,15 @@ from microbp.ops.steps import parents, seen_of
 from microbp.transforms.scan import tracer
 
 is_tracing = ContextVar("is_tracing", default=False)
+_NUMBERS = (Node, Traced, np.generic)
+_REMEMBERED = 4  # conversions of constants; those for an op come just before it
 
 
 class Result(NamedTuple):
     """One leaf of what the function returns."""
 
     shape: Shape
-    dtype: np.dtype[Any]
+    dtype: DType
 
 
 class Fixed(NamedTuple):
@@ -84,9 +90,10 @@ def _inputs(recorder: Recorder, call: Call) -> list[Any]:
                 if kind is Kind.ROWS:
                     x = x[0] if len(x) else np.ones(leaf.shape)
                 place = recorder.input(operand(x), is_sample=kind is Kind.ROWS)
-                inputs[i] = Traced(recorder, place, leaf.shape, MASK if leaf.is_mask else FLOAT)
+                inputs[i] = Traced(recorder, place, leaf.shape)
     for i, x in (inputs | dict(zip(singles, numbers, strict=True))).items():
-        values[i] = new_leaf(x, False)
+        x = x.seen_as(call.leaves[i].dtype)
+        values[i] = integer(x, frozenset([i])) if x.dtype.kind in "iu" else new_leaf(x, False)
     return values
 
 
@@ -96,11 +103,14 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     recorder, _ = new_trace()
     captures, token = _Captures(), is_tracing.set(True)
     scans = tracer.set(scanning.Scans(recorder))
+    converted = conversions.set(deque(maxlen=_REMEMBERED))
     try:
         args, kwargs = call.with_values(_inputs(recorder, call))
         leaves, structure = trees.flatten(follow.run(function, args, kwargs))
         for node in (leaf for leaf in leaves if isinstance(leaf, Node)):
             captures.check(node)
+        if recorder.has_made_text and _has_text(leaves, structure):
+            raise Uncompilable("it returns text, and formats a computed number")
         outputs = [_output(leaf, recorder, bool(by_row)) for leaf in leaves]
         # Single numbers share the first output buffer, unless each has a column of its own.
         computed = [y for y in outputs if isinstance(y, Traced)]
@@ -110,6 +120,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     finally:
         is_tracing.reset(token)
         tracer.reset(scans)
+        conversions.reset(converted)
         recorder.finished = True
 
     program = scanning.pruned(recorder.graph(len(shared) + len(by_row), [y.place for y in arrays]))
@@ -123,13 +134,27 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
 
 
 def _output(leaf: Any, recorder: Recorder, by_row: bool) -> Traced | Fixed:
-    if leaf is None or isinstance(leaf, str):
+    if leaf is None or isinstance(leaf, str | bytes) or (isinstance(leaf, Enum) and not by_row):
         return Fixed(leaf)
-    is_plain = isinstance(leaf, int | np.generic | np.ndarray)
-    if is_plain and not by_row and np.asarray(leaf).dtype.kind in "biu":
+    if isinstance(leaf, Integer):
+        leaf = leaf._value
+    if isinstance(leaf, Traced) and leaf.dtype.kind in "iu" and leaf.bound() >= EXACT:
+        leaf.assume_exact()
+    if not (type(leaf) in (bool, int, float, np.ndarray) or isinstance(leaf, _NUMBERS)):
+        raise Uncompilable(f"it returns a {type(leaf).__name__}")
+    is_plain = isinstance(leaf, int) or (
+        isinstance(leaf, np.generic | np.ndarray) and leaf.dtype.kind in "biu"
+    )
+    if is_plain and not by_row:
         return Fixed(leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
     try:
         number = operand(leaf)
     except TypeError as error:
         raise TypeError(f"the compiled function's result: {error}") from None
-    return traced(seen_of(number), recorder)
+    return traced(leaf if is_plain else seen_of(number), recorder)
+
+
+def _has_text(leaves: list[Any], structure: trees.Structure) -> bool:
+    """Whether a result holds text that may have come from a traced number."""
+    keys = "".join(trees.paths(structure, ""))
+    return "<traced" in keys or any(isinstance(x, str | bytes) for x in leaves)

@@ -255,6 +255,8 @@ class Array(Operand):
             )
         if is_complex(x) and not is_complex(self._cells if self._node is None else self._node):
             raise TypeError("cannot cast the result from complex128 to float64 in place")
+        if (kind := dtype_of(self._node)).kind in "biu" and dtype_of(x).kind == "f":
+            raise TypeError(f"cannot cast the result from float64 to {kind} in place")
         is_same_kind = isinstance(x, Operand) and is_complex(x) == is_complex(self._node)
         if self._memory is None and is_same_kind and not is_by_columns(self._node):
             self._node = x
@@ -650,8 +652,8 @@ def plain_type(x: Any) -> type:
         return x._plain_type
     if type(x) is Array or shape_of(x):
         return np.ndarray
-    if isinstance(x, Value) and type(x) is not Value and hasattr(type(x), "__index__"):
-        return int  # a whole number that was passed to a compiled function
+    if dtype_of(x).metadata:  # which marks a Python int that was passed to a compiled function
+        return int
     return dtype_of(x).type  # type: ignore[no-any-return]
 
 

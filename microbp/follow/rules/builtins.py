@@ -83,7 +83,8 @@ def _isinstance(x: Any, kinds: Any) -> bool:
 @prepares
 def _type(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if len(args) == 1 and isinstance(args[0], Operand):
-        kind = plain_type(args[0]) if is_library_calling() else args[0].__class__
+        is_plain = is_whole(args[0]) or is_library_calling()
+        kind = plain_type(args[0]) if is_plain else args[0].__class__
         return lambda: kind
     return partial(type, *args, **kwargs)
 

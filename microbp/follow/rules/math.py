@@ -23,7 +23,7 @@ from microbp.follow.runtime.calls import DIRECT
 from microbp.follow.runtime.items import each
 from microbp.follow.runtime.operators import made, use
 from microbp.ops import special as gamma
-from microbp.ops.errors import Uncompilable
+from microbp.ops.errors import Assuming, Uncompilable
 
 
 def _of_numbers(rule: Function) -> Function:
@@ -36,6 +36,8 @@ def _of_numbers(rule: Function) -> Function:
             numbers = list(map(numbers_of, args))
             if not any(x is None for x in numbers):
                 function(*numbers, **kwargs)  # for its error, as for the logarithm of 0
+            elif isinstance(number, Assuming):
+                number.assume_finite()
             elif isinstance(result, Value) and _may_be_caught() and not np.isfinite(result):
                 raise Uncompilable(f"it may catch an error of {name_of(function)}")
         return result

@@ -1,0 +1,54 @@
+"""Replace a graph's assumptions by one more output, which is 0 only if they all hold.
+
+A failed guard asks for a new trace, but a failed assumption asks for the plain function. As an
+output it needs no branch, so examples can still share a vector.
+"""
+
+from dataclasses import replace
+
+from microbp.compiler.ir import graph
+from microbp.compiler.ir.graph import Form, Graph, Instruction
+from microbp.engine import table
+from microbp.ops import shape as moves
+
+_ADD, _TOTAL = Form(table.add, ()), Form(moves.total, (), (0,))
+
+
+def flag_assumptions(program: Graph) -> Graph | None:
+    """The graph with that last output, or None if it assumes nothing."""
+    if not any(form.detail is graph.ASSUMED for form in program.forms()):
+        return None
+    instructions: list[Instruction] = program.instructions[: program.inputs]
+    moved: dict[int, int] = {}
+    flag: int | None = None
+
+    def append(form: Form, *operands: int) -> int:
+        instructions.append((form, operands))
+        return len(instructions) - 1
+
+    def add_to_flag(x: int) -> None:
+        nonlocal flag
+        flag = x if flag is None else append(_ADD, flag, x)
+
+    pending = None  # a loop's flags, which wait for its other results to be picked
+    for place in range(program.inputs, len(program.instructions)):
+        form, operands = program.instructions[place]
+        operands = tuple(map(moved.get, operands, operands))
+        if pending is not None and form.op is not graph.PICK:
+            add_to_flag(append(_TOTAL, pending))
+            pending = None
+        if form.detail is graph.ASSUMED:
+            add_to_flag(operands[0])
+        elif form.op is graph.LOOP and (body := flag_assumptions(form.detail.body)):
+            moved[place] = append(Form(graph.LOOP, (), form.detail._replace(body=body)), *operands)
+            each_round = Form(graph.PICK, (form.detail.rounds,), len(body.outputs) - 1)
+            pending = append(each_round, moved[place])
+        else:
+            moved[place] = append(form, *operands)
+    if pending is not None:
+        add_to_flag(append(_TOTAL, pending))
+    if flag is None:  # they are all in branches, where they remain guards
+        return None
+    outputs = [*map(moved.get, program.outputs, program.outputs), flag]
+    buffers = program.buffers._replace(outputs=[*program.buffers.outputs, 1])
+    return replace(program, instructions=instructions, outputs=outputs, buffers=buffers)

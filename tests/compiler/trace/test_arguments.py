@@ -1,0 +1,169 @@
+"""Arguments and results keep their classes and their identities."""
+
+import collections
+import dataclasses
+import enum
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import OptimizeResult
+
+import microbp as bp
+
+X = np.array([0.3, -0.5, 1.2])
+
+
+class Namespace(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+    def __deepcopy__(self, memo):
+        return Namespace(**self)
+
+
+class Logarithms(dict):
+    def __getitem__(self, key):
+        return np.exp(super().__getitem__(key))
+
+
+class Weighted(list):
+    def __init__(self, items, weight):
+        super().__init__(items)
+        self.weight = weight
+
+    def total(self):
+        return self.weight * sum(self)
+
+
+class Doubled(collections.namedtuple("Doubled", "x")):
+    def __new__(cls, x):
+        return super().__new__(cls, 2 * x)
+
+    def __deepcopy__(self, memo):
+        return self
+
+
+class Percent(float):
+    def __mul__(self, other):
+        return float(self) / 100 * other
+
+
+class Reversed(np.ndarray):
+    def sum(self):
+        return -np.asarray(self).sum()
+
+
+@dataclasses.dataclass
+class Signal:
+    samples: np.ndarray
+    rate: float = 2.0
+
+
+class Recording:
+    def __init__(self, samples):
+        self.samples = samples
+
+    def __array__(self, dtype=None, copy=None):
+        return self.samples
+
+    def sum(self):
+        return 10 * self.samples.sum()
+
+
+class Mode(enum.IntEnum):
+    ON = 1
+
+
+@pytest.mark.parametrize(
+    ("f", "make"),
+    [
+        (lambda p: p.a * 2, lambda x: Namespace(a=x)),
+        (lambda p: p.x * 2, lambda x: OptimizeResult(x=x)),
+        (lambda p: p["a"], lambda x: Logarithms(a=x)),
+        (lambda p: p["a"] + p["missing"], lambda x: collections.Counter(a=x)),
+        (lambda p: p.total(), lambda x: Weighted([x, 1.0], weight=x)),
+        (lambda p: p.x, Doubled),
+        (lambda p: p * 3.0, Percent),
+        (lambda p: p.sum(), lambda x: (x * X).view(Reversed)),
+        (lambda p: p.sum(), lambda x: Recording(x * X)),
+        (lambda p: p.samples / p.rate, lambda x: Signal(x * X)),
+        (lambda p: (p * p).sum(), lambda x: np.ma.array(x * X, mask=[0, 1, 0])),
+        (lambda p: 2.0 * (p is Mode.ON), lambda x: Mode.ON),
+        (lambda p: p / np.timedelta64(1, "s"), lambda x: np.timedelta64(int(x), "m")),
+        (lambda p: 1.0 * (p[0] % 7), lambda x: np.array([3**50 + int(x)], object)),
+    ],
+)
+def test_an_argument_keeps_its_class(f, make, like_plain):
+    assert like_plain(f, (make(1.0),), (make(2.0),)) == "cc"
+
+
+def test_a_default_is_filled_in_for_the_caller():
+    counts = collections.defaultdict(lambda: 5.0, a=1.0)
+    with pytest.warns(RuntimeWarning, match="writes into"):
+        assert bp.compile(lambda p: p["a"] + p["b"])(counts) == 6
+    assert counts == {"a": 1, "b": 5}
+
+
+def test_a_gradient_has_its_arguments_class(backend):
+    gradient = bp.compile(bp.grad(lambda p: p.a**2), backend=backend)(Namespace(a=3.0))
+    assert (type(gradient), gradient.a) == (Namespace, 6)
+
+
+def test_a_subclass_of_ndarray_may_change_in_place():
+    x, fast = X.copy().view(Reversed), bp.compile(lambda x, y: x.sum() * y)
+    fast(x, 1.0)
+    x[:] = 1
+    assert fast(x, 1.0) == -3
+
+
+def test_rows_do_not_lose_their_class_in_silence():
+    with pytest.raises(TypeError, match="Reversed"):
+        bp.compile(np.sum, rows=0)(np.ones((2, 2)).view(Reversed))
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: OptimizeResult(x=x),
+        lambda x: collections.defaultdict(list, a=x),
+        lambda x: Doubled(x),
+        lambda x: (x, Mode.ON, b"raw"),
+        lambda x: (x, X.view(Reversed)),
+        lambda x: (x, f"{x:.3f}"),
+        lambda x: {f"{x:.1f}": x},
+    ],
+)
+def test_a_result_keeps_its_class(f, like_plain):
+    like_plain(f, 1.0, 2.0)
+
+
+def test_a_returned_table_keeps_its_labels():
+    column = pd.Series([1.0, 2.0], ["a", "b"])
+    with pytest.warns(RuntimeWarning, match="uncompiled"):
+        assert bp.compile(lambda x: column * x)(2.0)["b"] == 4
+
+
+@pytest.mark.parametrize("make", [lambda: X.copy(), lambda: [1.0, 2.0], lambda: N.copy()])
+def test_one_object_passed_twice_is_itself(make, like_plain):
+    def f(a, b, c):
+        return 1.0 * a[0] + 10 * (a is b) + 100 * (b is c)
+
+    a, b, c = make(), make(), make()
+    assert like_plain(f, (a, a, c), (a, b, c), (a, b, b), (a, a, a), (a, a, c)) == "ccccc"
+
+
+N = np.arange(3)
+
+
+def test_a_write_into_integers_happens_once_a_call():
+    def count(x, tally):
+        tally[len(range(tally[0]))] += 1
+        return x
+
+    tally, fast = np.array([1, 0]), bp.compile(count)
+    with pytest.warns(RuntimeWarning, match="writes into"):
+        for _ in range(3):
+            fast(1.0, tally)
+    assert tally.tolist() == [1, 3]
