@@ -1,7 +1,10 @@
-"""Read a call's arguments as SciPy's own signature has them, which differs between versions."""
+"""Find SciPy's functions, and read their arguments, as the installed version has them."""
 
 import inspect
+import pkgutil
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -20,10 +23,48 @@ def arguments_of(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[s
     return given
 
 
+@dataclass(frozen=True)
+class ByName:
+    """A rule that receives every argument by name, and so need list only those that it reads."""
+
+    function: Callable[..., Any]
+    rule: Rule
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.rule(**arguments_of(self.function, args, kwargs))
+
+
+@dataclass(frozen=True)
+class ByPosition:
+    """A rule that receives by position every argument that can be given so."""
+
+    function: Callable[..., Any]
+    rule: Rule
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            bound = _signature(self.function).bind(*args, **kwargs)
+            args, kwargs = bound.args, bound.kwargs
+        return self.rule(*args, **kwargs)
+
+
 def by_name(rules: dict[Any, Rule]) -> dict[Any, Rule]:
-    """Rules that receive every argument by name, and so need list only those that they read."""
+    return {function: ByName(function, rule) for function, rule in rules.items()}
 
-    def named(function: Callable[..., Any], rule: Rule) -> Rule:
-        return lambda *args, **kwargs: rule(**arguments_of(function, args, kwargs))
 
-    return {function: named(function, rule) for function, rule in rules.items()}
+def by_position(rules: dict[Any, Rule]) -> dict[Any, Rule]:
+    return {function: ByPosition(function, rule) for function, rule in rules.items()}
+
+
+def resolved(package: str, rules: dict[str, Rule]) -> dict[Any, Rule]:
+    """Rules for dotted names in a package. A name that this version lacks costs only its rule."""
+    return {function: rule for name, rule in rules.items() for function in existing(package, name)}
+
+
+def existing(package: str, names: str) -> list[Any]:
+    """What these dotted names, with spaces between them, stand for. Missing ones are left out."""
+    found = []
+    for name in names.split():
+        with suppress(ImportError, AttributeError):
+            found.append(pkgutil.resolve_name(f"{package}.{name}"))
+    return found

@@ -19,6 +19,9 @@ def _fourier(name: str, x: Any, **options: Any) -> Any:
     wanted = {
         key: value for key, value in options.items() if key in ("n", "s", "axis", "axes", "norm")
     }
+    for key in ("s", "axes"):  # SciPy takes one number for a sequence
+        if wanted.get(key) is not None:
+            wanted[key] = np.ravel(wanted[key]).tolist()
     if wanted.get("s") is not None and wanted.get("axes") is None and name.endswith("n"):
         wanted["axes"] = range(-len(wanted["s"]), 0)
     return getattr(np.fft, name)(x, **wanted)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import logsumexp
 from microbp.engine.op import Number, chain
-from microbp.libraries.scipy.linalg.solving import triangular
+from microbp.libraries.scipy.calls import resolved
+from microbp.libraries.scipy.linalg.solving import symmetric, triangular
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.special.error import ndtr
 from microbp.ops.array_op import ArrayOp
@@ -76,8 +78,16 @@ _below = ArrayOp(
 )
 
 
+@cache
+def _reads_lower(n: int) -> bool:
+    """Which triangle of a covariance SciPy reads. That differs with its version and with n."""
+    cov = np.eye(n) + np.tri(n, k=-1) / 2
+    return n == 1 or bool(_integrated(np.full((1, n), 0.5), cov, ()) > 1.1 * ndtr(0.5) ** n)
+
+
 def _cdf(law: Any, x: Any, mean: Any, cov: Any, *options: Any) -> Number:
-    x, mean, cov, lower = operand(x), operand(mean), operand(cov), options[3]
+    x, mean, lower = operand(x), operand(mean), options[3]
+    cov = symmetric(operand(cov), lower=_reads_lower(min(len(cov), 3)))
     ends = [x] if lower is None else np.broadcast_arrays(x, operand(lower))
     far = 40 * np.sqrt(np.diagonal(cov))  # as good as infinite
     ends = [np.clip(end - mean, -far, far) for end in ends]
@@ -91,5 +101,5 @@ def _cdf(law: Any, x: Any, mean: Any, cov: Any, *options: Any) -> Number:
 RULES = {
     stats.gaussian_kde.evaluate: _kde_density,
     stats.gaussian_kde.logpdf: _kde_log_density,
-    type(stats.multivariate_normal)._cdf: _cdf,
 }
+RULES |= resolved("scipy.stats._multivariate", {"multivariate_normal_gen._cdf": _cdf})

@@ -4,14 +4,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
-from scipy.ndimage import _filters
 
 from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import in_place
-from microbp.libraries.scipy.calls import arguments_of
+from microbp.libraries.scipy.calls import arguments_of, existing
 from microbp.libraries.scipy.convolution import convolve, flipped
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops.signal import padded
@@ -82,5 +80,5 @@ _RULES: dict[str, Rule] = {
 RULES = {
     function: _with_output(function, rule)
     for name, rule in _RULES.items()
-    for function in (getattr(ndimage, name), getattr(_filters, name))
+    for function in existing("scipy.ndimage", f"{name} _filters.{name}")
 }

@@ -1,13 +1,14 @@
 """The rules for `scipy.signal`: convolutions and linear filters."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import signal
-from scipy.signal import _peak_finding
 
 from microbp.arrays.convert import is_complex, numeric, operand
 from microbp.engine.op import Number, chain
+from microbp.libraries.scipy.calls import existing
 from microbp.libraries.scipy.convolution import convolve, flipped
 from microbp.libraries.scipy.operands import flat
 from microbp.ops import shape as moves
@@ -126,10 +127,10 @@ RULES = {
     signal.correlate: _correlate,
     signal.fftconvolve: _fftconvolve,
     signal.oaconvolve: _fftconvolve,
-    signal.convolve2d: lambda *args, **options: _in_plane(False, *args, **options),
-    signal.correlate2d: lambda *args, **options: _in_plane(True, *args, **options),
+    signal.convolve2d: partial(_in_plane, False),
+    signal.correlate2d: partial(_in_plane, True),
     signal.lfilter: _lfilter,
     signal.sosfilt: _sosfilt,
 }
 NO_GRADIENT = [signal.choose_conv_method, signal.argrelmax, signal.argrelmin]
-NO_GRADIENT += [_peak_finding._local_maxima_1d, _peak_finding._select_by_peak_distance]
+NO_GRADIENT += existing("scipy.signal._peak_finding", "_local_maxima_1d _select_by_peak_distance")

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 from scipy import stats
-from scipy.stats import _continuous_distns, _multivariate
 
 from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.table import expm1, log, where
+from microbp.libraries.scipy.calls import by_position, existing, resolved
 from microbp.libraries.scipy.linalg.solving import triangular
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.special.error import log_ndtr
@@ -93,7 +93,7 @@ def _is(x: Number, number: float) -> bool:
 
 
 @quietly
-def _density(method: str, law: Any, x: Any, *args: Any, **kwargs: Any) -> Number:
+def _density(method: str, law: Any, x: Any, /, *args: Any, **kwargs: Any) -> Number:
     call = _Call(law, x, args, kwargs)
     x, is_log = call.standardised(), "log" in method
     if isinstance(law, stats.rv_continuous):
@@ -115,7 +115,7 @@ _ENDS["_logsf"] = (0.0, -math.inf)
 
 
 @quietly
-def _distribution(method: str, law: Any, x: Any, *args: Any, **kwargs: Any) -> Number:
+def _distribution(method: str, law: Any, x: Any, /, *args: Any, **kwargs: Any) -> Number:
     call = _Call(law, x, args, kwargs)
     x, (low, high) = call.standardised(), call.ask("_get_support")
     if isinstance(law, stats.rv_continuous):
@@ -129,7 +129,7 @@ def _distribution(method: str, law: Any, x: Any, *args: Any, **kwargs: Any) -> N
 
 
 @quietly
-def _quantile(method: str, law: Any, q: Any, *args: Any, **kwargs: Any) -> Number:
+def _quantile(method: str, law: Any, q: Any, /, *args: Any, **kwargs: Any) -> Number:
     call = _Call(law, q, args, kwargs)
     q = call.x
     inside = (q > 0) & (q < 1) & call.is_valid
@@ -209,10 +209,15 @@ def _whitening(self: Any, M: Any, cond: Any = None, rcond: Any = None, **options
     return None
 
 
-RULES: dict[Any, Any] = {
-    _multivariate._PSD.__init__: _whitening,
-    _continuous_distns._log_gauss_mass: _log_gauss_mass,
-}
+RULES = resolved(
+    "scipy.stats",
+    {
+        "_multivariate._PSD.__init__": _whitening,
+        "_continuous_distns._log_gauss_mass": _log_gauss_mass,
+        "_continuous_distns._lazywhere": _lazywhere,
+        "_continuous_distns.xpx.apply_where": _apply_where,
+    },
+)
 for _kind, _rule, _names in [
     (stats.rv_continuous, _density, "pdf logpdf"),
     (stats.rv_discrete, _density, "pmf logpmf"),
@@ -220,12 +225,8 @@ for _kind, _rule, _names in [
     (stats.rv_discrete, _distribution, "cdf logcdf sf logsf"),
     (stats.rv_continuous, _quantile, "ppf isf"),
 ]:
-    RULES |= {vars(_kind)[name]: partial(_rule, f"_{name}") for name in _names.split()}
-if boost := getattr(_continuous_distns, "_boost", None):  # later versions keep these in `special`
-    RULES |= {getattr(boost, name): rule for name, rule in BY_NAME.items() if hasattr(boost, name)}
-if hasattr(_continuous_distns, "_lazywhere"):
-    RULES[_continuous_distns._lazywhere] = _lazywhere
-else:
-    RULES[_continuous_distns.xpx.apply_where] = _apply_where
+    RULES |= by_position({vars(_kind)[x]: partial(_rule, f"_{x}") for x in _names.split()})
+for _boost in existing("scipy.stats", "_continuous_distns._boost"):  # later, these are in `special`
+    RULES |= {getattr(_boost, x): rule for x, rule in BY_NAME.items() if hasattr(_boost, x)}
 
 NO_GRADIENT = [stats.rv_discrete.ppf, stats.rv_discrete.isf, stats.rankdata]

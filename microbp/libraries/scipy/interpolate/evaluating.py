@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 from scipy import interpolate
-from scipy.interpolate import _fitpack_impl, _ppoly, _rgi
 
 from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand, chain
 from microbp.engine.table import maximum, minimum, where
 from microbp.follow.registry import in_place
+from microbp.libraries.scipy.calls import resolved
 from microbp.libraries.scipy.interpolate.pieces import (
     column,
     entry,
     interval,
+    interval_ending,
     outside_as,
     polynomial,
     spline,
@@ -140,8 +141,35 @@ def _splev(x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
     return moves.reshaped(outside_as(0.0, y, points, *ends) if ext == 1 else y, shape_of(x))
 
 
+def _linear(knots: Number, values: Number, x: Number, as_numpy: bool) -> Number:
+    """SciPy takes the piece that ends at a knot. `np.interp` takes the knot's own value."""
+    find = interval if as_numpy else interval_ending
+    pieces = find(knots, x, first=0, last=len(knots) - 2)
+    slopes = (values[1:] - values[:-1]) / (knots[1:] - knots[:-1])[:, None]
+    gap, slope, start = (
+        (x - rows(knots, pieces))[:, None],
+        rows(slopes, pieces),
+        rows(values, pieces),
+    )
+    if not as_numpy or not (isinstance(slopes, Operand) or not np.isfinite(slopes).all()):
+        return slope * gap + start
+    y = chain(gap, slope) + start
+    return where((x == entry(knots, -1))[:, None] & (y != y), values[-1], y)
+
+
+def _step(kind: str, knots: Number, x: Number) -> Number:
+    """Which knot's value holds at each x."""
+    last = len(knots) - 1
+    if kind == "previous":
+        return interval(knots, x, first=0, last=last)
+    if kind == "next":
+        return last - interval(-knots[::-1], -x, first=0, last=last)
+    edges = np.concatenate([knots[:1], knots[1:] / 2 + knots[:-1] / 2, knots[-1:]])
+    return (interval_ending if kind == "nearest" else interval)(edges, x, first=0, last=last)
+
+
 def _interp1d_evaluate(self: Any, x_new: Any) -> Any:
-    if self._kind not in ("linear", "spline") or self._call.__name__ == "_call_nan_spline":
+    if self._call.__name__ == "_call_nan_spline":
         return NotImplemented
     x, knots = operand(x_new), operand(follow.frozen(self.x))
     ends = entry(knots, 0), entry(knots, -1)
@@ -149,13 +177,11 @@ def _interp1d_evaluate(self: Any, x_new: Any) -> Any:
         x = within(x, *ends)
     if self._kind == "spline":
         y = _bspline_call(self._spline, x)
+    elif self._kind == "linear":
+        as_numpy = self._call.__name__ == "_call_linear_np"
+        y = _linear(knots, operand(follow.frozen(self._y)), x, as_numpy)
     else:
-        values, pieces = (
-            operand(follow.frozen(self._y)),
-            interval(knots, x, first=0, last=len(knots) - 2),
-        )
-        slopes = (values[1:] - values[:-1]) / (knots[1:] - knots[:-1])[:, None]
-        y = rows(slopes, pieces) * (x - rows(knots, pieces))[:, None] + rows(values, pieces)
+        y = rows(operand(follow.frozen(self._y)), _step(self._kind, knots, x))
     if self.bounds_error or self._extrapolate:
         return y
     below, above = (
@@ -225,6 +251,8 @@ def _grid_call(self: Any, xi: Any, method: str | None = None, *, nu: Any = None)
     if not self.bounds_error and self.fill_value is not None:
         for x, knots in zip(points, grid, strict=True):
             y = outside_as(operand(follow.frozen(self.fill_value)), y, x, knots[0], knots[-1])
+    if not self.bounds_error and (self.fill_value is not None or method == "nearest"):
+        y = where(column(np.isnan(matrix).any(1), y), math.nan, y)
     return moves.reshaped(y, xi.shape[:-1] + y.shape[1:])
 
 
@@ -241,16 +269,19 @@ def _bivariate_call(self: Any, x: Any, y: Any, dx: int = 0, dy: int = 0, grid: b
     return moves.reshaped(z, points.shape[:-1])
 
 
-RULES = {
-    interpolate.PPoly.__call__: _ppoly_call,
-    interpolate.PPoly.integrate: _ppoly_integrate,
-    interpolate.BSpline.__call__: _bspline_call,
-    interpolate.BSpline.integrate: _bspline_integrate,
-    interpolate.interp1d._evaluate: _interp1d_evaluate,
-    interpolate.RegularGridInterpolator.__call__: _grid_call,
-    interpolate.BivariateSpline.__call__: _bivariate_call,
-    _rgi._ndim_coords_from_arrays: _coordinates,
-    _ppoly.fix_continuity: _fix_continuity,
-    _fitpack_impl.splev: _splev,
-    _fitpack_impl.splint: _splint,
-}
+RULES = resolved(
+    "scipy.interpolate",
+    {
+        "PPoly.__call__": _ppoly_call,
+        "PPoly.integrate": _ppoly_integrate,
+        "BSpline.__call__": _bspline_call,
+        "BSpline.integrate": _bspline_integrate,
+        "interp1d._evaluate": _interp1d_evaluate,
+        "RegularGridInterpolator.__call__": _grid_call,
+        "BivariateSpline.__call__": _bivariate_call,
+        "_rgi._ndim_coords_from_arrays": _coordinates,
+        "_ppoly.fix_continuity": _fix_continuity,
+        "_fitpack_impl.splev": _splev,
+        "_fitpack_impl.splint": _splint,
+    },
+)

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import interpolate
-from scipy.interpolate import _fitpack_impl
 
 from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand
-from microbp.libraries.scipy.calls import by_name
+from microbp.libraries.scipy.calls import by_name, resolved
 from microbp.libraries.scipy.interpolate.pieces import basis
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.matrix import Sparse
@@ -128,7 +127,7 @@ RULES = by_name(
     {
         interpolate.make_interp_spline: _make_interp_spline,
         interpolate.make_lsq_spline: _make_lsq_spline,
-        _fitpack_impl.splrep: _splrep,
+        **resolved("scipy.interpolate", {"_fitpack_impl.splrep": _splrep}),
         **{getattr(interpolate, kind).__init__: _start for kind in _KINDS},
     }
 )

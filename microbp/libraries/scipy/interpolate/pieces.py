@@ -28,6 +28,12 @@ def _interval_formula(knots: Number, x: Number, first: int, last: int) -> Number
 interval = ArrayOp("interval", _interval, formula=_interval_formula)
 
 
+def interval_ending(knots: Number, x: Number, first: int, last: int) -> Number:
+    """Like `interval`, but a point on a knot belongs to the piece that ends there."""
+    final = knots.shape[0] - 2
+    return final - interval(-knots[::-1], -x, first=final - last, last=final - first)
+
+
 def _within(x: Number, low: Number, high: Number) -> Number:
     if np.any(outside := (x < low) | (x > high)):
         found = np.broadcast_to(x, np.shape(outside))[outside][0]

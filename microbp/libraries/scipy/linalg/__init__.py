@@ -14,7 +14,7 @@ def _two_sided(function: Any, c: Any, r: Any = None) -> Any:
     return moved(function, c) if r is None else moved(function, c, r)
 
 
-RULES = by_name(solving.RULES | banded.RULES | factors.RULES) | functions.RULES
+RULES = by_name(solving.RULES | banded.RULES | factors.RULES | functions.RULES)
 RULES |= {f: partial(_two_sided, f) for f in (linalg.toeplitz, linalg.hankel)}
 RULES[linalg.circulant] = lambda c: moved(linalg.circulant, c)
 RULES[linalg.block_diag] = partial(moved, linalg.block_diag)

@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from microbp import follow
 from microbp.arrays.convert import is_complex, numeric, operand
+from microbp.arrays.steps import seen_of
+from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.libraries.scipy.linalg.solving import checked, symmetric, triangular
+from microbp.libraries.scipy.operands import is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.matmul import transposed
@@ -101,12 +105,32 @@ def _qr(a: Any, mode: str = "full", pivoting: bool = False, **options: Any) -> A
     return (r,) if mode == "r" else (q, r)
 
 
+def _by_pivoted_qr(a: Number, b: Number, cond: float) -> tuple[Number, int]:
+    """gelsy cuts the rank by projecting on the pivot columns, and not on singular vectors."""
+    if is_traced(a):
+        raise Uncompilable("it calls scipy.linalg.lstsq with `gelsy` and a cutoff")
+    numbers = follow.plain(a)
+    rank = linalg.lstsq(numbers, np.ones(len(a)), cond, lapack_driver="gelsy")[2]
+    basis = np.linalg.qr(a[:, linalg.qr(numbers, mode="r", pivoting=True)[1][:rank]])[0].T.conj()
+    return np.linalg.lstsq(basis @ a, basis @ b)[0], rank
+
+
 def _lstsq(a: Any, b: Any, cond: float | None = None, **options: Any) -> Any:
     a, b = checked(a, options), checked(b, options)
-    x, residuals, rank, sizes = np.linalg.lstsq(a, b, rcond=cond or np.finfo(float).eps)
-    if options.get("lapack_driver") == "gelsy":
+    is_pivoted = options.get("lapack_driver") == "gelsy"
+    if is_pivoted and cond:
+        x, rank = _by_pivoted_qr(a, b, cond)
         return x, np.zeros(0), rank, None
+    x, residuals, rank, sizes = np.linalg.lstsq(a, b, rcond=cond or np.finfo(float).eps)
+    if is_pivoted:
+        return x, np.zeros(0), rank, None
+    if not residuals.size and len(a) > a.shape[1] and _AT_CUT_RANK.size:
+        residuals = np.full(b.shape[1:] or 1, np.nan)
     return x, residuals[0] if b.ndim == 1 and residuals.size else residuals, rank, sizes
+
+
+# The residual where the rank is cut: an empty array, and from SciPy 1.18 NaN.
+_AT_CUT_RANK = np.asarray(linalg.lstsq(np.eye(3, 2) * [1, 0], np.ones(3))[1])
 
 
 def _pinv(a: Any, **options: Any) -> Any:

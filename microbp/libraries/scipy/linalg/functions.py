@@ -63,12 +63,12 @@ frechet: ArrayOp = ArrayOp("frechet", _frechet, _frechet_by_matrix, _along, form
 matrix_function = ArrayOp("matrix_function", _value, _along, formula=formula)
 
 
-def _function(name: str, A: Any, *more: Any, **options: Any) -> Any:
-    a = numeric(A)
-    if options.get("disp", True) is not True or any(isinstance(x, bool) for x in more):
+def _function(name: str, A: Any, t: Any = None, **options: Any) -> Any:
+    a, more = numeric(A), () if t is None else (t,)
+    if not options.get("disp", True):
         refuse(f"scipy.linalg.{name}", "has no derivative rule with `disp`")
-    if any(isinstance(x, Operand) for x in more):
-        return _function("expm", more[0] * _function("logm", a))
+    if isinstance(t, Operand):
+        return _function("expm", t * _function("logm", a))
     a = moves.reshaped(a, shape_of(a) if len(shape_of(a)) > 1 else (1, 1))
     if not is_complex(a):
         return matrix_function(a, name=name, more=more)

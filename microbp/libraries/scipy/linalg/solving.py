@@ -39,7 +39,10 @@ def triangle(a: Number, lower: bool, strictly: bool = False) -> Number:
 def symmetric(a: Number, lower: bool) -> Number:
     """The matrix that LAPACK reads from one triangle."""
     mirror = swapped(triangle(a, lower, strictly=True))
-    return triangle(a, lower) + (np.conj(mirror) if is_complex(a) else mirror)
+    if not is_complex(a):
+        return triangle(a, lower) + mirror
+    diagonal = where(np.eye(a.shape[-1], dtype=bool), a.real, 0.0)
+    return triangle(a, lower, strictly=True) + np.conj(mirror) + diagonal
 
 
 def on_columns(solve: Rule, b: Number) -> Number:
@@ -96,8 +99,9 @@ def _solve(a: Any, b: Any, lower: bool = False, **options: Any) -> Number:
     kind = options.get("assume_a") or "general"
     if kind[:3] in ("sym", "her", "pos"):
         if kind[:3] == "sym" and is_complex(a):
-            return NotImplemented
-        a = symmetric(a, lower)
+            a = triangle(a, lower) + swapped(triangle(a, lower, strictly=True))
+        else:
+            a = symmetric(a, lower)
         if kind[:3] == "pos":
             np.linalg.cholesky(seen_of(a))  # which raises as SciPy does
     elif "triangular" in kind:

@@ -121,9 +121,9 @@ _binomial: Special = Special("_binom_pmf", _binom_pmf, None, slope_of(_binom_pmf
 BY_NAME["_binom_pmf"] = BY_NAME["_binom_pdf"] = _binomial.on_arguments
 formula("_binom_cdf", _binom_cdf)
 formula("_binom_sf", _binom_sf)
-formula("bdtr", _binom_cdf)
-formula("bdtrc", _binom_sf)
-formula("bdtri", lambda k, n, y: betainccinv(_floor(k) + 1, n - _floor(k), y))
+formula("bdtr", lambda k, n, p: _binom_cdf(k, _floor(n), p))
+formula("bdtrc", lambda k, n, p: _binom_sf(k, _floor(n), p))
+formula("bdtri", lambda k, n, y: betainccinv(_floor(k) + 1, _floor(n) - _floor(k), y))
 formula("_nbinom_pmf", _nbinom_pmf)
 formula("_nbinom_pdf", _nbinom_pmf)
 formula("_nbinom_cdf", lambda k, n, p: betainc(n, _floor(k) + 1, p))

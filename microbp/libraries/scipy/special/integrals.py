@@ -93,11 +93,20 @@ def _agm(a: Number, b: Number) -> Number:
 special("agm", slope_of(_agm, 0), slope_of(_agm, 1))
 
 
-def _polynomial(name: str, shapes: int, slope: Callable[..., Number]) -> Special:
-    """A family of orthogonal polynomials. `slope` takes n − 1 in place of the degree n."""
+def _polynomial(
+    name: str, shapes: int, slope: Callable[..., Number], mirror: tuple[float, int] | None = None
+) -> Special:
+    """A family of orthogonal polynomials. `slope` takes n − 1 in place of the degree n.
+
+    With `mirror = (sign, k)`, a negative degree n stands for `sign` times the degree −n − k.
+    """
 
     def by_x(h: Number, n: Number, *inputs: Number) -> Number:
-        return where(n == 0, 0.0, slope(where(n == 0, 0.0, n - 1), *inputs))
+        sign = 1.0
+        if mirror is not None:
+            sign, n = where(n < 0, mirror[0], 1.0), where(n < 0, -n - mirror[1], n)
+        is_flat = (n == 0) | (n == -1)
+        return where(is_flat, 0.0, sign * slope(where(is_flat, 0.0, n - 1), *inputs))
 
     return special(
         f"eval_{name}", *[None] * (1 + shapes), by_x, kernel=_whole_first(f"eval_{name}")
@@ -111,9 +120,9 @@ gegenbauer: Special = _polynomial("gegenbauer", 1, lambda k, a, x: 2 * a * gegen
 genlaguerre: Special = _polynomial("genlaguerre", 1, lambda k, a, x: -genlaguerre(k, a + 1, x))
 hermite: Special = _polynomial("hermite", 0, lambda k, x: 2 * (k + 1) * hermite(k, x))
 hermitenorm: Special = _polynomial("hermitenorm", 0, lambda k, x: (k + 1) * hermitenorm(k, x))
-legendre = _polynomial("legendre", 0, lambda k, x: gegenbauer(k, 1.5, x))
-chebyu = _polynomial("chebyu", 0, lambda k, x: 2 * gegenbauer(k, 2.0, x))
-chebyt = _polynomial("chebyt", 0, lambda k, x: (k + 1) * chebyu(k, x))
+legendre = _polynomial("legendre", 0, lambda k, x: gegenbauer(k, 1.5, x), (1.0, 1))
+chebyu = _polynomial("chebyu", 0, lambda k, x: 2 * gegenbauer(k, 2.0, x), (-1.0, 2))
+chebyt = _polynomial("chebyt", 0, lambda k, x: (k + 1) * chebyu(k, x), (1.0, 0))
 _polynomial("laguerre", 0, lambda k, x: -genlaguerre(k, 1.0, x))
 formula("eval_chebyc", lambda n, x: 2 * chebyt.on_arguments(n, x / 2))
 formula("eval_chebys", lambda n, x: chebyu.on_arguments(n, x / 2))

@@ -7,23 +7,25 @@ from typing import Any
 
 import numpy as np
 import scipy.special
-from scipy.special import _ufuncs
 
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Op, Rule, chain
 from microbp.engine.table import divide
+from microbp.libraries.scipy.calls import existing
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import is_tracked
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
 
+_HOMES = [*existing("scipy.special", "_ufuncs"), scipy.special]
 BY_NAME: dict[str, Rule] = {}  # every rule for a ufunc, under SciPy's name for the ufunc
 
 
 def ufunc_named(name: str) -> Any:
     """SciPy's ufunc, or None if this version lacks it."""
-    return getattr(_ufuncs, name, None) or getattr(scipy.special, name, None)
+    found = (getattr(home, name, None) for home in _HOMES)
+    return next(filter(None, found), None)
 
 
 def _found_later(name: str, *args: Number) -> Number:
