@@ -28,6 +28,7 @@ from microbp.libraries.scipy.solvers.tracer import BRANCHES, Trace, Tracer
 from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of
+from microbp.ops.events import Event, report
 
 Marks = dict[Hashable, Any]
 _MOST_PATHS = 32  # that are kept; each may be tried at each point
@@ -71,6 +72,9 @@ class Callback:
     def close(self) -> tuple[Number, Number]:
         """theta and fixed, once the solver has been everywhere that it goes."""
         self._check_unchanged()
+        if self._givens[0] is not Inputs.TRACERS:
+            # Its conditions went unrecorded, so only the transform's check can see a jump move.
+            report(Event.ESCAPE)
         self.parameters.is_closed = True
         return joined(self.parameters.nodes), self.first.fixed
 

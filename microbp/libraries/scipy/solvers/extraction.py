@@ -1,6 +1,7 @@
 """Extract a straight-line program from the graph that one call of a callback has left."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -84,6 +85,8 @@ class Extractor:
         self._table = parameters.names if trace else {}
         self._names: dict[int, tuple[int, Any]] = {}  # by id, with the thing to keep it alive
         self._made_of: dict[int, tuple[Any, Any]] = {}  # likewise
+        # By name: what the same formula has in every call, though a rule may make its op anew.
+        self._forms: dict[int, int] = {}
         self._places: dict[int, int] = {}  # by name
         for i, x in enumerate(variables):
             self._names[id(x)] = (-1 - i, x)
@@ -101,8 +104,16 @@ class Extractor:
         place = self._place(result)
         choices = self._trace.choices if self._trace else []
         guards = {self._place(x): self._place(np.asarray(value, float)) for x, value in choices}
+        for x, _ in choices:
+            if self._is_moving(self._place(x)):
+                self._marks.setdefault(self._name(x), (self._place(x), math.prod(x.shape)))
         marks = [place for place, _ in self._marks.values()]
-        names = tuple((name, k) for name, (_, size) in self._marks.items() for k in range(size))
+        seen: Counter[int] = Counter()
+        names: tuple[Hashable, ...] = ()
+        for name, (_, size) in self._marks.items():
+            form = self._forms.get(name, name)
+            seen[form] += 1
+            names += tuple((form, seen[form], k) for k in range(size))
         program = Program(self._instructions, place, list(guards.items()), marks)
         steps = [(getattr(line.op, "name", None), line.operands) for line in self._instructions]
         identity = steps, [as_key(x) for x in self._read if not isinstance(x, Operand)]
@@ -159,6 +170,10 @@ class Extractor:
             if key not in table:
                 table[key] = next_number()
             self._names[id(x)] = (table[key], x)
+            if parts:
+                operands = (self._forms.get(name, name) for name in key[2:])
+                form = table.setdefault((parts[0].name, *operands), next_number())
+                self._forms[table[key]] = form
         return self._names[id(root)][0]
 
     def _is_step(self, x: Any) -> bool:
@@ -184,9 +199,13 @@ class Extractor:
         place = len(self._variables) + 2 + len(self._instructions)
         self._instructions.append(Instruction(op, tuple(operands), params))
         for kind in self._varying, self._moving:
-            if not kind.isdisjoint(operands) and op is not moves.frozen:
+            if not kind.isdisjoint(operands):
                 kind.add(place)
         return place
+
+    def _is_moving(self, place: int) -> bool:
+        """Whether a step in this value would lie at a point that depends on tracked numbers."""
+        return place in self._varying and place in self._moving
 
     def _step(self, x: Any, op: Op, operands: Sequence[Any], params: dict[str, Any]) -> int:
         places = [self._places[self._name(y)] for y in operands]
@@ -194,8 +213,8 @@ class Extractor:
             places[1] = self._add(literal, (), value=operands[1])  # a square is quicker so
         place = self._add(op, places)
         self._instructions[-1].params.update(params)
-        is_moving = place in self._varying and place in self._moving
-        if self._trace and is_moving and (op.name in _PIECES or not op.partials):
+        is_discrete = op.name in _PIECES or not (op.partials or op is moves.frozen)
+        if self._trace and is_discrete and self._is_moving(place):
             mark = self._add(rule, places) if (rule := _PIECES.get(op.name)) else place
             looked_at = operands[:1] if op.name in ("max", "min", "heaviside", "arctan2") else [x]
             self._marks[self._name(x)] = mark, math.prod(shape_of(looked_at[0]))

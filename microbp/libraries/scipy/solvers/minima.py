@@ -15,7 +15,7 @@ from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
 from microbp.follow.registry import solver
-from microbp.libraries.scipy.calls import arguments_of
+from microbp.libraries.scipy.calls import arguments_of, existing
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
@@ -29,29 +29,12 @@ from microbp.libraries.scipy.solvers.problem import (
     plain_options,
 )
 from microbp.libraries.scipy.solvers.program import transformed
-from microbp.libraries.scipy.solvers.roots import gradient, half_squares, slack_of
+from microbp.libraries.scipy.solvers.roots import Estimate, gradient, half_squares, slack_of
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
 
+_WRAPPING_ARGS = (optimize.minimize, optimize.minimize_scalar, optimize.leastsq)  # others unpack
 _TAKE_ARGS = ("jac", "hess", "hessp", "fprime", "Dfun")
-
-
-class _Estimate(optimize.OptimizeResult):  # type: ignore[misc]
-    """A result without the parts whose derivatives are not known."""
-
-    def __missing__(self, name: str) -> Any:
-        if name in (
-            "jac",
-            "hess",
-            "hess_inv",
-            "grad",
-            "optimality",
-            "final_simplex",
-            "fjac",
-            "qtf",
-        ):
-            refuse(f"a minimiser's {name!r}", "has no derivative rule")
-        raise KeyError(name)
 
 
 def _ends(routine: Any, options: dict[str, Any], n: int) -> list[Any]:
@@ -69,7 +52,8 @@ def _ends(routine: Any, options: dict[str, Any], n: int) -> list[Any]:
 
 def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     name, given = f"scipy.optimize.{routine.__name__}", arguments_of(routine, args, kwargs)
-    function, extra = given.pop(next(iter(given))), as_tuple(given.pop("args", ()))
+    function, extra = given.pop(next(iter(given))), given.pop("args", ())
+    extra = as_tuple(extra) if routine in _WRAPPING_ARGS else tuple(extra)
     function = (
         partial(function, **keywords) if (keywords := given.pop("kwargs", None)) else function
     )
@@ -124,7 +108,7 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return (answer, *result[1:]) if type(result) is tuple else answer
     report = result[2] if is_full else result
     kept = {key: value for key, value in report.items() if key in _COUNTS}
-    estimate = _Estimate(kept, x=answer, fun=program(node, theta, fixed))
+    estimate = Estimate(kept, x=answer, fun=program(node, theta, fixed))
     if is_squares:
         estimate["cost"] = np.sum(estimate.fun**2) / 2
         push = Linearization(program, [node, theta, fixed], [0]).jvp
@@ -132,7 +116,7 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     if not is_full:
         return estimate
     covariance = None if result[1] is None else np.linalg.inv(estimate.jac.T @ estimate.jac)
-    return answer, covariance, _Estimate(kept, fvec=estimate.fun), *result[3:]
+    return answer, covariance, Estimate(kept, fvec=estimate.fun), *result[3:]
 
 
 def _watched(constraints: Any, watched: list[PlainCallback]) -> list[Any]:
@@ -151,26 +135,12 @@ def _watched(constraints: Any, watched: list[PlainCallback]) -> list[Any]:
 
 
 _COUNTS = ("success", "status", "message", "nfev", "njev", "nit", "active_mask")
-_SMOOTH = [
-    getattr(optimize, name)
-    for name in [
-        "minimize",
-        "minimize_scalar",
-        "least_squares",
-        "leastsq",
-        "fmin",
-        "fmin_bfgs",
-        "fmin_cg",
-        "fmin_powell",
-        "fminbound",
-        "brent",
-        "golden",
-        "differential_evolution",
-        "dual_annealing",
-    ]
-]
-_OTHERS = [
-    getattr(optimize, name)
-    for name in ["basinhopping", "brute", "direct", "shgo", "fmin_l_bfgs_b", "fmin_tnc", "fmin_ncg"]
-]
+_SMOOTH = existing(
+    "scipy.optimize",
+    """minimize minimize_scalar least_squares leastsq fmin fmin_bfgs fmin_cg fmin_powell fminbound
+    brent golden differential_evolution dual_annealing""",
+)
+_OTHERS = existing(
+    "scipy.optimize", "basinhopping brute direct shgo fmin_l_bfgs_b fmin_tnc fmin_ncg"
+)
 RULES: dict[Any, Rule] = {f: solver(partial(_minimum, f)) for f in (*_SMOOTH, *_OTHERS)}

@@ -29,6 +29,7 @@ from microbp.libraries.scipy.solvers.problem import (
 from microbp.libraries.scipy.solvers.program import piece, transformed
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
+from microbp.ops.array_op import ArrayOp
 from microbp.ops.matmul import chain_matmul
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of
@@ -69,10 +70,36 @@ class Integral(Problem):
             gap, size = seen_of(other - x), abs(seen_of(x))
             x = x + 4e-15 * table.sign(gap) * (size + table.minimum(abs(gap), 1.0))
         values = transformed(self._integrand, self._transforms)(x, theta, fixed)
-        slope = moves.total(
-            chain(adjoint, table.where(finite, values, 0.0)), axes=(0,), keepdims=False
-        )
+        values = table.where(finite, values, 0.0)
+        if any(map(is_traced, inputs)):  # on plain numbers, `_integral` has seen to this
+            values = values * _bounded(*map(seen_of, (limit, other, theta, fixed)), integral=self)
+        slope = moves.total(chain(adjoint, values), axes=(0,), keepdims=False)
         return slope if i else -slope
+
+    def near(self, limit: float, other: float, *numbers: Number) -> list[Number]:
+        """The integrand at a finite limit, one and two short steps from it, and further inside."""
+        f = self._integrand.on_plain(self._transforms, *numbers)
+        gap = other - limit if np.isfinite(other) else np.sign(other)
+        steps = 4e-15 * (1 + abs(limit / gap)), 1e-6, 2e-6, 0.4
+        return [f(float(limit + step * gap)) for step in steps]
+
+    def is_singular_at(self, limit: float, other: float) -> bool:
+        """Whether the integrand or its slope grows without bound towards this limit."""
+        if not np.isfinite(limit) or limit == other:
+            return False
+        at, first, second, far = self.near(limit, other)
+        allowed = 1.5 * abs(first - second) + 1e-7 * (abs(first) + abs(far))
+        return not np.all(abs(at - first) <= allowed)
+
+    def require_bounded(self, limit: float, other: float, *numbers: Number) -> float:
+        """1, for a compiled program, which cannot turn to another variable of integration."""
+        if np.isfinite(limit) and limit != other:
+            at, first, _, far = self.near(limit, other, *numbers)
+            if not np.all(abs(at) <= 1.5 * (abs(first) + abs(far))):
+                raise Uncompilable(
+                    f"{self.name} has a tracked limit where its integrand has a pole"
+                )
+        return 1.0
 
     def by_users_options(self, f: Rule, a: float, b: float) -> Any:
         return self._routine(
@@ -123,6 +150,29 @@ class Integral(Problem):
             return f(x)
 
         return watched
+
+
+_bounded = ArrayOp("is_bounded", lambda *numbers, integral: integral.require_bounded(*numbers))
+
+
+def _between_fixed_limits(f: Rule, a: Number, b: Number, options: dict[str, Any]) -> Number:
+    """The integral of a vector, in a variable that runs from 0 to 1.
+
+    Where f has a pole at a limit that moves, both terms of Leibniz's rule are infinite. In this
+    variable the limits stand still, and a square root at either of them becomes smooth.
+    """
+
+    def substituted(v: Number) -> Number:
+        u, slope = v * v * (3 - 2 * v), 6 * v * (1 - v)
+        if np.isfinite(seen_of(a) - seen_of(b)):
+            return f(a + (b - a) * u) * ((b - a) * slope)
+        end, sign = (
+            (a, np.sign(seen_of(b))) if np.isfinite(seen_of(a)) else (b, np.sign(seen_of(a)))
+        )
+        return f(end + sign * u / (1 - u)) * (np.sign(seen_of(b - a)) * slope / (1 - u) ** 2)
+
+    tolerances = {key: x for key, x in options.items() if key in ("epsabs", "epsrel")}
+    return _integral(quad_vec, (substituted, 0.0, 1.0), {"epsabs": 1.49e-8} | tolerances)[0]
 
 
 def _entry(f: Rule, k: int) -> Rule:
@@ -176,6 +226,10 @@ def _integral(routine: Any, args: Any, kwargs: Any) -> Any:
         node = integral(a, b, *integrand.close())
         return piece(node, 0, shapes[0]), seen_of(moves.take(node, index=(-1,)))
     total, *report = integral.by_users_options(integrand.on_plain(()), seen_of(a), seen_of(b))
+    ends = [(seen_of(x), seen_of(other)) for x, other in ((a, b), (b, a)) if is_tracked(x)]
+    if any(integral.is_singular_at(*pair) for pair in ends):
+        node = _between_fixed_limits(values, a, b, plain_options(name, options))
+        return piece(node - seen_of(node) + np.ravel(total), 0, shapes[0]), *report
     inputs = a, b, *integrand.close()
     node = integral.known(np.append(total, report[0]), *inputs)
     if not integrand.is_straight and is_tracked(inputs[2]):

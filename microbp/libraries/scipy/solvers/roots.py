@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import optimize
@@ -13,7 +13,7 @@ from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import solver
-from microbp.libraries.scipy.calls import arguments_of
+from microbp.libraries.scipy.calls import arguments_of, existing
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
@@ -36,6 +36,20 @@ from microbp.ops.steps import seen_of
 _STARTS = ("a", "b", "x0", "x1", "xin", "bracket")
 _DERIVATIVES = ("fprime", "fprime2", "jac")
 _TOLERANCES = ("xtol", "rtol", "tol", "f_tol", "x_tol", "ftol", "fatol", "xatol")
+_FACTORS = "jac hess hess_inv grad optimality final_simplex fjac qtf r cov_x"
+
+
+class Estimate(optimize.OptimizeResult):  # type: ignore[misc]
+    """A solver's report, without the parts whose derivatives are not known."""
+
+    def __missing__(self, name: str) -> NoReturn:
+        if name in _FACTORS.split():
+            refuse(f"a solver's {name!r}", "has no derivative rule")
+        raise KeyError(name)
+
+    @classmethod
+    def of(cls, report: dict[str, Any]) -> "Estimate":
+        return cls({key: x for key, x in report.items() if key not in _FACTORS.split()})
 
 
 def gradient(f: Rule, x: Number, *numbers: Number) -> Number:
@@ -109,6 +123,12 @@ class _Search:
         shape, x = np.shape(x), operand(x)
         program, *numbers = at_point(partial(self._residual, shape), flat(x) if shape else x)
         node = self._root(program).known(flat(x) if shape else x, *numbers)
+        if self._routine is optimize.root:
+            result = Estimate.of(result)
+            if self._options.get("method") == "lm":  # whose residuals need not be 0
+                result["fun"] = program(node, *numbers)
+        elif self._routine is optimize.fsolve and isinstance(result, tuple):
+            result = result[0], Estimate.of(result[1]), *result[2:]
         return _with_answer(result, moves.reshaped(node, shape))
 
     def _for_program(self) -> Any:
@@ -188,4 +208,4 @@ def _rule(routine: Callable[..., Any]) -> Rule:
 
 _UNPACKING = (optimize.newton, optimize.fixed_point)
 _ROUTINES = "brentq brenth ridder bisect toms748 newton root_scalar fsolve root fixed_point"
-RULES = {getattr(optimize, name): _rule(getattr(optimize, name)) for name in _ROUTINES.split()}
+RULES = {routine: _rule(routine) for routine in existing("scipy.optimize", _ROUTINES)}

@@ -7,14 +7,13 @@ compiled and notices stiffness; the value comes from the user's own solver.
 
 import threading
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.integrate import odeint
 
 from microbp.engine.op import Number, Rule, chain
-from microbp.follow.refusal import warn
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import joined
 from microbp.libraries.scipy.refusal import refuse
@@ -147,22 +146,34 @@ class Trajectory(Problem):
         rhs = self._watched(theta, fixed, span)
         slack = np.maximum(300 * rtol, 1e-3) * abs(values[:, :n]).max(axis=0) + 300 * atol
         finer = min(0.01, 1e-6 / np.max(rtol))
+
+        def follows(states: Number, rows: Any) -> bool:
+            gaps = abs(states[:, :n] - values[rows, :n])
+            return not self._parent or bool(np.all(gaps <= slack))
+
         found = None
         # LSODA may step over a short pulse, or be unable to reach so fine a tolerance.
         for factor, step in (finer, longest), (1.0, longest), (finer, span / 2000):
             if found is None or step != longest:
                 states = self._integrated(rhs, start, t0, times, theta, fixed, factor, step)
                 found = found if states is None else states
-                if states is not None and (
-                    not self._parent or np.all(abs(states[:, :n] - values[:, :n]) <= slack)
-                ):
+                if states is not None and follows(states, slice(None)):
                     return states
         if found is None:
             refuse(self.name, "has sensitivity equations that cannot be integrated at this point")
-        warn(
-            f"the solution that {self.name} found is far from the true one, whose derivative this "
-            "is. Tighten rtol and atol, or limit the step."
-        )
+        # In a chaotic system any two solutions part, so begin anew from each of the user's states.
+        for k in np.argsort(abs(times - t0), kind="stable"):
+            if times[k] != t0:
+                end = self._integrated(rhs, start, t0, times[[k]], theta, fixed, finer, longest)
+                if end is None or not follows(end, [k]):
+                    refuse(
+                        self.name,
+                        f"has found a solution far from the true one at t = {times[k]:.6g}, "
+                        "so it has no reliable derivative. Tighten rtol and atol, or limit the "
+                        "step; for a chaotic system, ask for the solution at more times",
+                    )
+                t0, start = times[k], np.concatenate([values[k], end[0, values.shape[1] :]])
+            found[k] = start
         return found
 
     def _watched(self, theta: Number, fixed: Number, span: float) -> Rule:
@@ -196,8 +207,12 @@ class Trajectory(Problem):
         fixed: Number,
         factor: float,
         longest: float,
+        flush: bool = False,
     ) -> Number:
-        """One run of LSODA, forwards in `sign * t`. None if it fails."""
+        """One run of LSODA, forwards in `sign * t`. None if it fails.
+
+        Slopes near underflow, as in the tail of a pulse, can make it give NaN: `flush` drops them.
+        """
         n, accuracy = self._system.size, self._system.accuracy
         sign = 1.0 if times[0] > t0 else -1.0
         grid, back = np.unique(sign * times, return_inverse=True)
@@ -209,6 +224,7 @@ class Trajectory(Problem):
         atol = np.broadcast_to(np.maximum(factor * accuracy.atol, 1e-30), n)
         for _ in self._transforms:
             atol = np.ravel(atol / scales[:, None])
+        slopes = partial(_flushed, rhs, 1e-60 * atol) if flush else rhs
         options: dict[str, Any] = {}
         if len(start) > max(n, 24):
             f = self._system.rhs.on_plain((), theta, fixed)
@@ -217,7 +233,7 @@ class Trajectory(Problem):
         with _ONE_AT_A_TIME, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".* Run with full_output = 1")
             states, report = odeint(
-                rhs if sign > 0 else lambda t, state: -rhs(-t, state),
+                slopes if sign > 0 else lambda t, state: -slopes(-t, state),
                 start,
                 [sign * t0, *outputs],
                 rtol=max(factor * np.min(accuracy.rtol), 1e-13),
@@ -231,7 +247,14 @@ class Trajectory(Problem):
             )
         if report["message"] != "Integration successful.":
             return None
+        if np.isnan(states).any() and not flush:
+            return self._integrated(rhs, start, t0, times, theta, fixed, factor, longest, True)
         return states[1:][np.searchsorted(outputs, grid)][back]
+
+
+def _flushed(rhs: Rule, least: Number, t: float, state: Number) -> Number:
+    slopes = rhs(t, state)
+    return np.where(abs(slopes) < least, 0.0, slopes)
 
 
 def _banded(f: Rule, t: float, state: Number, least: Number) -> Number:
