@@ -10,10 +10,10 @@ _PARTS = {
     "linalg": ["linalg"],
     "spatial": ["distance", "choices", "rotation"],
     "interpolate": ["interpolate"],
-    "signal": ["signal"],
+    "signal": ["signal", "transfer_functions"],
     "ndimage": ["ndimage"],
     "fft": ["fft"],
-    "sparse": ["sparse"],
+    "sparse": ["sparse", "sparse.krylov"],
     "integrate": ["solvers.odes", "solvers.quadrature"],
     "optimize": ["solvers.roots", "solvers.minima", "choices"],
 }

@@ -11,7 +11,12 @@ from scipy.sparse import linalg
 from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number
+from microbp.arrays.shape import shape_of
+from microbp.arrays.uncompilable import Uncompilable
+from microbp.engine.op import Number, Rule
+from microbp.follow.mutable.tracked import mapped, reaches
 from microbp.follow.state import IDLE, current
+from microbp.libraries.scipy.calls import ByPosition, arguments_of
 from microbp.libraries.scipy.operands import joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
@@ -56,12 +61,33 @@ def _from_places(make: Any, parts: list[Number]) -> Sparse:
     return made._with(moves.take(joined([0.0, *parts]), index=(made.entries.astype(int),)))
 
 
-def _constructed(kind: Any, arg1: Any, shape: Any = None, dtype: Any = None, **options: Any) -> Any:
+def _with_dtype(function: Any, rule: Rule, /, *args: Any, **kwargs: Any) -> Any:
+    """A constructor's `dtype`. Integers have no gradient, and a shorter float would lose digits."""
+    options = arguments_of(function, args, kwargs)
+    given = options.pop(next(iter(options)))
+    dtype = np.dtype(options.pop("dtype", None) or float)
+    if dtype.kind in "biu":
+        numbers = mapped(lambda x: x.plain() if type(x) is Sparse else x, follow.plain(given))
+        if reaches([numbers]):
+            raise Uncompilable("it makes a sparse matrix of integers from computed numbers")
+        return function(numbers, **options, dtype=dtype)
+    if dtype not in (float, complex):
+        refuse(f"a scipy.sparse matrix of {dtype}", "cannot hold a tracked number")
+    made = rule(function, given, **options)
+    return made._with(made.entries + 0j) if dtype.kind == "c" else made
+
+
+def _constructed(kind: Any, arg1: Any, shape: Any = None, **options: Any) -> Any:
     if type(arg1) is not tuple:
+        if issubclass(kind, sparse.sparray) and not is_sparse(arg1) and operand(arg1).ndim != 2:
+            refuse(f"scipy.sparse.{kind.__name__}", "has a derivative rule for two axes only")
         made = Sparse.of(arg1)
+        if shape is not None and tuple(shape) != made.shape:
+            raise ValueError(f"inconsistent shapes: {tuple(shape)} != {made.shape}")
     else:
         # Only the coordinate form keeps entries at one place apart.
-        as_given = sparse.coo_array if type(arg1[-1]) in (tuple, list) and len(arg1) == 2 else kind
+        is_coordinates = len(arg1) == 2 and kind not in (sparse.dia_array, sparse.dia_matrix)
+        as_given = sparse.coo_array if is_coordinates else kind
         made = _from_places(lambda data: as_given((data, *arg1[1:]), shape), [operand(arg1[0])])
     is_matrix = issubclass(kind, sparse.spmatrix)
     return Sparse(made.entries, made.row, made.col, made.shape, is_matrix, kind.__name__[:3])
@@ -113,6 +139,26 @@ class _Factors:
         return (self._matrix if trans == "N" else self._matrix.T).solve(rhs)
 
 
+class _IncompleteFactors:
+    """Stands for incomplete LU factors. They serve as a preconditioner, which needs no gradient."""
+
+    def __init__(self, A: Any, *args: Any, **options: Any) -> None:
+        self._matrix = Sparse.of(A)
+        if (numbers := self._matrix.plain()) is self._matrix:
+            raise Uncompilable("it calls spilu on computed numbers")
+        self._factors, self.shape = linalg.spilu(numbers, *args, **options), self._matrix.shape
+
+    def solve(self, rhs: Any, trans: str = "N") -> Number:
+        x = _solve_by_factors(self._factors, rhs, trans)
+        return _approximate(x, operand(self._matrix.entries))
+
+
+_approximate = ArrayOp(
+    "spilu_solve",
+    lambda x, entries: np.array(x),
+    lambda adjoint, *numbers: adjoint,
+    lambda *numbers: refuse("scipy.sparse.linalg.spilu", "has a rule only as a preconditioner"),
+)
 _by_factors: ArrayOp = ArrayOp(
     "splu_solve",
     lambda b, factors, transposed: factors.solve(b, "T" if transposed else "N"),
@@ -131,12 +177,14 @@ RULES: dict[Any, Any] = {
     sparse.kron: _kron,
     linalg.spsolve: _spsolve,
     linalg.splu: _Factors,
+    linalg.spilu: _IncompleteFactors,
     linalg.expm: _expm,
     linalg.expm_multiply: _expm_multiply,
     linalg.factorized: lambda A: _Factors(A).solve,
     linalg.SuperLU.solve: _solve_by_factors,
-    **{f: partial(_diags, f) for f in (sparse.diags, sparse.diags_array, sparse.spdiags)},
-    **{f: partial(_stacked, f) for f in _STACKING},
+    sparse.spdiags: ByPosition(sparse.spdiags, partial(_diags, sparse.spdiags)),
+    **{f: partial(_with_dtype, f, _diags) for f in (sparse.diags, sparse.diags_array)},
+    **{f: partial(_with_dtype, f, _stacked) for f in _STACKING},
 }
 _METHODS = [
     "__getitem__",
@@ -160,4 +208,4 @@ for _format in FORMATS:
     for _kind in (getattr(sparse, f"{_format}_array"), getattr(sparse, f"{_format}_matrix")):
         for _rule, _names in (_method, _METHODS), (_changing, ("__setitem__", "setdiag")):
             RULES |= {getattr(_kind, n): partial(_rule, n) for n in _names if hasattr(_kind, n)}
-        RULES[_kind] = partial(_constructed, _kind)
+        RULES[_kind] = partial(_with_dtype, _kind, _constructed)

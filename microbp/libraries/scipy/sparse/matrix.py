@@ -1,6 +1,7 @@
 """A sparse matrix whose pattern is constant, and whose entries may be tracked."""
 
 import copy
+import math
 import operator
 from functools import partial, partialmethod
 from typing import Any, NoReturn
@@ -11,6 +12,7 @@ from scipy import sparse
 from microbp import follow
 from microbp.arrays.convert import numeric, operand
 from microbp.engine.op import Number, Operand
+from microbp.engine.table import where
 from microbp.follow.rules.numpy_matrix import Matrix
 from microbp.libraries.scipy.linalg.solving import on_columns
 from microbp.libraries.scipy.refusal import refuse
@@ -84,6 +86,9 @@ class Sparse:
 
     def power(self, n: Any) -> "Sparse":
         merged = self._merged()
+        if np.any(n < 0):  # SciPy would not have stored the zeros of a dense matrix, or of a sum
+            is_zero = merged.entries == 0
+            return merged._with(where(is_zero, 0.0, where(is_zero, 1.0, merged.entries) ** n))
         return merged._with(merged.entries**n)
 
     def __abs__(self) -> "Sparse":
@@ -131,7 +136,9 @@ class Sparse:
         shape = self.shape[::-1]
         return Sparse(self.entries, self.col, self.row, shape, self.is_matrix, format)
 
-    def transpose(self) -> "Sparse":
+    def transpose(self, axes: Any = None, copy: bool = False) -> "Sparse":
+        if axes is not None and tuple(axes) != (1, 0):
+            raise ValueError("a sparse matrix can be transposed only by the axes (1, 0)")
         return self.T
 
     def copy(self) -> "Sparse":
@@ -160,12 +167,26 @@ class Sparse:
     def toarray(self) -> Number:
         return moves.scatter(self.entries, indices=[(self.row, self.col)], shape=self.shape)
 
-    def diagonal(self) -> Number:
-        on = np.nonzero(self.row == self.col)
-        return moves.scatter(self.entries[on], indices=[(self.row[on],)], shape=(min(self.shape),))
+    def diagonal(self, k: int = 0) -> Number:
+        on = np.nonzero(self.row + k == self.col)
+        size = max(min(self.shape[0] + min(k, 0), self.shape[1] - max(k, 0)), 0)
+        return moves.scatter(self.entries[on], indices=[(self.row[on] + min(k, 0),)], shape=(size,))
 
-    def trace(self) -> Number:
-        return self.diagonal().sum()
+    def trace(self, offset: int = 0) -> Number:
+        return self.diagonal(offset).sum()
+
+    def mean(self, axis: int | None = None) -> Number:
+        return self.sum(axis) / (math.prod(self.shape) if axis is None else self.shape[axis])
+
+    def astype(self, dtype: Any, casting: str = "unsafe", copy: bool = True) -> "Sparse":
+        if np.dtype(dtype) != float:
+            self._refuse(f"the type {np.dtype(dtype)}")
+        return self.copy() if copy else self
+
+    def conjugate(self, copy: bool = True) -> "Sparse":
+        return self._with(np.conj(self.entries))
+
+    conj = conjugate
 
     def sum(self, axis: int | None = None) -> Number:
         if axis is None:
