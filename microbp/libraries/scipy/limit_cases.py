@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.convert import operand
-from microbp.arrays.steps import seen_of
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import exp, log, log1p, power, where
 from microbp.libraries.scipy.calls import by_name, resolved
@@ -19,6 +18,7 @@ from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.special.elementary import boxcox, boxcox1p, exprel
 from microbp.libraries.scipy.special.error import log_ndtr, ndtr, normal_density
 from microbp.libraries.scipy.special.gamma import betaln, gammaln
+from microbp.ops.steps import seen_of
 
 
 def _log_per(x: Number, c: Number) -> Number:

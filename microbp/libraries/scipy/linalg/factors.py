@@ -7,13 +7,12 @@ from scipy import linalg
 
 from microbp import follow
 from microbp.arrays.convert import is_complex, numeric, operand
-from microbp.arrays.steps import seen_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.libraries.scipy.linalg.solving import checked, symmetric, triangular
 from microbp.libraries.scipy.operands import is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.errors import Uncompilable
 from microbp.ops.matmul import transposed
 from microbp.ops.steps import seen_of
 

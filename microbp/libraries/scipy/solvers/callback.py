@@ -29,6 +29,8 @@ from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of
 from microbp.ops.events import Event, report
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 Marks = dict[Hashable, Any]
 _MOST_PATHS = 32  # that are kept; each may be tried at each point

@@ -30,6 +30,7 @@ from microbp.libraries.scipy.solvers.program import piece, transformed
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.errors import Uncompilable
 from microbp.ops.matmul import chain_matmul
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of

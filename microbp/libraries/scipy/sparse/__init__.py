@@ -23,6 +23,7 @@ from microbp.libraries.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
 from microbp.libraries.scipy.sparse.places import Places
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import shape_of
 
 

@@ -15,9 +15,6 @@ from scipy.sparse import linalg
 
 from microbp import follow
 from microbp.arrays.convert import is_complex, numeric, operand
-from microbp.arrays.shape import shape_of
-from microbp.arrays.steps import seen_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
@@ -39,6 +36,9 @@ from microbp.libraries.scipy.sparse.operators import (
     linear_map,
     product,
 )
+from microbp.ops.errors import Uncompilable
+from microbp.ops.shape import shape_of
+from microbp.ops.steps import seen_of
 
 Routine = Callable[..., Any]
 
