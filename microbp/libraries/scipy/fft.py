@@ -9,7 +9,7 @@ from scipy import fft
 
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number
-from microbp.libraries.scipy.calls import by_name
+from microbp.libraries.signatures import by_name
 from microbp.ops.array_op import ArrayOp
 
 _INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}

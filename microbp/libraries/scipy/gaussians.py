@@ -12,10 +12,10 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import logsumexp
 from microbp.engine.op import Number, chain
-from microbp.libraries.scipy.calls import resolved
 from microbp.libraries.scipy.linalg.solving import symmetric, triangular
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.special.error import ndtr
+from microbp.libraries.signatures import resolved
 from microbp.ops.array_op import ArrayOp
 
 

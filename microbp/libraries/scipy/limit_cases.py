@@ -12,12 +12,12 @@ import numpy as np
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule, chain
 from microbp.engine.table import exp, log, log1p, power, where
-from microbp.libraries.scipy.calls import by_name, resolved
 from microbp.libraries.scipy.operands import is_traced, is_tracked
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.special.elementary import boxcox, boxcox1p, exprel
 from microbp.libraries.scipy.special.error import log_ndtr, ndtr, normal_density
 from microbp.libraries.scipy.special.gamma import betaln, gammaln
+from microbp.libraries.signatures import by_name, resolved
 from microbp.ops.steps import seen_of
 
 

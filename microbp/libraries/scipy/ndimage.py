@@ -9,9 +9,9 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import in_place
-from microbp.libraries.scipy.calls import arguments_of, existing
 from microbp.libraries.scipy.convolution import convolve, flipped
 from microbp.libraries.scipy.refusal import refuse
+from microbp.libraries.signatures import arguments_of, existing
 from microbp.ops.signal import padded
 
 _MODES = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}

@@ -8,9 +8,9 @@ from scipy import signal
 
 from microbp.arrays.convert import is_complex, numeric, operand
 from microbp.engine.op import Number, chain
-from microbp.libraries.scipy.calls import existing
 from microbp.libraries.scipy.convolution import convolve, flipped
 from microbp.libraries.scipy.operands import flat
+from microbp.libraries.signatures import existing
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.pairs import paired

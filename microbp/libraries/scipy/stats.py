@@ -16,11 +16,11 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.table import expm1, log, where
-from microbp.libraries.scipy.calls import by_position, existing, resolved
 from microbp.libraries.scipy.linalg.solving import triangular
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.special.error import log_ndtr
 from microbp.libraries.scipy.special.op import BY_NAME
+from microbp.libraries.signatures import by_position, existing, resolved
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.linalg import is_short, whitening

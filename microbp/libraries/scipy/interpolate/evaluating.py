@@ -12,7 +12,6 @@ from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand, chain
 from microbp.engine.table import maximum, minimum, where
 from microbp.follow.registry import in_place
-from microbp.libraries.scipy.calls import resolved
 from microbp.libraries.scipy.interpolate.pieces import (
     column,
     entry,
@@ -27,6 +26,7 @@ from microbp.libraries.scipy.interpolate.pieces import (
 from microbp.libraries.scipy.lookup import rows
 from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
+from microbp.libraries.signatures import resolved
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.shape import Shape, shape_of

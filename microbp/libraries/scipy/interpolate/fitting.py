@@ -8,10 +8,10 @@ from scipy import interpolate
 from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand
-from microbp.libraries.scipy.calls import by_name, resolved
 from microbp.libraries.scipy.interpolate.pieces import basis
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.matrix import Sparse
+from microbp.libraries.signatures import by_name, resolved
 from microbp.ops import shape as moves
 
 _ENDS = {"natural": [(2, 0.0)], "clamped": [(1, 0.0)], "not-a-knot": [], None: []}

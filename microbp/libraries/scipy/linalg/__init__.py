@@ -6,8 +6,8 @@ from typing import Any
 from scipy import linalg
 
 from microbp.arrays.cells import moved
-from microbp.libraries.scipy.calls import by_name
 from microbp.libraries.scipy.linalg import banded, factors, functions, solving
+from microbp.libraries.signatures import by_name
 
 
 def _two_sided(function: Any, c: Any, r: Any = None) -> Any:

@@ -15,7 +15,6 @@ from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import where
 from microbp.follow.registry import solver
-from microbp.libraries.scipy.calls import arguments_of, existing
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
@@ -30,6 +29,7 @@ from microbp.libraries.scipy.solvers.problem import (
 )
 from microbp.libraries.scipy.solvers.program import transformed
 from microbp.libraries.scipy.solvers.roots import Estimate, gradient, half_squares, slack_of
+from microbp.libraries.signatures import arguments_of, existing
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
 

@@ -11,7 +11,6 @@ from microbp.arrays.convert import is_complex, numeric, operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
-from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import Callback, Inputs, at_point
@@ -25,6 +24,7 @@ from microbp.libraries.scipy.solvers.problem import (
     require_success,
 )
 from microbp.libraries.scipy.solvers.sensitivities import Accuracy, System, Trajectory
+from microbp.libraries.signatures import arguments_of
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import shape_of

@@ -12,7 +12,6 @@ from microbp.engine import table
 from microbp.engine.op import Number, Rule, chain
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
-from microbp.libraries.scipy.calls import arguments_of
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
@@ -27,6 +26,7 @@ from microbp.libraries.scipy.solvers.problem import (
     plain_options,
 )
 from microbp.libraries.scipy.solvers.program import piece, transformed
+from microbp.libraries.signatures import arguments_of
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
 from microbp.ops.array_op import ArrayOp

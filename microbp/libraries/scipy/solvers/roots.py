@@ -13,7 +13,6 @@ from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.registry import solver
-from microbp.libraries.scipy.calls import arguments_of, existing
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
@@ -28,6 +27,7 @@ from microbp.libraries.scipy.solvers.problem import (
     require_success,
 )
 from microbp.libraries.scipy.solvers.program import Program, transformed
+from microbp.libraries.signatures import arguments_of, existing
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import Shape, shape_of

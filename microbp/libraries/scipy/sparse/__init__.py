@@ -16,11 +16,11 @@ from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import mapped, reaches
 from microbp.follow.state import IDLE, current
-from microbp.libraries.scipy.calls import ByPosition, arguments_of
 from microbp.libraries.scipy.operands import joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
 from microbp.libraries.scipy.sparse.places import Places
+from microbp.libraries.signatures import ByPosition, arguments_of
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.errors import Uncompilable

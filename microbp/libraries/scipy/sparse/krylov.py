@@ -18,7 +18,6 @@ from microbp.arrays.convert import is_complex, numeric, operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
 from microbp.follow.registry import solver
-from microbp.libraries.scipy.calls import arguments_of, existing
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
@@ -36,6 +35,7 @@ from microbp.libraries.scipy.sparse.operators import (
     linear_map,
     product,
 )
+from microbp.libraries.signatures import arguments_of, existing
 from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of

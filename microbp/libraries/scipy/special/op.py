@@ -11,10 +11,10 @@ import scipy.special
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Op, Rule, chain
 from microbp.engine.table import divide
-from microbp.libraries.scipy.calls import existing
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import is_tracked
 from microbp.libraries.scipy.refusal import refuse
+from microbp.libraries.signatures import existing
 from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
 
