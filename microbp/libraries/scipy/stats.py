@@ -26,9 +26,6 @@ from microbp.ops.array_op import ArrayOp
 from microbp.ops.linalg import is_short, whitening
 from microbp.ops.shape import Shape, shape_of
 from microbp.ops.steps import seen_of
-from microbp.ops.shape import Shape, shape_of
-from microbp.ops.steps import seen_of
-from microbp.ops.triangular import is_short, whitening
 
 _MARGIN = 1e6 * np.finfo(float).eps  # between the eigenvalues of a covariance
 

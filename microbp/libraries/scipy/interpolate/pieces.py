@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.ranking import knots_up_to
 from microbp.engine.op import Number, Op, one
 from microbp.engine.table import maximum, minimum, where
 from microbp.libraries.scipy.lookup import rows

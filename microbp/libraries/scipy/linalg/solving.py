@@ -18,7 +18,6 @@ from microbp.ops.matmul import chain_matmul
 from microbp.ops.matmul import transposed as swapped
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of
-from microbp.ops.triangular import substitution
 
 # Whether `cho_factor` leaves the other triangle as it was. Later versions clear it.
 _KEEPS_THE_REST = bool(linalg.cho_factor(np.eye(2) + 1)[0][1, 0])

@@ -26,8 +26,6 @@ from microbp.libraries.scipy.solvers.program import (
 )
 from microbp.libraries.scipy.solvers.tracer import BRANCHES, Trace, Tracer
 from microbp.ops.errors import Uncompilable
-from microbp.ops.shape import shape_of
-from microbp.ops.steps import seen_of
 from microbp.ops.events import Event, report
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of

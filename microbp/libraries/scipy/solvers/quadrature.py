@@ -28,7 +28,6 @@ from microbp.libraries.scipy.solvers.problem import (
 from microbp.libraries.scipy.solvers.program import piece, transformed
 from microbp.libraries.signatures import arguments_of
 from microbp.ops import shape as moves
-from microbp.ops.errors import Uncompilable
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.errors import Uncompilable
 from microbp.ops.matmul import chain_matmul

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from microbp.arrays.methods import Indexable
-from microbp.arrays.array_like import Indexable
 from microbp.engine.op import Number, Op, Operand
 from microbp.libraries.scipy.lookup import rows
 from microbp.ops import ranks

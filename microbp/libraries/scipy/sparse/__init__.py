@@ -10,9 +10,6 @@ from scipy.sparse import linalg
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.engine.op import Number
-from microbp.arrays.shape import shape_of
-from microbp.arrays.uncompilable import Uncompilable
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import mapped, reaches
 from microbp.follow.state import IDLE, current
