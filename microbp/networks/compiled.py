@@ -21,7 +21,7 @@ def by_compiled(problem: Problem) -> Run:
 
     costs, of_examples = _summed_gradient(model)(thetas, problem.X, problem.Y)
     z, a, delta = _each_example(model)(thetas, problem.X, problem.Y)
-    squares, of_penalty = value_and_grad(squared_weights)(thetas)
+    squares, of_penalty = value_and_grad(squared_weights, check=False)(thetas)
 
     gradients = [
         of_costs * g + of_squares * p for g, p in zip(of_examples, of_penalty, strict=True)
@@ -49,7 +49,7 @@ def backend_name() -> str:
 def _over_rows(function: Callable[..., Any], reduce: Literal["sum"] | None) -> Any:
     from microbp.compiler import compile  # the other methods need not wait for it to load
 
-    return compile(function, rows=(1, 2), reduce=reduce)
+    return compile(function, rows=(1, 2), reduce=reduce, check=False)
 
 
 def _layers(model: Model, thetas: list[Number], x: Number, y: Number) -> tuple[Any, Any, Any]:

@@ -15,7 +15,9 @@ from microbp.transforms.api import value_and_grad
 def sums_over(
     model: Model, weights: Array, X: Array, Y: Array, compiled: bool = True
 ) -> tuple[float, Array]:
-    gradient = _program(model, len(X)) if compiled else value_and_grad(model.total_cost)
+    gradient = (
+        _program(model, len(X)) if compiled else value_and_grad(model.total_cost, check=False)
+    )
     total, gradients = gradient(unflatten(weights, model.sizes), X, Y)
     return total, flatten(gradients)
 
@@ -25,7 +27,7 @@ def _program(model: Model, rows: int) -> Callable[..., Any]:
     """One for each count of rows, so that earlier runs have no say in how this one is computed."""
     from microbp.compiler import compile  # `backprop` need not wait for it to load
 
-    return compile(value_and_grad(model.total_cost), frozen=True)
+    return compile(value_and_grad(model.total_cost), frozen=True, check=False)
 
 
 def flatten(matrices: list[Array]) -> Array:

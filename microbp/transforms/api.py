@@ -5,6 +5,9 @@ its argument's structure, in floats and ndarrays. The transforms nest to any ord
 
 With `has_aux=True`, the function returns a pair (result, extra). Only the result is differentiated,
 and the extra comes back last, in plain numbers.
+
+The first call is held against the plain function, and so is one that meets an exact tie.
+`check=False` skips that, for any transforms inside the function too.
 """
 
 from collections.abc import Sequence
@@ -28,7 +31,9 @@ from microbp.transforms.recording import Recording, Tree
 from microbp.transforms.wrapper import Function
 
 
-def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
+def grad(
+    f: Function, argnums: Argnums = 0, *, has_aux: bool = False, check: bool = True
+) -> Function:
     """The gradient of a function that returns one number, with respect to argument `argnums`.
 
     With a tuple of `argnums`, it gives a tuple of gradients.
@@ -38,10 +43,12 @@ def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Functio
     >>> bp.grad(lambda x: (x * x, {"next": x + 1}), has_aux=True)(2.0)
     (4.0, {'next': 3.0})
     """
-    return Gradient(f, argnums, has_aux)
+    return Gradient(f, argnums, has_aux, check=check)
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, *, has_aux: bool = False, check: bool = True
+) -> Function:
     """Like `grad`, but the function gives the pair (value, gradient) from one evaluation.
 
     With `has_aux` the pair is ((value, extra), gradient).
@@ -49,11 +56,16 @@ def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) 
     >>> bp.value_and_grad(lambda x: np.sum(x**2))(np.array([1.0, 2.0]))
     (5.0, array([2., 4.]))
     """
-    return ValueAndGradient(f, argnums, has_aux)
+    return ValueAndGradient(f, argnums, has_aux, check=check)
 
 
 def jacobian(
-    f: Function, argnums: Argnums = 0, *, has_aux: bool = False, sparse: bool = False
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    sparse: bool = False,
+    check: bool = True,
 ) -> Function:
     """The derivative of each output with respect to each input, the output's axes first.
 
@@ -64,11 +76,16 @@ def jacobian(
            [1., 2.],
            [1., 3.]])
     """
-    return Jacobian(f, argnums, has_aux, sparse)
+    return Jacobian(f, argnums, has_aux, sparse, check)
 
 
 def hessian(
-    f: Function, argnums: Argnums = 0, *, has_aux: bool = False, sparse: bool = False
+    f: Function,
+    argnums: Argnums = 0,
+    *,
+    has_aux: bool = False,
+    sparse: bool = False,
+    check: bool = True,
 ) -> Function:
     """The second derivatives: the Jacobian of the Jacobian.
 
@@ -76,19 +93,19 @@ def hessian(
     array([[10.,  6.],
            [ 6.,  0.]])
     """
-    return Jacobian(Jacobian(f, argnums, has_aux), argnums, has_aux, sparse)
+    return Jacobian(Jacobian(f, argnums, has_aux), argnums, has_aux, sparse, check)
 
 
-def hvp(f: Function, *, has_aux: bool = False) -> Function:
+def hvp(f: Function, *, has_aux: bool = False, check: bool = True) -> Function:
     """The function `(x, v, *args)` that gives f's Hessian at x times v, without forming it.
 
     >>> bp.hvp(lambda x: np.sum(x**3))(np.array([1.0, 2.0]), np.array([1.0, 0.5]))
     array([6., 6.])
     """
-    return HessianTimesVector(Gradient(f, 0, has_aux), 0, has_aux)
+    return HessianTimesVector(Gradient(f, 0, has_aux), 0, has_aux, check=check)
 
 
-def vjp(f: Function, *args: Any, has_aux: bool = False) -> Any:
+def vjp(f: Function, *args: Any, has_aux: bool = False, check: bool = True) -> Any:
     """`f(*args)`, and a function from that result's adjoint to a tuple of the arguments' adjoints.
 
     >>> result, pullback = bp.vjp(lambda x, y: x * y, 2.0, 3.0)
@@ -111,7 +128,14 @@ def vjp(f: Function, *args: Any, has_aux: bool = False) -> Any:
     return recording.result(), pullback, *([recording.aux] if has_aux else [])
 
 
-def jvp(f: Function, args: Sequence[Any], tangents: Sequence[Any], *, has_aux: bool = False) -> Any:
+def jvp(
+    f: Function,
+    args: Sequence[Any],
+    tangents: Sequence[Any],
+    *,
+    has_aux: bool = False,
+    check: bool = True,
+) -> Any:
     """`f(*args)`, and its derivative in the direction of `tangents`, one for each argument.
 
     >>> bp.jvp(lambda x, y: x * y, (2.0, 3.0), (1.0, 0.0))

@@ -29,7 +29,12 @@ class Differentiated(Wrapper):
     _as_output: Callable[[Tree], Tree] | None = None  # may refuse or convert the result
 
     def __init__(
-        self, f: Function, argnums: Argnums, has_aux: bool = False, sparse: bool = False
+        self,
+        f: Function,
+        argnums: Argnums,
+        has_aux: bool = False,
+        sparse: bool = False,
+        check: bool = True,
     ) -> None:
         if not callable(f):
             raise TypeError(f"expected a function, but got {type(f).__name__}")
@@ -39,10 +44,11 @@ class Differentiated(Wrapper):
             if isinstance(argnums, Sequence)
             else operator.index(argnums)
         )
-        self._has_aux, self._sparse = has_aux, sparse
+        self._has_aux, self._sparse, self._check = has_aux, sparse, check
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._picklable(), self._argnums, self._has_aux, self._sparse)
+        settings = self._argnums, self._has_aux, self._sparse, self._check
+        return type(self), (self._picklable(), *settings)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.__name__}>"

@@ -41,6 +41,7 @@ def compile(
     reduce: str | None = None,
     threads: int | None = None,
     frozen: bool = False,
+    check: bool = True,
 ) -> "Compiled":
     """A fast function that returns what `f` returns, in floats and fresh arrays.
 
@@ -57,6 +58,7 @@ def compile(
         threads: How many threads share the rows; by default one for each core. The result has
             the same bits for any number.
         frozen: Skip the check, at each call, of what `f` reads from outside.
+        check: Whether to hold each new program, and any derivative in it, against the plain `f`.
 
     >>> def loss(w, x, y):
     ...     return (w @ x - y) ** 2
@@ -76,7 +78,13 @@ def compile(
     if threads is not None and operator.index(threads) < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
     return Compiled(
-        f, backend, tuple(map(operator.index, positions)), reduce, threads, bool(frozen)
+        f,
+        backend,
+        tuple(map(operator.index, positions)),
+        reduce,
+        threads,
+        bool(frozen),
+        bool(check),
     )
 
 
@@ -91,9 +99,11 @@ class Compiled(Wrapper):
         reduce: str | None,
         threads: int | None,
         frozen: bool = False,
+        check: bool = True,
     ) -> None:
         super().__init__(function)
         self._asked, self._rows, self._frozen = backend, rows, frozen
+        self._is_checked = check
         self._options = Options(availability.chosen(backend), reduce, threads)
         self._programs: tuple[Program, ...] = ()  # the latest to be used comes first
         self._hopeless: tuple[Entry, ...] = ()  # each matches calls that cannot be compiled
@@ -110,7 +120,7 @@ class Compiled(Wrapper):
         return self._options.backend
 
     def __reduce__(self) -> tuple[Any, ...]:
-        settings = self._asked, self._rows, *self._options[1:], self._frozen
+        settings = self._asked, self._rows, *self._options[1:], self._frozen, self._is_checked
         return Compiled, (self._picklable(), *settings)
 
     def __repr__(self) -> str:
@@ -264,7 +274,13 @@ class Compiled(Wrapper):
                 self._shipped_check = check_of(walk.read, walk.absent)
             threads = self._options.threads or 1  # Dask has threads of its own
             summing = Compiled(
-                self.__wrapped__, self._asked, self._rows, "sum", threads, self._frozen
+                self.__wrapped__,
+                self._asked,
+                self._rows,
+                "sum",
+                threads,
+                self._frozen,
+                self._is_checked,
             )
             self._shipped = shipped = cluster.Shipped(summing)
         result, obstacle = cluster.run_on_chunks(shipped, call, mean=self._options.reduce == "mean")

@@ -66,7 +66,9 @@ def gradcheck(
     function: Function = flat_f
     derivative = _derivative(flat_f) if gradient is None else _given(gradient, inputs, outputs)
     if gradient is None:
-        report._compare_values(seen_of(vjp(flat_f, x.copy())[0]), outputs.numbers, outputs.name)
+        report._compare_values(
+            seen_of(vjp(flat_f, x.copy(), check=False)[0]), outputs.numbers, outputs.name
+        )
     for reached in range(1, order + 1):
         values = seen_of(_run(function, x))
         claims = seen_of(derivative(x.copy())).reshape(len(values), len(x))
@@ -105,7 +107,7 @@ def _along(function: Function, x: Array, j: int, outputs: int, x_j: float) -> Ar
 
 
 def _derivative(function: Function) -> Function:
-    return lambda x: ravel(jacobian(function)(x))
+    return lambda x: ravel(jacobian(function, check=False)(x))
 
 
 def _given(gradient: Function, inputs: Layout, outputs: Layout) -> Function:

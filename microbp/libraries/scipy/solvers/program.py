@@ -121,7 +121,7 @@ def compiled(program: Program, transforms: Transforms, backend: str = "auto") ->
     def callback_of_a_solver(*arguments: Any) -> Number:
         return function(*(seen_of(operand(x)) for x in arguments))
 
-    return compiler.compile(callback_of_a_solver, backend=backend, frozen=True)
+    return compiler.compile(callback_of_a_solver, backend=backend, frozen=True, check=False)
 
 
 class _Itself:
