@@ -16,10 +16,11 @@ from microbp.engine.value import Arithmetic, operator_for
 from microbp.ops import elementwise as rows
 from microbp.ops import pairs
 from microbp.ops import shape as moves
+from microbp.ops.events import report_ties
 from microbp.ops.shape import Shape, own_index
 
 
-class ArrayLike(Arithmetic, table.MathMethods):
+class ArrayLike(Arithmetic):
     """NumPy's methods, functions and attributes, for any operand that has a `shape`.
 
     Value and Complex lie beneath this package, and borrow these through `engine.extensions`.
@@ -293,4 +294,7 @@ def _along(
 def _whole(step: Op, x: Any) -> int:
     if x.shape:
         raise TypeError(f"only a single number can become an int, but the shape is {x.shape}")
-    return int(step(moves.frozen(x)))
+    whole = int(step(number := moves.frozen(x)))
+    if step is not rows.rint:
+        report_ties(x, whole, number, whole)
+    return whole

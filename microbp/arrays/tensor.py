@@ -18,6 +18,7 @@ from microbp.engine.reverse import backward
 from microbp.ops import ranks, steps
 from microbp.ops import shape as moves
 from microbp.ops.errors import refuser
+from microbp.ops.events import report_ties
 from microbp.ops.matmul import matmul
 from microbp.ops.shape import Shape, own_index, shape_of
 from microbp.ops.steps import Applied
@@ -27,6 +28,8 @@ _new = object.__new__
 _ZERO, _FLOAT = np.array(0.0), np.dtype(float)
 _OPERATORS = {op.kernel: op for op in (table.add, table.subtract, table.multiply, table.divide)}
 _OPERATORS[np.matmul] = matmul
+_COMPARISONS = {table.less, table.less_equal, table.greater, table.greater_equal}
+_COMPARISONS |= {table.equal, table.not_equal}
 FILL_ADVICE = (
     "In place of filling an array with `out[i] = ...`, collect the parts in a list and call "
     "`np.stack(parts)`; to replace some entries, use `np.where(mask, new, old)`."
@@ -54,6 +57,8 @@ def apply(_: Node, op: Op, args: Sequence[Number], **params: Any) -> Any:
         result = op.compute(seen, **params) if params else op.compute(seen)
     if op.partials:
         return recorded(op, operands, seen, result, params)
+    if op in _COMPARISONS:
+        report_ties(*args, *seen)
     if not all_plain and hasattr(result, "_asked_of"):  # it wants to know the nodes behind it
         result._asked_of = args
     return result
@@ -70,8 +75,8 @@ def recorded(
     """A node for a step that has been computed. `operands` has None for each constant."""
     applied = _new(Applied)
     applied.op, applied.params, applied.result = op, params, result
-    if op.reads_pass:
-        applied.reads_pass = True
+    if op.kink or op.reads_pass:
+        applied.kink, applied.reads_pass = op.kink, op.reads_pass
     if node is None and type(result) is ndarray:  # the commonest case of `_blank`
         node = _new(Tensor)
         node.shape, node._grad, node._data_is_out = result.shape, None, False

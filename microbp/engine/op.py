@@ -38,13 +38,14 @@ class Op:
     elementwise = True
 
     def __init__(self, name: str, scalar: Rule, *partials: Rule, symbol: str = "",
-                 kernel: Rule | None = None, integral: bool = False, native: str = ""
-                 ) -> None:  # fmt: skip
+                 kernel: Rule | None = None, kink: Rule | None = None, integral: bool = False,
+                 native: str = "") -> None:  # fmt: skip
         self.name, self.symbol = name, symbol or name
         self.scalar, self.partials = scalar, partials
         self.kernel: Rule = kernel or getattr(np, name, scalar)  # the value on arrays
+        self.kink = kink  # `(h, *inputs) ->` whether the slope is only a convention there
         self.integral = integral  # whether integers give integers
-        self.native = native  # the routine for compiled code, if not the one that `scalar` is
+        self.native = native  # the name of a routine by which compiled code computes it
         self.reads_pass = False  # if so, `within` gives the op to use in a reverse pass
         self.passes_on = all(partial is one for partial in partials)  # the adjoint, as it is
         # A node has room for two inputs. A step with more gets an op of its own to hold them.
@@ -82,7 +83,7 @@ class Op:
         try:  # two inputs are the commonest, and quicker without the star
             return rule(h, inputs[0], inputs[1]) if len(inputs) == 2 else rule(h, *inputs)
         except ZeroDivisionError:  # NumPy's floats give ∞ instead
-            return quietly(rule)(*(np.float64(x) if type(x) is float else x for x in (h, *inputs)))
+            return rule(*(np.float64(x) if type(x) is float else x for x in (h, *inputs)))
 
     def share(self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number]) -> Number:
         """The chain rule: input `i` receives the result's adjoint times the partial."""

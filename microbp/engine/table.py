@@ -6,14 +6,11 @@ nodes as well as on floats, and can itself be differentiated.
 
 import math
 import operator
-from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
-from microbp.engine.op import Number, Op, Operand, chain, one
+from microbp.engine.op import Number, Op, chain, one
 
-Kind = TypeVar("Kind", bound=Operand)
 _ZERO, _ONE = np.array(0.0), np.array(1.0)  # NumPy converts a Python float anew at every call
 
 
@@ -32,9 +29,12 @@ def _sigmoid_on_arrays(x: Number) -> Number:
 # Rules refer to rows further down.
 # mypy: disable-error-code=has-type
 # fmt: off
+_at_zero, _at_ends = lambda h, x: x == 0, lambda h, x: abs(x) == 1
+_at_tie, _at_origin = lambda h, x, y: x == y, lambda h, x, y: (x == 0) & (y == 0)
+
 sigmoid = Op("sigmoid", _sigmoid, lambda h, x: h * (1 - h), kernel=_sigmoid_on_arrays)
 tanh = Op("tanh", math.tanh, lambda h, x: 1 - h * h)
-relu = Op("relu", lambda x: 0.0 if x <= 0 else x, lambda h, x: x > 0,
+relu = Op("relu", lambda x: 0.0 if x <= 0 else x, lambda h, x: x > 0, kink=_at_zero,
           kernel=lambda x: np.maximum(x, _ZERO))
 softplus = Op("softplus", lambda x: logaddexp.scalar(x, 0.0), lambda h, x: sigmoid(x),
               kernel=lambda x: np.maximum(x, _ZERO) + np.log1p(np.exp(-np.abs(x))))
@@ -45,7 +45,8 @@ multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, sy
               integral=True)
 divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/")
 power = Op("power", math.pow, lambda h, x, y: chain(y, power(x, y - 1)),
-           lambda h, x, y: chain(h, log(x)), symbol="**")
+           lambda h, x, y: chain(h, log(x)), symbol="**",
+           kink=lambda h, x, y: (type(y) is not float or y % 1 != 0) and x == 0)
 negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-", integral=True)
 copy = Op("copy", operator.pos, one, kernel=np.positive)
 
@@ -64,28 +65,28 @@ gap = Op("gap", lambda x, y: 0.0 if x == y else x - y, *subtract.partials, symbo
 
 sqrt = Op("sqrt", math.sqrt, lambda h, x: 0.5 / h)
 square = Op("square", lambda x: x * x, lambda h, x: 2 * x, integral=True)
-hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h))
+hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h), kink=_at_origin)
 
 sin = Op("sin", math.sin, lambda h, x: cos(x))
 cos = Op("cos", math.cos, lambda h, x: -sin(x))
 tan = Op("tan", math.tan, lambda h, x: 1 + h * h)
-arcsin = Op("arcsin", math.asin, lambda h, x: divide(1, sqrt((1 - x) * (1 + x))))
-arccos = Op("arccos", math.acos, lambda h, x: divide(-1, sqrt((1 - x) * (1 + x))))
+arcsin = Op("arcsin", math.asin, lambda h, x: divide(1, sqrt((1 - x) * (1 + x))), kink=_at_ends)
+arccos = Op("arccos", math.acos, lambda h, x: divide(-1, sqrt((1 - x) * (1 + x))), kink=_at_ends)
 arctan = Op("arctan", math.atan, lambda h, x: 1 / (1 + x * x))
 arctan2 = Op("arctan2", math.atan2, lambda h, y, x: per(per(x, hypot(x, y)), hypot(x, y)),
-             lambda h, y, x: per(per(-y, hypot(x, y)), hypot(x, y)))
+             lambda h, y, x: per(per(-y, hypot(x, y)), hypot(x, y)), kink=_at_origin)
 sinh = Op("sinh", math.sinh, lambda h, x: cosh(x))
 cosh = Op("cosh", math.cosh, lambda h, x: sinh(x))
 
-absolute = Op("abs", math.fabs, lambda h, x: sign(x), integral=True)
+absolute = Op("abs", math.fabs, lambda h, x: sign(x), kink=_at_zero, integral=True)
 sign = Op("sign", lambda x: 1.0 if x > 0 else -1.0 if x < 0 else abs(x), lambda h, x: 0.0,
-          integral=True)
+          kink=_at_zero, integral=True)
 maximum = Op("maximum", lambda x, y: x if x > y or x != x else y,
              lambda h, x, y: (x > y) + 0.5 * (x == y), lambda h, x, y: (y > x) + 0.5 * (x == y),
-             integral=True)
+             kink=_at_tie, integral=True)
 minimum = Op("minimum", lambda x, y: x if x < y or x != x else y,
              lambda h, x, y: (x < y) + 0.5 * (x == y), lambda h, x, y: (y < x) + 0.5 * (x == y),
-             integral=True)
+             kink=_at_tie, integral=True)
 where = Op("where", lambda c, x, y: x if c else y,
            lambda h, c, x, y: 0.0, lambda h, c, x, y: c != 0, lambda h, c, x, y: c == 0,
            integral=True)
@@ -107,24 +108,3 @@ logical_not = Op("logical_not", operator.not_, symbol="~")
 def per(x: Number, length: Number) -> Number:
     """x divided by a length. The origin is a kink, where the slope is 0."""
     return where(length == 0, 0.0, divide(x, length))
-
-
-def _method(op: Op) -> Callable[[Kind], Kind]:
-    def method(self: Kind) -> Kind:
-        return self._apply(op, (self,))  # type: ignore[no-any-return]
-
-    method.__name__, method.__doc__ = op.name, f"`bp.{op.name}` of this."
-    return method
-
-
-class MathMethods(Operand):
-    """The rows that are also methods. NumPy calls these for `np.exp` of an object array."""
-
-    __slots__ = ()
-    sigmoid, tanh, relu = _method(sigmoid), _method(tanh), _method(relu)
-    softplus, abs, sign = _method(softplus), _method(absolute), _method(sign)
-    exp, expm1, sqrt, square = _method(exp), _method(expm1), _method(sqrt), _method(square)
-    log, log1p, log2, log10 = _method(log), _method(log1p), _method(log2), _method(log10)
-    sin, cos, tan = _method(sin), _method(cos), _method(tan)
-    arcsin, arccos, arctan = _method(arcsin), _method(arccos), _method(arctan)
-    sinh, cosh = _method(sinh), _method(cosh)

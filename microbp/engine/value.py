@@ -1,7 +1,8 @@
 """A single number in a graph, and the operators that make one from others."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from microbp.engine import table
 from microbp.engine.extensions import ArrayMethods, NodeMethods
@@ -9,7 +10,18 @@ from microbp.engine.node import Node, record
 from microbp.engine.op import Number, Op, Operand
 from microbp.engine.reverse import backward
 
+Kind = TypeVar("Kind", bound=Operand)
 _blank = object.__new__
+# Whoever checks a derivative listens here, for two numbers that were compared and found equal.
+on_tie: ContextVar[Callable[[Number, Number], None] | None] = ContextVar("on_tie", default=None)
+
+
+def method_for(op: Op) -> Callable[[Kind], Kind]:
+    def method(self: Kind) -> Kind:
+        return self._apply(op, (self,))  # type: ignore[no-any-return]
+
+    method.__name__, method.__doc__ = op.name, f"`bp.{op.name}` of this."
+    return method
 
 
 def operator_for(op: Op, reflected: bool = False) -> Any:
@@ -30,7 +42,11 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
                 h = scalar(x, y)
             except (ArithmeticError, ValueError):
                 h = op.compute((x, y))
-            return record(_blank(Value), h, op, left, right, x, y) if has_partials else h
+            if has_partials:
+                return record(_blank(Value), h, op, left, right, x, y)
+            if x == y and (listen := on_tie.get()):
+                listen(left, right)
+            return h
         # Not two floats: the kind of operand says what is to be done.
         if type(other) is type(self) or type(other) is float:
             return self._apply(op, (other, self) if reflected else (self, other))
@@ -42,7 +58,7 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
 
 
 class Arithmetic(Operand):
-    """Python's operators, for a Value and for any other kind of operand."""
+    """Python's operators and the table's functions, for a Value and any other kind of operand."""
 
     __slots__ = ()
     __array_ufunc__: Any = None  # so that NumPy leaves `number * self` to `__rmul__`
@@ -64,21 +80,20 @@ class Arithmetic(Operand):
     __and__ = __rand__ = operator_for(table.logical_and)
     __or__ = __ror__ = operator_for(table.logical_or)
     __xor__ = __rxor__ = operator_for(table.logical_xor)
+    __neg__, __pos__ = method_for(table.negative), method_for(table.copy)
+    __abs__, __invert__ = method_for(table.absolute), method_for(table.logical_not)
 
-    def __invert__(self) -> Any:
-        return self._apply(table.logical_not, (self,))
-
-    def __neg__(self) -> Any:
-        return self._apply(table.negative, (self,))
-
-    def __pos__(self) -> Any:
-        return self._apply(table.copy, (self,))
-
-    def __abs__(self) -> Any:
-        return self._apply(table.absolute, (self,))
+    # NumPy calls these too, for `np.exp` of an object array.
+    sigmoid, tanh, relu = map(method_for, (table.sigmoid, table.tanh, table.relu))
+    exp, expm1, sqrt, square = map(method_for, (table.exp, table.expm1, table.sqrt, table.square))
+    log, log1p, log2, log10 = map(method_for, (table.log, table.log1p, table.log2, table.log10))
+    sin, cos, tan, sinh = map(method_for, (table.sin, table.cos, table.tan, table.sinh))
+    arcsin, arccos, arctan = map(method_for, (table.arcsin, table.arccos, table.arctan))
+    cosh, softplus = method_for(table.cosh), method_for(table.softplus)
+    abs, sign = method_for(table.absolute), method_for(table.sign)
 
 
-class Value(NodeMethods, Node, ArrayMethods, Arithmetic, table.MathMethods):
+class Value(NodeMethods, Node, ArrayMethods, Arithmetic):
     """A number that remembers how it was computed.
 
     >>> x = Value(0, label="x")

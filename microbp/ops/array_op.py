@@ -27,8 +27,9 @@ class ArrayOp(Op):
         symbol: str = "",
         fills: bool = False,
         formula: Rule | None = None,
+        kink: Rule | None = None,
     ) -> None:
-        super().__init__(name, kernel, *rules, symbol=symbol)
+        super().__init__(name, kernel, *rules, symbol=symbol, kink=kink)
         self.kernel, self.fills, self.formula = kernel, fills, formula
 
     def compute(self, args: Sequence[Number], **params: Any) -> Number:

@@ -7,17 +7,63 @@ import enum
 from collections.abc import Callable
 from contextvars import ContextVar
 
+import numpy as np
+
+from microbp.engine.node import Node
+from microbp.engine.op import Number, Operand
+from microbp.engine.value import on_tie
+
 
 class Event(enum.Enum):
     TIE = "a number with a gradient decided something by an exact tie"
+    KINK = "an operation was differentiated exactly at a kink, a jump or a pole"
     ESCAPE = "a number with a gradient left as text, bytes or a key"
     OVERRIDE = "the user chose the derivative: by `stop_gradient`, `.data` or a rule of their own"
 
 
-listener: ContextVar[Callable[[Event, int], None] | None] = ContextVar("listener", default=None)
+Listener = Callable[[Event, int], None]
+listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+class listening:
+    """`with listening(listen):` sends the block's events to `listen`, or to nobody if it is None."""
+
+    __slots__ = ("_listen", "_tokens")
+
+    def __init__(self, listen: Listener | None) -> None:
+        self._listen = listen
+
+    def __enter__(self) -> None:
+        self._tokens = listener.set(self._listen), on_tie.set(_report_tie)
+
+    def __exit__(self, *error: object) -> None:
+        listener.reset(self._tokens[0])
+        on_tie.reset(self._tokens[1])
 
 
 def report(event: Event, count: int = 1) -> None:
     """`count` says how many entries of an array the event concerns. It may be 0."""
     if count and (listen := listener.get()) is not None:
         listen(event, count)
+
+
+def has_gradient(x: object) -> bool:
+    return isinstance(x, Node) and x.requires_grad
+
+
+def report_ties(left: object, right: object, x: Number, y: Number) -> None:
+    """Two operands were compared, and x and y are their numbers. `x == x` only looks for NaN."""
+    if listener.get() is None or left is right or isinstance(x, Operand) or isinstance(y, Operand):
+        return
+    if has_gradient(left) or has_gradient(right):
+        report(Event.TIE, int(np.count_nonzero(x == y)))
+
+
+def _report_tie(left: object, right: object) -> None:
+    if left is not right and (has_gradient(left) or has_gradient(right)):
+        report(Event.TIE)
+
+
+# `quietly`, for a reverse pass. A partial at a pole, as that of sqrt at 0, divides by zero, and
+# the processor flags that for free.
+noting_poles = np.errstate(all="ignore", divide="call", call=lambda *_: report(Event.KINK))

@@ -14,7 +14,7 @@ from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
 
 
-class Complex(ArrayMethods, Arithmetic, table.MathMethods):
+class Complex(ArrayMethods, Arithmetic):
     """A real and an imaginary part of one shape. Each is a node, or any other real number."""
 
     __slots__ = ("imag", "real", "shape")

@@ -26,18 +26,22 @@ def reduced_shape(x: Number, axes: Shape, keepdims: bool) -> Shape:
     return tuple(1 if k in axes else n for k, n in sizes if keepdims or k not in axes)
 
 
-def _reduction(name: str, kernel: Rule, partial: Rule) -> ArrayOp:
+def _reduction(name: str, kernel: Rule, partial: Rule, kink: Rule | None = None) -> ArrayOp:
     """An operation `(x, axes, keepdims)`, from its partial `(h, x, axes)` at each entry of x."""
 
     def rule(adjoint: Number, h: Number, x: Number, axes: Shape, keepdims: bool) -> Number:
         return chain(with_axes_kept(adjoint, x, axes), partial(with_axes_kept(h, x, axes), x, axes))
 
-    return ArrayOp(name, kernel, rule)
+    return ArrayOp(name, kernel, rule, kink=kink)
 
 
 def _shared_among_ties(h: Number, x: Number, axes: Shape) -> Number:
     ties = table.equal(x, h)
     return table.divide(ties, total(ties, axes=axes, keepdims=True))
+
+
+def _is_tied(h: Number, x: Number, axes: Shape, keepdims: bool) -> Number:
+    return total(x == with_axes_kept(h, x, axes), axes=axes, keepdims=keepdims) > 1
 
 
 def _product_before(x: Number) -> Number:
@@ -93,10 +97,10 @@ def _by(ufunc: np.ufunc) -> Rule:
     return lambda x, axes, keepdims: ufunc.reduce(x, axes, keepdims=keepdims)
 
 
-largest = _reduction("max", _by(np.maximum), _shared_among_ties)
-smallest = _reduction("min", _by(np.minimum), _shared_among_ties)
+largest = _reduction("max", _by(np.maximum), _shared_among_ties, _is_tied)
+smallest = _reduction("min", _by(np.minimum), _shared_among_ties, _is_tied)
 product = _reduction("prod", _by(np.multiply), _product_of_others)
-norm = _reduction("norm", _norm, lambda h, x, axes: table.per(x, h))
+norm = _reduction("norm", _norm, lambda h, x, axes: table.per(x, h), lambda h, x, **_: h == 0)
 logsumexp = _reduction("logsumexp", _logsumexp, lambda h, x, axes: softmax(x, axes=axes))
 softmax: ArrayOp = ArrayOp(
     "softmax",

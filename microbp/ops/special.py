@@ -1,28 +1,44 @@
-"""The error and gamma functions of `math` as operations, with no need of SciPy."""
+"""The error and gamma functions of `math` as operations. SciPy's erf and erfc are these too."""
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 
 from microbp.engine import table
-from microbp.engine.op import Op, Rule
+from microbp.engine.op import Number, Op, Rule
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)  # B₂, B₄…
 _FAR = 20.0  # from here on, the asymptotic series has every digit
 
 
-def _op(name: str, function: Callable[[float], float], partial: Rule) -> Op:
+def _op(name: str, function: Callable[[float], float], slope: Rule, native: str = "") -> Op:
     def total(x: float) -> float:
         try:
             return function(x)
         except (ArithmeticError, ValueError):  # a pole, or an overflow
             return math.inf
 
-    op = Op(name, total, partial)
-    op.kernel = np.vectorize(total, otypes=[float])
-    return op
+    return Op(name, total, slope, kernel=np.vectorize(total, otypes=[float]), native=native)
+
+
+@cache
+def _kernel_of(name: str) -> Rule:
+    """SciPy's ufunc is several times quicker than `math` in a loop, but SciPy is optional."""
+    if find_spec("scipy") is None:
+        return np.vectorize(getattr(math, name), otypes=[float])
+    ufunc: Rule = getattr(import_module("scipy.special"), name)
+    return ufunc
+
+
+def _error_function(name: str, sign: float) -> Op:
+    def slope(h: Number, x: Number) -> Number:
+        return sign * 2 / math.sqrt(math.pi) * table.exp(-x * x)
+
+    return Op(name, getattr(math, name), slope, kernel=lambda x: _kernel_of(name)(x), native=name)
 
 
 def _polygamma(n: int, x: float) -> float:
@@ -47,10 +63,10 @@ def _polygamma(n: int, x: float) -> float:
 
 @cache
 def polygamma(n: int) -> Op:
-    return _op(f"polygamma{n}", lambda x: _polygamma(n, x), lambda h, x: polygamma(n + 1)(x))
+    function, native = partial(_polygamma, n), "" if n else "psi"
+    return _op(f"polygamma{n}", function, lambda h, x: polygamma(n + 1)(x), native)
 
 
-erf = _op("erf", math.erf, lambda h, x: 2 / math.sqrt(math.pi) * table.exp(-x * x))
-erfc = _op("erfc", math.erfc, lambda h, x: -2 / math.sqrt(math.pi) * table.exp(-x * x))
-lgamma = _op("lgamma", math.lgamma, lambda h, x: polygamma(0)(x))
-gamma = _op("gamma", math.gamma, lambda h, x: h * polygamma(0)(x))
+erf, erfc = _error_function("erf", 1.0), _error_function("erfc", -1.0)
+lgamma = _op("lgamma", math.lgamma, lambda h, x: polygamma(0)(x), "gammaln")
+gamma = _op("gamma", math.gamma, lambda h, x: h * polygamma(0)(x), "tgamma")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from numpy import ndarray
+from numpy import count_nonzero, ndarray
 
 from microbp.engine import table
 from microbp.engine.node import Node
@@ -27,13 +27,14 @@ class Applied(Op):
     params: dict[str, Any]
     result: Number  # the node's own `.data` may be changed later
     passes_on = reads_pass = False
+    kink = None
     more_operands: tuple[Any, ...] = ()
     more_inputs: tuple[Number, ...] = ()
 
     @classmethod
     def of(cls, op: Op, params: dict[str, Any], result: Number) -> "Applied":
         applied = object.__new__(cls)
-        applied.op, applied.params, applied.result = op, params, result
+        applied.op, applied.params, applied.result, applied.kink = op, params, result, op.kink
         return applied
 
     def within(self, running: Pass) -> Op:
@@ -104,6 +105,15 @@ def step_of(node: Node) -> Step | None:
     if isinstance(op, Applied):
         return Step(op.op, operands, seen, op.result, op.params)
     return Step(op, operands, seen, node._value, {})
+
+
+def kinks_in(node: Node) -> int:
+    """How many entries of a step lie exactly where its op is not smooth. 0 if they are traced."""
+    step = step_of(node)
+    if step is None or step.op.kink is None or any(isinstance(x, Operand) for x in step.seen):
+        return 0
+    mask = step.op.kink(step.result, *step.seen, **step.params)
+    return mask if type(mask) is bool else int(count_nonzero(mask))
 
 
 def parents(node: Node) -> list[Node]:

@@ -16,8 +16,9 @@ from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.arrays.tensor import new_leaf
 from microbp.engine.node import Node, next_number
-from microbp.engine.op import Number, Operand, quietly
+from microbp.engine.op import Number, Operand
 from microbp.engine.reverse import reverse_pass
+from microbp.ops.events import noting_poles
 from microbp.ops.kinks import nodes_seen
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import ancestors, copy_of, parents, seen_of, whole
@@ -113,7 +114,7 @@ class Recording:
         values = self.outputs if self.is_nested else map(seen_of, self.outputs)
         return trees.build(self.result_structure, map(self.exported, values))
 
-    @quietly
+    @noting_poles
     def pull_back(self, cotangents: Sequence[Number]) -> list[Number]:
         """The VJP Jᵀu. u has a part for each output (None for zeros), and Jᵀu for each input."""
         seeds: dict[Node, Number] = {}

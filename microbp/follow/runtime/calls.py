@@ -126,7 +126,7 @@ def unary(op: Op) -> Function:
 _UNARY = {
     getattr(home, name): unary(op)
     for name, op in vars(table).items()
-    for home in (elementwise, table.MathMethods)
+    for home in (elementwise, Value)
     if type(op) is Op and len(op.partials) == 1 and name not in ("copy", "negative")
     if type(getattr(home, name, None)) is FunctionType
 }

@@ -4,8 +4,6 @@ import operator
 from collections.abc import Callable
 from functools import cache
 
-import numpy as np
-
 from microbp.compiler.backends.llvm import special_math, vector_math
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
@@ -124,23 +122,23 @@ FORMS: dict[Op, Form] = {
     table.logical_not: lambda x: x == 0.0,
 }
 
-# For ops from outside the table, by the name of the ufunc that is their kernel.
-_OF_UFUNCS: dict[str, Form] = {
+# The routines that an op may name as `native`. Any other name is that of the C library's.
+_ROUTINES: dict[str, Form] = {
     **{name: _intrinsic(name) for name in ("floor", "ceil", "trunc", "rint", "copysign")},
-    **{name: _libm(name) for name in ("cbrt", "exp2", "fmod")},
-    **{name: _libm(name, getattr(special_math, name)) for name in ("erf", "erfc")},
-    **{
-        name: getattr(special_math, name)
-        for name in ("erfcx", "ndtr", "log_ndtr", "gammaln", "psi")
-    },
-    **{f"arc{name}": _libm(f"a{name}") for name in ("sinh", "cosh", "tanh")},
+    "erf": _libm("erf", special_math.erf),
+    "erfc": _libm("erfc", special_math.erfc),
+    "erfcx": special_math.erfcx,
+    "ndtr": special_math.ndtr,
+    "log_ndtr": special_math.log_ndtr,
+    "gammaln": special_math.gammaln,
+    "psi": special_math.psi,
 }
 
 
 def form_of(op: Op) -> Form | None:
     """How to compute an op, if native code can."""
-    if op not in FORMS and isinstance(op.kernel, np.ufunc):
-        return _OF_UFUNCS.get(op.kernel.__name__)
+    if op.native:
+        return _ROUTINES.get(op.native) or _libm(op.native)
     return FORMS.get(op)
 
 
