@@ -16,7 +16,7 @@ from microbp.engine.value import Arithmetic, operator_for
 from microbp.ops import elementwise as rows
 from microbp.ops import pairs
 from microbp.ops import shape as moves
-from microbp.ops.events import report_ties
+from microbp.ops.events import report_comparison
 from microbp.ops.shape import Shape, own_index
 
 
@@ -296,5 +296,5 @@ def _whole(step: Op, x: Any) -> int:
         raise TypeError(f"only a single number can become an int, but the shape is {x.shape}")
     whole = int(step(number := moves.frozen(x)))
     if step is not rows.rint:
-        report_ties(x, whole, number, whole)
+        report_comparison(x, whole, number, whole)
     return whole

@@ -1,6 +1,6 @@
 """The one route from the engine to the rest: what a gradient does not need, such as `x.sum()`."""
 
-from functools import cached_property
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
@@ -9,14 +9,10 @@ class Borrowed:
     """A method or property of another class, whose module is imported when it is first used."""
 
     def __init__(self, path: str) -> None:
-        self.path = path
-
-    @cached_property
-    def member(self) -> Any:
-        return resolve_name(self.path)
+        self.member = cache(lambda: resolve_name(path))
 
     def __get__(self, instance: object, owner: type) -> Any:
-        return self.member.__get__(instance, owner)
+        return self.member().__get__(instance, owner)
 
 
 def borrow(lender: str, names: str) -> type:

@@ -43,7 +43,8 @@ add = Op("add", operator.add, one, one, symbol="+", integral=True)
 subtract = Op("subtract", operator.sub, one, lambda h, x, y: -1.0, symbol="-", integral=True)
 multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, symbol="*",
               integral=True)
-divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/")
+divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/",
+            kink=lambda h, x, y: y == 0)
 power = Op("power", math.pow, lambda h, x, y: chain(y, power(x, y - 1)),
            lambda h, x, y: chain(h, log(x)), symbol="**",
            kink=lambda h, x, y: (type(y) is not float or y % 1 != 0) and x == 0)
@@ -65,7 +66,8 @@ gap = Op("gap", lambda x, y: 0.0 if x == y else x - y, *subtract.partials, symbo
 
 sqrt = Op("sqrt", math.sqrt, lambda h, x: 0.5 / h)
 square = Op("square", lambda x: x * x, lambda h, x: 2 * x, integral=True)
-hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h), kink=_at_origin)
+hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h),
+           kink=_at_origin)
 
 sin = Op("sin", math.sin, lambda h, x: cos(x))
 cos = Op("cos", math.cos, lambda h, x: -sin(x))

@@ -26,7 +26,7 @@ listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 class listening:
-    """`with listening(listen):` sends the block's events to `listen`, or to nobody if it is None."""
+    """`with listening(listen):` sends the block's events to `listen`. None is nobody."""
 
     __slots__ = ("_listen", "_tokens")
 
@@ -51,7 +51,7 @@ def has_gradient(x: object) -> bool:
     return isinstance(x, Node) and x.requires_grad
 
 
-def report_ties(left: object, right: object, x: Number, y: Number) -> None:
+def report_comparison(left: object, right: object, x: Number, y: Number) -> None:
     """Two operands were compared, and x and y are their numbers. `x == x` only looks for NaN."""
     if listener.get() is None or left is right or isinstance(x, Operand) or isinstance(y, Operand):
         return

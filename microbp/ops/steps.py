@@ -109,10 +109,16 @@ def step_of(node: Node) -> Step | None:
 
 def kinks_in(node: Node) -> int:
     """How many entries of a step lie exactly where its op is not smooth. 0 if they are traced."""
-    step = step_of(node)
-    if step is None or step.op.kink is None or any(isinstance(x, Operand) for x in step.seen):
+    op, h, x, y = node._made_by, node._value, node._x, node._y
+    if op is None or op.kink is None:
         return 0
-    mask = step.op.kink(step.result, *step.seen, **step.params)
+    if type(op) is not Applied:  # a step on floats
+        return op.kink(h, x) if y is None else op.kink(h, x, y)  # type: ignore[no-any-return]
+    if isinstance(h := op.result, Operand):
+        return 0
+    mask = (
+        op.kink(h, x, **op.params) if y is None else op.kink(h, x, y, *op.more_inputs, **op.params)
+    )
     return mask if type(mask) is bool else int(count_nonzero(mask))
 
 

@@ -6,7 +6,7 @@ import microbp as bp
 from microbp.engine import table
 from microbp.engine.op import chain
 from microbp.ops import complex as complex_forms
-from microbp.ops import elementwise, linalg, reductions
+from microbp.ops import elementwise, linalg, reductions, special
 from microbp.ops import linalg as factors
 from microbp.ops import linalg as triangles
 from microbp.ops import matmul as products
@@ -163,6 +163,10 @@ SAMPLES = {
     elementwise.nextafter: two(np.nextafter),
     elementwise.copysign: two(np.copysign),
     elementwise.signbit: one(lambda x: np.signbit(x) * x),
+    special.erf: one(special.erf),
+    special.erfc: one(special.erfc),
+    special.gamma: one(special.gamma, positive),
+    special.lgamma: one(special.lgamma, positive),
     running.cumprod: [(np.cumprod, anywhere(5)), (lambda x: x.cumprod(0), anywhere(3, 2))],
     signals.convolve: [(np.convolve, anywhere(3), anywhere(2))],
     signals.fourier: [(lambda x: abs(np.fft.fft(x)), anywhere(2, 3))],

@@ -11,6 +11,7 @@ import microbp as bp
 import microbp.ops
 from microbp.engine import table
 from microbp.engine.op import Op
+from microbp.ops import loops, signal, ties
 from microbp.ops.array_op import ArrayOp
 from tests.ops.samples import SAMPLES
 
@@ -19,6 +20,7 @@ ROWS = [
     for op, samples in SAMPLES.items()
     for k, (f, *args) in enumerate(samples)
 ]
+INTERNAL = {loops.loop, signal.windows, ties.limit}  # of formulas for native code, and a marker
 each_sample = pytest.mark.parametrize(("op", "f", "args"), ROWS)
 
 
@@ -26,7 +28,7 @@ def test_every_op_has_a_row():
     modules = pkgutil.iter_modules(microbp.ops.__path__, "microbp.ops.")
     members = [x for m in modules for x in vars(importlib.import_module(m.name)).values()]
     members += vars(table).values()
-    assert {x for x in members if isinstance(x, Op)} == set(SAMPLES)
+    assert {x for x in members if isinstance(x, Op)} == set(SAMPLES) | INTERNAL
 
 
 def as_one_function(f, args):
@@ -105,7 +107,8 @@ BY_FORMULA = {
     "chain": lambda x, y: np.where((x == 0) | (y == 0), 0, x * y),
     "copy": np.positive,
 }
-ON_FLOATS = [op for op in SAMPLES if op.elementwise and op.name != "where"]
+OF_MATH = "erf", "erfc", "gamma", "lgamma"  # see test_special.py
+ON_FLOATS = [op for op in SAMPLES if op.elementwise and op.name not in ("where", *OF_MATH)]
 
 
 @pytest.mark.parametrize("op", ON_FLOATS, ids=lambda op: op.name)

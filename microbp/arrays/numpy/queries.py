@@ -10,10 +10,11 @@ from microbp.arrays.convert import holds_operand, numeric
 from microbp.arrays.numpy import shapes
 from microbp.arrays.numpy.registry import Function, Rules, named
 from microbp.engine.op import QUIET, Operand
-from microbp.ops import pairs
+from microbp.ops import events, pairs
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.shape import shape_of
+from microbp.ops.steps import is_traced
 
 RULES = Rules()
 
@@ -84,11 +85,64 @@ def _put_back(function: Function, places: Any, *parts: Any, known: dict[Any, Any
     return function(*args, **given)
 
 
+def report_ties(ties: Function, /, *args: Any, **keywords: Any) -> None:
+    """Tell the check where `ties`, on the same arguments as a query, finds an exact tie."""
+    if events.listener.get() is None:
+        return
+    given = [numeric(x) if holds_operand([x]) else x for x in (*args, *keywords.values())]
+    parts = [part for x in given for part in pairs.parts_of(x)]
+    if any(map(events.has_gradient, parts)) and not any(map(is_traced, parts)):
+        numbers = list(map(_numbers, given))
+        named = dict(zip(keywords, numbers[len(args) :], strict=True))
+        mask = QUIET.copy().run(ties, *numbers[: len(args)], **named)
+        events.report(events.Event.TIE, int(np.count_nonzero(mask)))
+
+
+def at_zero(a: Any, *_: Any, **__: Any) -> Any:
+    return np.equal(a, 0)
+
+
+def repeated(a: Any, axis: int | None = -1, *_: Any, **__: Any) -> Any:
+    ordered = np.sort(np.atleast_1d(a), axis)
+    return np.diff(ordered, axis=axis or 0) == 0
+
+
+def _repeated_extreme(
+    extreme: Function, a: Any, axis: int | None = None, *_: Any, **__: Any
+) -> Any:
+    return np.sum(a == extreme(a, axis, keepdims=True), axis) > 1
+
+
+def _shared(*args: Any, **keywords: Any) -> Any:
+    """Which entries of the first array are also in the second."""
+    arrays = [x for key, x in keywords.items() if key not in ("side", "right", "sorter")]
+    return np.isin(*(*args, *arrays)[:2])
+
+
+def _equal(x: Any, y: Any) -> Any:
+    try:
+        return np.equal(x, y)
+    except ValueError:  # shapes that differ are an answer for `array_equal`
+        return False
+
+
 _OF_SHAPE = """shape ndim size iscomplexobj isrealobj zeros_like ones_like empty_like result_type
     common_type can_cast diag_indices_from tril_indices_from triu_indices_from"""
-_OF_VALUES = """argmax argmin nanargmax nanargmin argsort argpartition lexsort searchsorted digitize
-    any all count_nonzero nonzero flatnonzero argwhere isposinf isneginf isreal iscomplex isin
-    linalg.matrix_rank unravel_index ravel_multi_index"""
+# The functions of values, each with the test for where an exact tie decides its answer.
+_OF_VALUES: dict[str, Function | None] = {
+    "argmax nanargmax": partial(_repeated_extreme, np.fmax.reduce),
+    "argmin nanargmin": partial(_repeated_extreme, np.fmin.reduce),
+    "argsort": repeated,
+    "argpartition": lambda a, kth, *args, **keywords: repeated(a, *args, **keywords),
+    "lexsort": lambda keys, axis=-1: repeated(np.asarray(keys)[-1], axis),
+    "searchsorted digitize isin": _shared,
+    "any all count_nonzero nonzero flatnonzero argwhere": at_zero,
+    "isreal iscomplex": lambda x: np.iscomplexobj(x) and at_zero(np.imag(x)),
+    "linalg.matrix_rank": lambda A, *args, **keywords: (
+        np.linalg.matrix_rank(A, *args, **keywords) < min(np.shape(A)[-2:], default=0)
+    ),
+    "isposinf isneginf unravel_index ravel_multi_index": None,
+}
 _OF_TWO = "isclose allclose array_equal array_equiv"
 
 
@@ -113,14 +167,21 @@ class NoGradient:
     """The rule of a function whose result is plain."""
 
     function: Function
+    ties: Function | None = None
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
-        return ask(self.function, *args, **options)
+        answer = ask(self.function, *args, **options)
+        if self.ties:
+            report_ties(self.ties, *args, **options)
+        return answer
 
 
 class _OfTwo(NoGradient):
     def __call__(self, x: Any, y: Any, /, *args: Any, **options: Any) -> Any:
-        return ask(self.function, numeric(x), numeric(y), *args, **options)
+        x, y = numeric(x), numeric(y)
+        if x is not y:
+            report_ties(_equal, x, y)
+        return ask(self.function, x, y, *args, **options)
 
 
 class OfLayout(NoGradient):
@@ -130,7 +191,11 @@ class OfLayout(NoGradient):
         return self.function(*map(_blank, args), **options)
 
 
-for _names, _kind in ((_OF_SHAPE, OfLayout), (_OF_VALUES, NoGradient), (_OF_TWO, _OfTwo)):
+for _function in named(_OF_SHAPE):
+    # `empty_like` gives zeros, since stale memory could pass for the ids of tracked numbers.
+    RULES.enter(_function, OfLayout(np.zeros_like if _function is np.empty_like else _function))
+for _names, _ties in _OF_VALUES.items():
     for _function in named(_names):
-        # `empty_like` gives zeros, since stale memory could pass for the ids of tracked numbers.
-        RULES.enter(_function, _kind(np.zeros_like if _function is np.empty_like else _function))
+        RULES.enter(_function, NoGradient(_function, _ties))
+for _function in named(_OF_TWO):
+    RULES.enter(_function, _OfTwo(_function))

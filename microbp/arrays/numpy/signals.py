@@ -6,7 +6,7 @@ import numpy as np
 
 from microbp.arrays.convert import axes_of, numeric, operand
 from microbp.arrays.numpy import reductions, shapes
-from microbp.arrays.numpy.queries import WithFormula, ask
+from microbp.arrays.numpy.queries import WithFormula, ask, report_ties
 from microbp.arrays.numpy.registry import Rules
 from microbp.engine import table
 from microbp.engine.op import Number, chain
@@ -60,6 +60,7 @@ def _interp(
     slopes = table.per(shapes.diff(fp), shapes.diff(xp))
     slopes = shapes.concatenate([slopes, slopes[-1:] if slopes.shape[0] else [0.0]])
     segment = ask(_segment_of, x, xp)
+    report_ties(np.isin, x, xp)
     # A solver's probe can read a table without choosing a path.
     pick = getattr(segment, "picked_from", lambda z: moves.take(z, index=(segment,)))
     start, level, slope = map(pick, (xp, fp, slopes))

@@ -8,7 +8,7 @@ import numpy as np
 
 from microbp.arrays.convert import Axis, axes_of, numeric, operand
 from microbp.arrays.numpy import reductions, shapes
-from microbp.arrays.numpy.queries import ask
+from microbp.arrays.numpy.queries import ask, repeated, report_ties
 from microbp.arrays.numpy.registry import Rules
 from microbp.engine import table
 from microbp.engine.op import Number, Operand, chain
@@ -41,12 +41,19 @@ def _partitioned_places(x: Any, kth: Any, axis: int) -> Any:
 @RULES.of("sort")
 def sort(x: Any, axis: int | None = -1, *, descending: bool | None = None) -> Number:
     x = shapes.ravel(x) if axis is None else numeric(x)
-    return _picked(x, ask(_sorted_places, -x if descending else x, axis or 0))
+    ordered = _picked(x, ask(_sorted_places, -x if descending else x, axis or 0))
+    report_ties(_equal_neighbours, ordered, axis or 0)
+    return ordered
+
+
+def _equal_neighbours(ordered: Any, axis: int) -> Any:
+    return np.diff(ordered, axis=axis) == 0
 
 
 @RULES.of("partition")
 def _partition(x: Any, kth: Any, axis: int | None = -1) -> Number:
     x = shapes.ravel(x) if axis is None else numeric(x)
+    report_ties(repeated, x, axis or 0)
     return _picked(x, ask(_partitioned_places, x, kth, axis or 0))
 
 
@@ -58,6 +65,7 @@ def _unique_places(x: Any, **options: Any) -> Any:
 def _unique(x: Any, return_index: bool = False, axis: int | None = None, **options: Any) -> Any:
     """Each value takes the gradient of its first occurrence."""
     x = numeric(x)
+    report_ties(repeated, x, axis)
     first, *others = ask(_unique_places, x, axis=axis, **options)
     if axis is None:
         values = _picked(x, first)

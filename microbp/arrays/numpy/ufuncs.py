@@ -10,7 +10,7 @@ import numpy as np
 
 from microbp.arrays.convert import Axis, axes_of, numeric, operand
 from microbp.arrays.numpy import elementwise, products, reductions, shapes
-from microbp.arrays.numpy.queries import ask
+from microbp.arrays.numpy.queries import ask, at_zero, report_ties
 from microbp.arrays.numpy.registry import Function, Rules
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Operand
@@ -110,12 +110,14 @@ def converted(x: Any, dtype: Any) -> Any:
     if dtype == np.complex128:
         return pairs.as_complex(table.copy(x))
     if dtype.kind == "b":
+        report_ties(at_zero, x)
         return ask(np.not_equal, x, 0.0)
     x = pairs.real_part(x)
     if dtype in (np.float64, np.longdouble):
         return table.copy(x)
     if dtype.kind not in "iu":
         raise TypeError(f"nodes hold float64, not {dtype}; convert .data instead")
+    report_ties(lambda x: x == np.trunc(x), x)
     numbers = moves.frozen(x)
     return (np.float64(numbers) if type(numbers) is float else numbers).astype(dtype)
 
@@ -144,6 +146,7 @@ def _round_exactly(x: Any, digits: int) -> float:
 @RULES.of("where")
 def _where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
     if x is None and y is None:
+        report_ties(at_zero, condition)
         return ask(np.nonzero, condition)
     return elementwise.where(condition, numeric(x), numeric(y))
 

@@ -172,7 +172,7 @@ class Traced(Indexable, Assuming):
         return f"<traced, shape {self.shape}>" if self.shape else "<traced>"
 
 
-_truncate = Op("trunc", lambda x: float(np.trunc(x)))
+_truncate = Op("trunc", lambda x: float(np.trunc(x)), native="trunc")
 
 
 def traced(x: Number, recorder: Recorder) -> Traced:

@@ -10,6 +10,7 @@ from microbp.engine import table
 from microbp.engine.op import Number, chain
 from microbp.engine.table import cos, divide, log, log1p, power, sin, where
 from microbp.libraries.scipy.special.op import Special, formula, inverse, special
+from microbp.ops import elementwise
 
 _DEGREE = math.pi / 180
 
@@ -62,9 +63,9 @@ special(
     lambda h, d, r: divide(h * h, d * d * table.hypot(d, r)),
     lambda h, d, r: divide(r * d, table.hypot(d, r)),
 )
-special("exp2", lambda h, x: h * math.log(2))
+formula("exp2", elementwise.exp2)
 special("exp10", lambda h, x: h * math.log(10))
-special("cbrt", lambda h, x: divide(1.0, 3 * h * h))
+formula("cbrt", elementwise.cbrt)
 special("round", lambda h, x: 0.0)
 special("cosm1", lambda h, x: -sin(x))
 special(

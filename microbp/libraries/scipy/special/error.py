@@ -4,7 +4,8 @@ import math
 
 from microbp.engine.op import Number
 from microbp.engine.table import divide, exp, where
-from microbp.libraries.scipy.special.op import Special, inverse, special
+from microbp.libraries.scipy.special.op import Special, formula, inverse, special
+from microbp.ops.special import erf, erfc
 
 _SLOPE_AT_ZERO, _ROOT_TAU = 2 / math.sqrt(math.pi), math.sqrt(2 * math.pi)
 
@@ -39,11 +40,11 @@ def _dawsn_slope(h: Number, x: Number) -> Number:
     return where(far, _far_slope(where(far, x, 25.0), 1.0) / 2, 1 - 2 * x * h)
 
 
-erf = special("erf", lambda h, x: _SLOPE_AT_ZERO * exp(-x * x))
-erfc = special("erfc", lambda h, x: -_SLOPE_AT_ZERO * exp(-x * x))
-erfcx: Special = special("erfcx", _erfcx_slope)
-ndtr = special("ndtr", lambda h, x: normal_density(x))
-log_ndtr = special("log_ndtr", _log_ndtr_slope)
+formula("erf", erf)
+formula("erfc", erfc)
+erfcx: Special = special("erfcx", _erfcx_slope, native="erfcx")
+ndtr = special("ndtr", lambda h, x: normal_density(x), native="ndtr")
+log_ndtr = special("log_ndtr", _log_ndtr_slope, native="log_ndtr")
 special("erfi", lambda h, x: _SLOPE_AT_ZERO * exp(x * x))
 special("dawsn", _dawsn_slope)
 inverse("erfinv", erf, 0)

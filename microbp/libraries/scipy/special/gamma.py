@@ -57,9 +57,9 @@ def _poch_slope(h: Number, x: Number, m: Number, by_x: bool) -> Number:
     return where(zero, chain(gamma(top), at_zero), usual)
 
 
-psi: Special = special("psi", lambda h, x: polygamma(1)(x))
+psi: Special = special("psi", lambda h, x: polygamma(1)(x), native="psi")
 gamma = special("gamma", lambda h, x: h * psi(x))
-gammaln = special("gammaln", lambda h, x: psi(x))
+gammaln = special("gammaln", lambda h, x: psi(x), native="gammaln")
 rgamma: Special = special("rgamma", _rgamma_slope)
 betaln = special("betaln", lambda h, a, b: psi(a) - psi(a + b), lambda h, a, b: psi(b) - psi(a + b))
 special("loggamma", lambda h, x: psi(x))

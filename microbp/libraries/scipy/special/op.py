@@ -36,11 +36,12 @@ def _found_later(name: str, *args: Number) -> Number:
 class Special(Op):
     """A special function. A partial that is None is not known, and is refused if it is needed."""
 
-    def __init__(self, name: str, kernel: Rule, *partials: Rule | None) -> None:
+    def __init__(self, name: str, kernel: Rule, *partials: Rule | None, native: str = "") -> None:
         self.unknown = [i for i, rule in enumerate(partials) if rule is None]
         rules = [rule or partial(self._refuse, i) for i, rule in enumerate(partials)]
-        super().__init__(name, lambda *args: float(kernel(*args)), *rules)
-        self.kernel = kernel
+        super().__init__(
+            name, lambda *args: float(kernel(*args)), *rules, kernel=kernel, native=native
+        )
 
     def _refuse(self, i: int, *numbers: Number) -> Number:
         refuse(f"scipy.special.{self.name}", f"has no derivative rule for its argument {i + 1}")
@@ -55,9 +56,12 @@ class Special(Op):
         return self(*inputs)
 
 
-def special(name: str, *partials: Rule | None, kernel: Rule | None = None) -> Special:
+def special(
+    name: str, *partials: Rule | None, kernel: Rule | None = None, native: str = ""
+) -> Special:
     """The op for SciPy's ufunc of this name."""
-    op = Special(name, kernel or ufunc_named(name) or partial(_found_later, name), *partials)
+    kernel = kernel or ufunc_named(name) or partial(_found_later, name)
+    op = Special(name, kernel, *partials, native=native)
     BY_NAME[name] = op.on_arguments
     return op
 
@@ -80,9 +84,7 @@ def slope_of(rule: Callable[..., Number], i: int) -> Rule:
     return slope
 
 
-def inverse(
-    name: str, forward: Special, solved: int, order: Sequence[int] | None = None
-) -> Special:
+def inverse(name: str, forward: Op, solved: int, order: Sequence[int] | None = None) -> Special:
     """The function that solves `forward` for its input `solved`.
 
     It takes forward's inputs, with forward's result in place of the solved one. If they come in
@@ -96,4 +98,5 @@ def inverse(
         per_result = divide(1.0, forward.slope(solved, result, at))
         return per_result if i == solved else -chain(forward.slope(i, result, at), per_result)
 
-    return special(name, *(None if i in forward.unknown else partial(slope, i) for i in places))
+    unknown = forward.unknown if isinstance(forward, Special) else []
+    return special(name, *(None if i in unknown else partial(slope, i) for i in places))
