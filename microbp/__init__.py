@@ -5,6 +5,8 @@ import sys as _sys
 import types as _types
 import typing as _typing
 
+from microbp._pickles import FormerModules as _FormerModules
+from microbp._pickles import _restore as _restore
 from microbp.arrays.numpy.elementwise import (
     abs,
     arccos,
@@ -161,6 +163,12 @@ __all__ = [
 ]
 # fmt: on
 
+# Pickles know the public functions by the names above; see `_pickles`.
+for _name in globals().keys() & __all__:
+    if isinstance(globals()[_name], _types.FunctionType):
+        globals()[_name].__module__ = __name__
+_sys.meta_path.append(_FormerModules())  # type: ignore[arg-type]
+
 # The rest is imported on first use, which keeps `import microbp` quick.
 if _typing.TYPE_CHECKING:
     from microbp.compiler import compile
@@ -192,6 +200,7 @@ else:
         if name not in _HOMES:
             raise AttributeError(f"module 'microbp' has no attribute {name!r}")
         globals()[name] = getattr(_importlib.import_module(f"microbp.{_HOMES[name]}"), name)
+        globals()[name].__module__ = __name__
         return globals()[name]
 
     class _Package(_types.ModuleType):

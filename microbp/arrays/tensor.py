@@ -251,6 +251,7 @@ class Tensor(NodeMethods, Indexable):
     # The graph shares arrays and never writes to them. `.data` and `.grad` hand out arrays of the
     # user's own, which are made on first use. Once `.data` is out, each step takes a copy of it.
     __slots__ = ("_data_is_out", "_grad", "shape")
+    __module__ = "microbp"  # for pickles
     _rank = ranks.TENSOR
     _grad: Number
 

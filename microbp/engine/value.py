@@ -21,6 +21,7 @@ def method_for(op: Op) -> Callable[[Kind], Kind]:
         return self._apply(op, (self,))  # type: ignore[no-any-return]
 
     method.__name__, method.__doc__ = op.name, f"`bp.{op.name}` of this."
+    method.__module__, method.__qualname__ = "microbp.engine", f"Value.{op.name}"  # for pickles
     return method
 
 
@@ -104,6 +105,7 @@ class Value(NodeMethods, Node, ArrayMethods, Arithmetic):
     >>> x.grad = 0
     """
 
+    __module__ = "microbp.engine"  # for pickles
     __slots__ = ()
     _rank = 10
 

@@ -9,6 +9,7 @@ from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any
 
+from microbp._pickles import picklable
 from microbp.arrays.tensor import NodeMethods
 from microbp.follow.origins import FOLLOW, Origin, name_of, origin_of
 from microbp.follow.state import IDLE, current
@@ -18,12 +19,14 @@ Frames = Iterable[tuple[FrameType, int]]
 _OURS = re.compile(r"['.](Value|Tensor|Array|Sparse)'|\b(Value|Tensor)\(|incompatible function arg")
 
 
+@picklable
 class Refusal(TypeError):
     """Something has a meaning on plain numbers, but microbp cannot give its derivative."""
 
     is_placed = False  # whether the message names the user's line
 
 
+@picklable
 class GradientWarning(UserWarning):
     """A derivative may not be the one that was meant."""
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from microbp._pickles import picklable
 from microbp.arrays.tensor import Tensor
 from microbp.engine.op import quietly
 from microbp.networks.data import Rows, training_data
@@ -28,6 +29,7 @@ _DIVERGED, _ENDED_DIVERGED = 1e10, 1e6
 _QUIET_SECONDS = 1.0  # a run shorter than this shows no bar
 
 
+@picklable
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult:
     """What `fit` returns.

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 
+from microbp._pickles import picklable
 
+
+@picklable
 class NoRule(TypeError):
     """Raised before anything is done, so that whoever catches it may try another way."""
 

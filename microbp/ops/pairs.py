@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.engine import table
 from microbp.engine.extensions import ArrayMethods
 from microbp.engine.op import Number, Op, Operand
@@ -14,6 +15,7 @@ from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
 
 
+@picklable
 class Complex(ArrayMethods, Arithmetic):
     """A real and an imaginary part of one shape. Each is a node, or any other real number."""
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine.op import Operand
@@ -97,6 +98,7 @@ def _is_global(f: FunctionType) -> bool:
     return getattr(sys.modules.get(f.__module__), f.__qualname__, None) is f
 
 
+@picklable
 class _Elementwise(_Primitive):
     def __init__(self, name: str, module: Any, function: Function, *partials: Function) -> None:
         super().__init__(name, module, function, *partials)
@@ -121,6 +123,7 @@ def _call(op: Custom, *args: Any) -> Any:
     return op(*map(operand, args))
 
 
+@picklable
 class _OfArrays(_Primitive):
     def __call__(self, *args: Any, **options: Any) -> Any:
         function, pullback = self._parts

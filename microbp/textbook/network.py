@@ -29,6 +29,8 @@ class Network:
         array([[321.]])
     """
 
+    __module__ = "microbp"  # for pickles
+
     def __init__(
         self, thetas: Iterable[ArrayLike], activation: str = "sigmoid", output: str = "sigmoid"
     ) -> None:

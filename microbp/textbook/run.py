@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.textbook import equations
 from microbp.textbook.equations import Array
 from microbp.textbook.network import Network
 from microbp.textbook.problem import Problem
 
 
+@picklable
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
     """What `backprop` found. `z`, `a` and `delta` have one row per example and no bias column.
@@ -46,6 +48,7 @@ class Run:
         return f"<Run of {sizes} on {len(self.X)} rows by {self.method}, cost {self.cost:.6g}>"
 
 
+@picklable
 class _ByLayer(dict[int, Array]):
     def __missing__(self, layer: object) -> Array:
         raise KeyError(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from microbp import follow
+from microbp._pickles import picklable
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine import Value
@@ -102,6 +103,7 @@ def _one_number(result: Tree) -> Number:
     )
 
 
+@picklable
 class ValueAndGradient(Differentiated):
     _as_output = staticmethod(_one_number)
 
@@ -111,18 +113,21 @@ class ValueAndGradient(Differentiated):
         return self._with_aux(recording.result(), recording), gradient
 
 
+@picklable
 class Gradient(ValueAndGradient):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         value, gradient = super().__call__(*args, **kwargs)
         return (gradient, value[1]) if self._has_aux else gradient
 
 
+@picklable
 class Jacobian(Differentiated):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         recording = self._record(args, kwargs)
         return self._with_aux(jacobian_of(recording, self._sparse), recording)
 
 
+@picklable
 class HessianTimesVector(Differentiated):
     """It wraps a gradient, and takes the vector after the point."""
 

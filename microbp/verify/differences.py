@@ -15,6 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from microbp._pickles import picklable
+
 Array = NDArray[np.float64]
 
 TOLERANCE = 1e-6
@@ -23,6 +25,7 @@ _MOST_RUNGS = 500  # the last step is then 1e-284 of the first
 _EPSILON = float(np.finfo(float).eps)
 
 
+@picklable
 class Verdict(IntEnum):
     AGREES = 0
     KINK = 1  # the one-sided slopes differ, and the claim lies between them

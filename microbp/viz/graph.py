@@ -9,7 +9,7 @@ from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.ops.shape import shape_of
-from microbp.ops.steps import ancestors, parents, step_of
+from microbp.ops.steps import ancestors, parents, seen_of, step_of
 from microbp.textbook.inputs import as_count, one_of
 from microbp.viz import dot
 from microbp.viz.colours import ALARM, Scale
@@ -99,7 +99,7 @@ def values_seen(chosen: Outline) -> dict[Node, Number]:
     """Each node's value in the forward pass, even if its `.data` has been changed since."""
     values = {}
     for node, links in chosen.links.items():
-        values[node] = step.result if (step := step_of(node)) else node._snapshot()
+        values[node] = step.result if (step := step_of(node)) else seen_of(node)
         for link in links:
             if isinstance(link.source, Node) and step_of(link.source) is None:
                 values[link.source] = link.seen

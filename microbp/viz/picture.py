@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from microbp._files import refuse_folder, write_whole
+from microbp._pickles import picklable
 from microbp.viz.render import HOW_TO_INSTALL, can_render, render
 
 _PNG = 'dpi=144 size="80,80"'  # sharp on a slide; a graph over 80 inches is scaled down
@@ -21,6 +22,7 @@ def kind_of(path: str | os.PathLike[str], kinds: Collection[str], advice: str = 
     return kind
 
 
+@picklable
 class GraphPicture:
     """A drawing of a graph, made by `draw`.
 
@@ -56,6 +58,7 @@ class GraphPicture:
         return f"<picture of a graph: save it as .dot. To see it needs Graphviz: {HOW_TO_INSTALL}>"
 
 
+@picklable
 class NetworkPicture:
     """A diagram of a network, made by `draw_network`.
 

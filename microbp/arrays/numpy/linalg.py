@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.arrays.convert import Axis, axes_of, numeric
 from microbp.arrays.numpy import products, reductions, shapes
 from microbp.arrays.numpy.queries import ask
@@ -25,16 +26,19 @@ _EPSILON = float(np.finfo(float).eps)
 _UNSET: Any = object()
 
 
+@picklable
 class EigResult(NamedTuple):
     eigenvalues: Any
     eigenvectors: Any
 
 
+@picklable
 class QRResult(NamedTuple):
     Q: Any
     R: Any
 
 
+@picklable
 class SVDResult(NamedTuple):
     U: Any
     S: Any
@@ -76,6 +80,7 @@ def det(a: Any) -> Any:
     return linalg.det(square_matrix(a))
 
 
+@picklable
 class SlogdetResult(NamedTuple):
     sign: Any
     logabsdet: Any

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from microbp import follow
+from microbp._pickles import picklable
 from microbp.arrays.convert import is_lazy
 from microbp.compiler.api import cluster, eager
 from microbp.compiler.api.attempt import ChangesState, Lessons, Options, program_for
@@ -88,6 +89,7 @@ def compile(
     )
 
 
+@picklable
 class Compiled(Wrapper):
     """What `compile` returns. It pickles if its function does, and is built anew where it lands."""
 

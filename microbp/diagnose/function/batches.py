@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.function import gradients
 from microbp.diagnose.function.conventions import HALF, PENALTIES, WHOLE, Convention, Penalty
 from microbp.diagnose.function.matching import ROUGH, TIGHT, Fault, distance, find_faults, near
@@ -14,6 +15,7 @@ from microbp.diagnose.function.styles import Style
 from microbp.textbook.equations import forward
 
 
+@picklable
 @dataclass(frozen=True)
 class Round:
     """The function's answers about one batch."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.function.probes import Probe
 from microbp.textbook import equations
 from microbp.textbook.equations import Array
@@ -23,6 +24,7 @@ class Keywords(NamedTuple):
     loss: str | None
 
 
+@picklable
 class Penalty(NamedTuple):
     """The ridge term of an objective: a multiple of S, the sum of the squared weights."""
 
@@ -41,6 +43,7 @@ WHOLE = Penalty(1.0, False, "λ·S", "2λθ")
 PENALTIES = (HALF_OVER_M, HALF, WHOLE, Penalty(1.0, True, "(λ/m)·S", "(2λ/m)θ"))
 
 
+@picklable
 @dataclass(frozen=True)
 class Convention:
     """The objective is `factor` times the mean or the sum of the examples' C, plus the penalty."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.function.conventions import (
     ACTIVATIONS,
     output_delta,
@@ -23,6 +24,7 @@ from microbp.textbook.equations import Array, slope
 _SLOPES = {"tanh": "1 − a²", "relu": "1 where z > 0 and else 0", "linear": "1"}
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Output(Site):
     equation, advice = "output_delta", "Work out ∂C/∂z for one output by hand."
@@ -54,6 +56,7 @@ class Output(Site):
         )
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Hidden(Site):
     equation = "recursion"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.catalogue import EQUATIONS, SLIPS
 from microbp.diagnose.function import batches, cost, deltas, gradients
 from microbp.diagnose.function.conventions import Keywords
@@ -29,6 +30,7 @@ _BIAS_LAST = (
 _IN_PLACE = "each gradient in the place where its parameter came in"
 
 
+@picklable
 class Examination:
     """What one network shows. The `untested` equations are neither passed nor failed."""
 

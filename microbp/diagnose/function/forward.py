@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.function.conventions import ACTIVATIONS, LOSSES, shifted_targets
 from microbp.diagnose.function.gradients import Weights, outer
 from microbp.diagnose.function.matching import (
@@ -38,6 +39,7 @@ _CONSTANTS = {
 }
 
 
+@picklable
 class Step(NamedTuple):
     """How one layer is computed: its activation, what stands for a₀, and whether Θ̃ is turned."""
 
@@ -46,6 +48,7 @@ class Step(NamedTuple):
     transposed: bool = False
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Forward:
     """One account of the pass so far, by layer."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.catalogue import SLIPS
 from microbp.diagnose.function.conventions import Penalty
 from microbp.diagnose.function.matching import Form, Free, Site, forms
@@ -18,6 +19,7 @@ def outer(delta: Array, a: Array) -> Array:
     return delta[:, :, None] * a[:, None, :]
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Weights(Site):
     """Each example's gradient of one matrix. It holds δ twice: as column 0, and times a."""
@@ -71,6 +73,7 @@ class Weights(Site):
         )
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Batch(Site):
     equation, advice = "averaging", "Each example alone is right. Look at how they are combined."
@@ -99,6 +102,7 @@ class Batch(Site):
         )
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Ridge(Site):
     equation = "ridge"

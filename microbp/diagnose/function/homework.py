@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.function.probes import Answer, Design, Probe, targets
 from microbp.diagnose.function.results import Read, Unreadable, read
 from microbp.diagnose.function.signature import Binding
@@ -35,6 +36,7 @@ class Failure(Exception):
         super().__init__(f"{problem}\nIt was given {probe}:\n  {'; '.join(given)}")
 
 
+@picklable
 @dataclass(frozen=True)
 class Homework:
     """A function, with all that is needed to call it and to read its result."""

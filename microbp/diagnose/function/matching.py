@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.catalogue import SLIPS, Slip
 from microbp.diagnose.wording import number
 from microbp.textbook.equations import Array
@@ -63,6 +64,7 @@ def forms(slip: str, *predictions: Callable[[Any], Any], advice: str = "") -> li
     return [Form(SLIPS.get(slip, Slip(slip, advice)), p, everywhere) for p in predictions]
 
 
+@picklable
 class Finding(NamedTuple):
     """One fault, in the words in which the learner is told of it."""
 
@@ -75,6 +77,7 @@ class Finding(NamedTuple):
     advice: str
 
 
+@picklable
 class Fault(NamedTuple):
     """Layers where an equation fails in one way. `form` is None if no slip reproduces it."""
 

@@ -12,6 +12,7 @@ from itertools import product
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.function import deltas, gradients
 from microbp.diagnose.function.conventions import (
     ACTIVATIONS,
@@ -46,6 +47,7 @@ from microbp.diagnose.function.probes import Answer, Design, Probe
 from microbp.textbook.equations import Array, slope
 
 
+@picklable
 @dataclass(frozen=True)
 class Reading:
     """One account of what a function does with a single example."""

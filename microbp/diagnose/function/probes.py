@@ -7,11 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.textbook.equations import Array, weighted_input
 
 MOST_CLASSES = 30  # that one batch holds
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Probe:
     """Weights, examples and λ, in the textbook's layout whatever the function's style."""
@@ -38,6 +40,7 @@ class Probe:
         return f"a {'-'.join(map(str, self.sizes))} network and {examples}"
 
 
+@picklable
 @dataclass(frozen=True, eq=False)
 class Answer:
     """What came back for a probe, in the textbook's layout. The cost is NaN if there was none.
@@ -55,6 +58,7 @@ class Answer:
         return not np.isnan(self.cost).any()
 
 
+@picklable
 @dataclass(frozen=True)
 class Design:
     """The kind of probe on which some function runs."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from microbp._pickles import picklable
 from microbp.diagnose.catalogue import EQUATIONS
 from microbp.diagnose.function.examination import Examination
 from microbp.diagnose.function.matching import Finding
@@ -10,6 +11,7 @@ from microbp.diagnose.wording import listing, wrap
 from microbp.verify.outcome import Outcome
 
 
+@picklable
 class Diagnosis(Outcome):
     """What `diagnose` found. Print it for the explanation.
 

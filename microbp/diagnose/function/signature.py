@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from inspect import Parameter
 from typing import Any
 
+from microbp._pickles import picklable
 from microbp.diagnose.function.styles import STYLES, Style
 
 # Names that mean the same argument, in lower case and without leading or trailing underscores.
@@ -24,6 +25,7 @@ _NOT_RIDGE = {"lr", "eta", "learning_rate", "rate", "step", "step_size", "eps", 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
+@picklable
 @dataclass(frozen=True)
 class Binding:
     """Which of the style's arguments, by position, go where in the call."""

@@ -7,10 +7,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.diagnose.function.conventions import HALF, HALF_OVER_M, WHOLE, Keywords, Penalty
 from microbp.diagnose.function.probes import Probe
 
 
+@picklable
 @dataclass(frozen=True)
 class Layout:
     """Where a function keeps each weight. The first three fields are its own choice."""
@@ -39,6 +41,7 @@ class Layout:
             yield replace(self, bias_last=True)
 
 
+@picklable
 @dataclass(frozen=True)
 class Style:
     name: str

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from microbp._pickles import picklable
 
+
+@picklable
 @dataclass
 class Verdict:
     """`dataclasses.asdict` gives JSON's own types, and `Verdict(**that)` brings them back."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from microbp._files import write_whole
+from microbp._pickles import picklable
 from microbp.diagnose.catalogue import SLIPS
 from microbp.diagnose.script import Verdict
 from microbp.diagnose.submission import page
@@ -24,6 +25,7 @@ _PYTHON_2 = re.compile(
 _CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
+@picklable
 class ScriptDiagnosis(Outcome):
     """What `diagnose` found in a script or a notebook. Print it for the explanation.
 

@@ -10,10 +10,13 @@ from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
+from microbp._pickles import picklable
+
 _MAGIC = re.compile(r"\s*([%!?]|[\w, ]+=\s*[%!]|(pip|conda|cd|ls|pwd)\b|[\w.]+\?+\s*$)")
 _RUNS_ITS_CODE = r"%(time|prun|capture)\b"
 
 
+@picklable
 class Source(NamedTuple):
     """For a notebook, `cells` has each line's cell and its number there. Both count from 1."""
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from microbp._pickles import picklable
 from microbp.textbook import Run
 from microbp.textbook.equations import Array
 from microbp.textbook.problem import Problem
@@ -13,6 +14,7 @@ from microbp.textbook.problem import Problem
 Rows = NDArray[np.intp]
 
 
+@picklable
 class Line(NamedTuple):
     """A line of the report: the cost, δ⁽ℓ⁾ or the gradient of Θ⁽ℓ⁾."""
 
@@ -20,6 +22,7 @@ class Line(NamedTuple):
     layer: int
 
 
+@picklable
 class Mismatch(NamedTuple):
     """The first entry of a line at which a route leaves the closed form."""
 
@@ -30,6 +33,7 @@ class Mismatch(NamedTuple):
     entries: int  # how many entries of the line differ
 
 
+@picklable
 @dataclass
 class Route:
     """One way to the numbers, held against the closed form. Without `errors`, it did not run."""

@@ -5,6 +5,7 @@ import unicodedata
 from typing import Any
 
 from microbp._console import printable
+from microbp._pickles import picklable
 from microbp.textbook import Run
 from microbp.verify.check.comparison import Line, Route, lines
 from microbp.verify.outcome import Outcome
@@ -12,6 +13,7 @@ from microbp.verify.outcome import Outcome
 _RAISED = str.maketrans("0123456789()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾")
 
 
+@picklable
 class CheckReport(Outcome):
     """What `check` found. Print it for the table."""
 

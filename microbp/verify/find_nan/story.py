@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from microbp._console import printable
+from microbp._pickles import picklable
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.ops.shape import shape_of
@@ -18,6 +19,7 @@ Cause = Literal["value", "slope", "gradient"]
 _MOST_NAMED = 6
 
 
+@picklable
 @dataclass(frozen=True, eq=False, repr=False)
 class NanSource:
     """What `find_nan` found. Print it for the story.

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from microbp._pickles import picklable
 from microbp.verify.differences import Array, Finding, Verdict
 from microbp.verify.outcome import Outcome
 
 _VALUE_TOLERANCE = 1e-6  # a solver may take other steps when it carries derivatives
 
 
+@picklable
 class _Entry(NamedTuple):
     """One derivative, as claimed and as the differences found it."""
 
@@ -31,6 +33,7 @@ class _Entry(NamedTuple):
         return f"{self.name} is {self.claim:.10g}, and finite differences give {found}"
 
 
+@picklable
 class GradcheckReport(Outcome):
     """What `gradcheck` found. Print it for the details."""
 

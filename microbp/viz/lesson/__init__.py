@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from microbp._files import write_whole
+from microbp._pickles import picklable
 from microbp.arrays.convert import operand
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
@@ -32,23 +33,24 @@ from microbp.viz.picture import kind_of
 MAX_NODES = 10_000
 
 
+@picklable
 class Lesson:
     """The steps of both passes, made by `explain`. In a notebook it shows itself."""
 
     def __init__(self, derivation: Derivation, picture: Callable[[], Figure]) -> None:
         self._derivation, self._picture = derivation, picture
 
-    @property
+    @cached_property
     def html(self) -> str:
         """One page to step through, which needs no other file and no network."""
         return page(self._derivation, self._picture())
 
-    @property
+    @cached_property
     def markdown(self) -> str:
         """The derivation as a Markdown handout."""
         return markdown(self._derivation)
 
-    @property
+    @cached_property
     def latex(self) -> str:
         """The derivation as a LaTeX document."""
         return latex(self._derivation)
@@ -58,11 +60,19 @@ class Lesson:
         formats = {"html": "html", "md": "markdown", "tex": "latex"}
         write_whole(path, getattr(self, formats[kind_of(path, formats)]))
 
+    @cached_property
+    def _length(self) -> int:
+        return len(self._derivation.steps)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds the finished texts."""
+        return {name: getattr(self, name) for name in ("html", "markdown", "latex", "_length")}
+
     def _repr_html_(self) -> str:
         return framed(self.html)
 
     def __repr__(self) -> str:
-        steps = counted(len(self._derivation.steps), "step")
+        steps = counted(self._length, "step")
         return f"<lesson of {steps}: save it as .html, .md or .tex>"
 
 
