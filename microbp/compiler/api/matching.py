@@ -8,7 +8,7 @@ import numpy as np
 
 from microbp.arrays import pytree as trees
 from microbp.compiler.backends.python import define
-from microbp.compiler.trace import float_errors
+from microbp.ops import float_errors
 from microbp.compiler.trace.dtypes import EXACT, FLOAT
 from microbp.compiler.trace.signature import Call, Kind, Leaf, is_value
 from microbp.compiler.trace.tables import floats_of, is_table, same_table

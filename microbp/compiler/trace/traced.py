@@ -10,7 +10,7 @@ import numpy as np
 from microbp.arrays.convert import conversions
 from microbp.arrays.methods import Indexable
 from microbp.compiler.ir.graph import Form
-from microbp.compiler.trace import float_errors
+from microbp.ops import float_errors
 from microbp.compiler.trace.dtypes import EXACT, FLOAT, INTEGER, MASK, DType, dtype_of, exact_range
 from microbp.compiler.trace.recorder import Recorder
 from microbp.engine import table
