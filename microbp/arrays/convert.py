@@ -4,12 +4,13 @@ import numbers
 from collections import deque
 from collections.abc import Sequence
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from microbp.engine.op import Number, Operand
+from microbp.engine.op import Number, Operand, quietly
 from microbp.ops import ranks
 from microbp.ops import shape as moves
 from microbp.ops.pairs import Complex, paired
@@ -50,6 +51,12 @@ def numeric(x: Any) -> Number:
             return stacked([numeric(part) for part in x], 0)
         if isinstance(x, np.ndarray) and np.ma.is_masked(x):
             raise TypeError("a masked array would lose its mask; use .filled() or .compressed()")
+        if _has_own_arithmetic(type(x)) and not is_lazy(x) and not _computes_as_its_numbers(x):
+            raise TypeError(
+                f"a {type(x).__module__}.{type(x).__name__} does not compute as its bare numbers "
+                "do, and beside a node it would lose that meaning, such as its unit. Convert it "
+                "first, as with .to_value(unit) or .m_as(unit)."
+            )
     array = np.asarray(x)
     if array.dtype.kind in "biuf":
         return _noted(array.astype(float, copy=False) if array.ndim else float(array), array)
@@ -62,6 +69,28 @@ def numeric(x: Any) -> Number:
         return moves.reshaped(entries, array.shape + shape_of(entries)[1:])
     kind = f"an array of {array.dtype}" if array.ndim else type(x).__name__
     raise TypeError(f"expected real numbers or nodes, but got {kind}")
+
+
+_ARITHMETIC = "__array_ufunc__", "__add__", "__mul__", "__pow__"
+
+
+@lru_cache(maxsize=256)
+def _has_own_arithmetic(kind: type) -> bool:
+    """Whether a class of arrays overrides NumPy's. Tables and np.matrix have rules elsewhere."""
+    if issubclass(kind, np.matrix | np.generic) or getattr(kind, "__pandas_priority__", None):
+        return False
+    members = ((getattr(kind, name, None), getattr(np.ndarray, name)) for name in _ARITHMETIC)
+    return getattr(kind, "__array_ufunc__", None) is not None and any(x is not y for x, y in members)
+
+
+@quietly
+def _computes_as_its_numbers(x: Any) -> bool:
+    """An array that only carries labels or a cache passes this trial, and one with a unit fails."""
+    trials = (lambda x: x + 1.5, lambda x: x * x, lambda x: x**2, np.sin, np.tanh)
+    try:
+        return all(np.array_equal(np.asarray(f(x)), f(np.asarray(x)), True) for f in trials)
+    except Exception:  # whatever the class raises, as for the sum of a length and a number
+        return False
 
 
 def _noted(floats: Number, original: Any) -> Number:
