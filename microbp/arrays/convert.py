@@ -2,7 +2,7 @@
 
 import numbers
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -80,17 +80,24 @@ def _has_own_arithmetic(kind: type) -> bool:
     if issubclass(kind, np.matrix | np.generic) or getattr(kind, "__pandas_priority__", None):
         return False
     members = ((getattr(kind, name, None), getattr(np.ndarray, name)) for name in _ARITHMETIC)
-    return getattr(kind, "__array_ufunc__", None) is not None and any(x is not y for x, y in members)
+    return getattr(kind, "__array_ufunc__", None) is not None and any(
+        x is not y for x, y in members
+    )
 
 
 @quietly
 def _computes_as_its_numbers(x: Any) -> bool:
     """An array that only carries labels or a cache passes this trial, and one with a unit fails."""
-    trials = (lambda x: x + 1.5, lambda x: x * x, lambda x: x**2, np.sin, np.tanh)
-    try:
-        return all(np.array_equal(np.asarray(f(x)), f(np.asarray(x)), True) for f in trials)
-    except Exception:  # whatever the class raises, as for the sum of a length and a number
-        return False
+
+    def agrees(f: Callable[[Any], Any]) -> bool | None:
+        try:
+            return np.array_equal(np.asarray(f(x)), f(np.asarray(x)), equal_nan=True)
+        except Exception:  # whatever the class raises, as for the sum of a length and a number
+            return None
+
+    # What the class merely forbids, such as the sine of a ratio, changes no number.
+    others = (lambda x: x * x, lambda x: x**2, np.sin, np.tanh)
+    return bool(agrees(lambda x: x + 1.5)) and False not in map(agrees, others)
 
 
 def _noted(floats: Number, original: Any) -> Number:

@@ -26,9 +26,14 @@ from microbp.arrays.numpy import (
 )
 from microbp.arrays.numpy.registry import Function, Rules
 from microbp.arrays.numpy.ufuncs import UFUNCS as UFUNCS
+from microbp.arrays.pytree import flatten
 from microbp.engine import table
+from microbp.engine.node import Node
+from microbp.engine.op import Number
 from microbp.ops import pairs
 from microbp.ops.errors import NoRule
+from microbp.ops.shape import broadcast, shape_of
+from microbp.ops.steps import value_of
 
 FUNCTIONS = Rules()
 for _topic in (
@@ -71,16 +76,20 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], kwargs: dict[s
         raise _writes(shown)
     options = {key: x for key, x in kwargs.items() if key not in _HARMLESS and x is not _UNSET}
     _no_out(shown, options)
-    is_complex = _no_dtype(shown, options, args, ufunc)
+    is_complex = _no_dtype(shown, options, args, ufunc, method)
     if method == "__call__":
         if isinstance(types := options.get("signature"), str) and set(types) <= set("d->"):
             del options["signature"]
         mask = options.pop("where", True)
         if extra := options.keys() - ({"axis"} if name == "vecdot" else set()):
             raise NoRule(f"{shown} with {min(extra)}=")
-        result = UFUNCS[name](*map(numeric, args), **options)
+        inputs = (pairs.as_complex(x) if is_complex else x for x in map(numeric, args))
+        result = UFUNCS[name](*inputs, **options)
+        parts = result if type(result) is tuple else (result,)
         if mask is not True:  # NumPy leaves the other entries unset
-            result = table.where(numeric(mask), result, 0.0)
+            parts = tuple(table.where(numeric(mask), x, 0.0) for x in parts)
+        parts = tuple(_laid_out(x, kwargs.get("order"), args) for x in parts)
+        result = parts if len(parts) > 1 else parts[0]
     else:
         result = ufuncs.METHODS[method](ufunc, *args, **options)
     return np.bool_(result) if type(result) is bool else _finished(result, is_complex)
@@ -91,24 +100,28 @@ def call_function(function: Function, args: Sequence[Any], kwargs: dict[str, Any
         raise NoRule(_name(function))
     form = _form(function)
     rule = form.rule
-    if not kwargs and len(args) <= form.agreed:
+    if not kwargs and len(args) <= form.agreed and id(_UNSET) not in map(id, args):
         return rule(*args)
     options = dict(kwargs)
     if form.names is not None:
         options.update(zip(form.names[form.leading :], args[form.leading :], strict=False))
         missing = form.names[len(args) : form.leading]
         args = [*args[: form.leading], *(options.pop(key) for key in missing)]
+    order = None if form.takes("order") else options.get("order")
     options = {
-        _RENAMED.get(key, key): x
+        key: x
         for key, x in options.items()
         if x is not _UNSET and (key not in _HARMLESS or form.takes(key))
     }
+    for key in options.keys() & _RENAMED:  # where it is given, it overrides the other name
+        if (x := options.pop(key)) is not form.defaults.get(key, _UNSET):
+            options[_RENAMED[key]] = x
     _no_out(_name(function), options)
     is_complex = not form.takes("dtype") and _no_dtype(_name(function), options, args)
     for key in [key for key in options if not form.takes(key)]:
         if options.pop(key) is not form.defaults.get(key, _UNSET):
             raise NoRule(f"{_name(function)} with {key}=")
-    return _finished(rule(*args, **options), is_complex)
+    return _finished(_laid_out(rule(*args, **options), order, args), is_complex)
 
 
 class _Form(NamedTuple):
@@ -154,7 +167,8 @@ def _name(function: Function) -> str:
 
 
 def _no_out(name: str, options: dict[str, Any]) -> None:
-    if options.pop("out", None) is not None:
+    out = options.pop("out", None)
+    if out is not None and out is not ...:  # which only asks for an array, not a scalar
         raise _writes(f"{name} with out=")
 
 
@@ -165,11 +179,20 @@ def _writes(call: str) -> TypeError:
     )
 
 
-def _no_dtype(name: str, options: dict[str, Any], args: Sequence[Any], ufunc: Any = None) -> bool:
+def _no_dtype(
+    name: str,
+    options: dict[str, Any],
+    args: Sequence[Any],
+    ufunc: np.ufunc | None = None,
+    method: str = "",
+) -> bool:
     """Take out `dtype`, and say whether it asks for complex numbers."""
     given = options.pop("dtype", None)
     is_class = type(given) is type(np.dtype)  # such as Float64DType
     dtype = np.dtype(given.type if is_class else given)
+    is_cast = given is not None and dtype.kind != "c" and method != "__call__"
+    if is_cast and any(pairs.is_complex(x) for x in flatten(args)[0]):
+        raise TypeError(f"{name} with dtype={dtype} would drop imaginary parts; take .real first")
     if dtype in (np.float64, np.longdouble, np.complex128):
         return bool(dtype.kind == "c")
     is_mask = ufunc is not None and ufunc.types[0].endswith("?")
@@ -177,6 +200,19 @@ def _no_dtype(name: str, options: dict[str, Any], args: Sequence[Any], ufunc: An
     if (dtype.kind == "b" and is_mask) or (dtype.kind in "iu" and counts):
         return False
     raise NoRule(f"{name} with dtype={dtype}")
+
+
+def _laid_out(result: Number, order: object, args: Sequence[Any]) -> Number:
+    """The result in the memory order that was asked for, which `ravel("K")` would show."""
+    if not isinstance(order, str) or order.upper() == "K" or len(shape_of(result)) < 2:
+        return result
+    if (order := order.upper()) == "A":
+        inputs = (value_of(x) if isinstance(x, Node) else x for x in args)
+        are_fortran = [x.flags.f_contiguous for x in inputs if isinstance(x, np.ndarray)]
+        order = "F" if all(are_fortran) else "C"
+    if order == "F":
+        return shapes.transpose(_laid_out(shapes.transpose(result), "C", ()))
+    return broadcast(result, shape=result.shape)  # a copy in C's order
 
 
 def _finished(result: Any, is_complex: bool) -> Any:

@@ -32,9 +32,10 @@ def _sorted_places(x: Any, axis: int) -> Any:
     return _flat_places(np.argsort(x, axis, kind="stable"), axis)
 
 
-def _partitioned_places(x: Any, kth: Any, axis: int) -> Any:
+def _partitioned_places(x: Any, kth: Any, axis: int, descending: bool) -> Any:
     """NumPy's `partition` and `argpartition` may arrange the two sides differently."""
-    ranks = np.argsort(np.argsort(np.partition(x, kth, axis), axis, kind="stable"), axis)
+    arranged = np.partition(x, kth, axis, **{"descending": True} if descending else {})
+    ranks = np.argsort(np.argsort(arranged, axis, kind="stable"), axis)
     return np.take_along_axis(_sorted_places(x, axis), ranks, axis)
 
 
@@ -51,10 +52,12 @@ def _equal_neighbours(ordered: Any, axis: int) -> Any:
 
 
 @RULES.of("partition")
-def _partition(x: Any, kth: Any, axis: int | None = -1) -> Number:
+def _partition(
+    x: Any, kth: Any, axis: int | None = -1, *, descending: bool | None = None
+) -> Number:
     x = shapes.ravel(x) if axis is None else numeric(x)
     report_ties(repeated, x, axis or 0)
-    return _picked(x, ask(_partitioned_places, x, kth, axis or 0))
+    return _picked(x, ask(_partitioned_places, x, kth, axis or 0, bool(descending)))
 
 
 def _unique_places(x: Any, **options: Any) -> Any:

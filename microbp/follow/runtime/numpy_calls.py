@@ -1,6 +1,7 @@
 """Calls of NumPy's ufuncs and functions, with their `out=` and `where=`."""
 
 from collections import deque
+from contextvars import ContextVar
 from functools import cache, partial
 from types import FunctionType
 from typing import Any
@@ -72,6 +73,9 @@ def apply_ufunc(ufunc: np.ufunc, method: str, args: Args, kwargs: Keywords) -> A
         args, kwargs = args[: ufunc.nin], {**kwargs, "out": args[ufunc.nin :]}
     if not kwargs or kwargs.get("out") is None:
         return _result(ufunc, method, args, kwargs)
+    if kwargs["out"] is ...:  # an array, even with no axes
+        results = _result(ufunc, method, args, {k: x for k, x in kwargs.items() if k != "out"})
+        return results if type(results) is tuple else calls.call(np.asanyarray, results)()
     outs = kwargs["out"] if type(kwargs["out"]) is tuple else (kwargs["out"],)
     options = {name: x for name, x in kwargs.items() if name != "out"}
     mask = options.pop("where", True) if method == "__call__" else True
@@ -206,13 +210,20 @@ def _dispatched(function: Any, args: Args, kwargs: Keywords) -> Any:
     try:
         result = dispatch.call_function(function, frozen(args), dict(frozen(kwargs)))
     except TypeError as error:
-        if not isinstance(error, NoRule) or type(function._implementation) is not FunctionType:
+        has_source = type(function._implementation) is FunctionType
+        if not isinstance(error, NoRule) or not has_source or function in _by_source_now.get():
             raise refused(error, function) from None
     else:
         return np.bool_(result) if type(result) is bool and function in _TRUTHS else thawed(result)
-    return _by_source(function, args, kwargs)()
+    token = _by_source_now.set((*_by_source_now.get(), function))
+    try:
+        return _by_source(function, args, kwargs)()
+    finally:
+        _by_source_now.reset(token)
 
 
+# A source such as `np.cumsum`'s calls the array's method, which comes back to the same rule.
+_by_source_now: ContextVar[tuple[Any, ...]] = ContextVar("by_source_now", default=())
 _TRUTHS = (np.any, np.all, np.isclose, np.isposinf, np.isneginf)
 
 
