@@ -1,4 +1,4 @@
-"""Refusals, which name the call and the user's line, and the warnings that keep them heard."""
+"""Refusals, which name the call and the user's line, and which no `except` can swallow."""
 
 import linecache
 import re
@@ -11,11 +11,13 @@ from typing import Any
 
 from microbp._pickles import picklable
 from microbp.arrays.tensor import NodeMethods
-from microbp.follow.origins import FOLLOW, Origin, name_of, origin_of
+from microbp.follow.origins import FOLLOW, Origin, is_library_calling, name_of, origin_of
 from microbp.follow.state import IDLE, current
+from microbp.ops import events
 from microbp.ops.errors import NoRule, Uncompilable
 
 Frames = Iterable[tuple[FrameType, int]]
+_MOST_CAUGHT = 10
 _OURS = re.compile(r"['.](Value|Tensor|Array|Sparse)'|\b(Value|Tensor)\(|incompatible function arg")
 
 
@@ -54,11 +56,10 @@ def refused(error: BaseException, callee: Any = None) -> BaseException:
     return placed
 
 
-def cut(node: Any) -> None:
-    """Take note that the user's code has dropped a gradient."""
-    if current() is not IDLE and getattr(node, "requires_grad", False):
-        cuts = current().cuts
-        cuts.append((node, users_line() if len(cuts) < 100 else cuts[-1][1]))
+def drop_gradient(node: object) -> None:
+    """`.data` was read. A user means that, but a library takes it for an ndarray's memory."""
+    if events.has_gradient(node):
+        events.report(events.Event.ESCAPE if is_library_calling() else events.Event.OVERRIDE)
 
 
 def users_line() -> str:
@@ -81,12 +82,17 @@ def _place(frames: Frames) -> str:
     return f"  {inside}from a library"
 
 
-def caught() -> None:
-    """The hook at the start of an `except` block. It notes a refusal that no hook has seen."""
-    error = sys.exception()
-    for suspect in (error, getattr(error, "__cause__", None)):
-        if is_refusal(suspect):
-            refused(suspect)  # type: ignore[arg-type]
+def caught(error: BaseException | None = None) -> None:
+    """The hook where an exception may be swallowed. The call's end raises a refusal again.
+
+    A loop that tries until it succeeds would have no end, so after many it is raised here.
+    """
+    error, refusals = error or sys.exception(), current().refusals
+    for suspect in (error, error and error.__cause__):
+        if suspect is not None and is_refusal(suspect):
+            refused(suspect)
+            if len(refusals) > _MOST_CAUGHT:
+                raise refusals[0]
 
 
 def is_refusal(error: BaseException | None) -> bool:

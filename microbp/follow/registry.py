@@ -13,7 +13,6 @@ The modules of `follow.rules` and `microbp.libraries` are named after a library,
 """
 
 import importlib
-import pkgutil
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -27,17 +26,8 @@ from microbp.arrays.pytree import build, flatten
 from microbp.engine.op import Operand
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.tracked import plain
-from microbp.follow.origins import module_of
+from microbp.follow.origins import all_rule_modules, module_of, rule_modules
 from microbp.ops.array_op import ArrayOp
-
-# Python's own modules are many and small, so several share one file of rules.
-_FILED_UNDER = {
-    "cmath": "math",
-    **dict.fromkeys(("_operator", "_functools", "itertools", "collections"), "builtins"),
-    **dict.fromkeys(("copy", "_pickle", "threading", "concurrent", "multiprocessing"), "python"),
-    **dict.fromkeys(("logging", "warnings", "_warnings", "pprint", "json", "_io"), "python"),
-    **dict.fromkeys(("matplotlib", "tqdm", "IPython", "pdb", "unittest", "inspect"), "python"),
-}
 
 
 @dataclass(slots=True, eq=False)
@@ -130,7 +120,7 @@ def without_gradient(function: Function) -> Rule:
 @cache
 def adapter(name: str) -> Adapter:
     """The module of rules with this short name."""
-    return cast(Adapter, importlib.import_module(_names()[name]))
+    return cast(Adapter, importlib.import_module(all_rule_modules()[name]))
 
 
 def find(function: Any) -> Rule | None:
@@ -151,29 +141,12 @@ def find(function: Any) -> Rule | None:
 
 
 def _load(module: str) -> None:
-    package = module.partition(".")[0]
-    package = _FILED_UNDER.get(package, package)
     with _loading:
-        found = [
-            importlib.import_module(module_name)
-            for name, module_name in _names().items()
-            if name == package or name.startswith(f"{package}_")
-        ]
+        found = list(map(importlib.import_module, rule_modules(module.partition(".")[0])))
         for rules in found:  # the list grows as we go
             found += rules.rules_for(module) if hasattr(rules, "rules_for") else ()
             _enter(rules)
         _finders[module] = [rules.rule_for for rules in found if hasattr(rules, "rule_for")]
-
-
-@cache
-def _names() -> dict[str, str]:
-    """The modules of rules, by their short names."""
-    homes = map(importlib.import_module, ("microbp.follow.rules", "microbp.libraries"))
-    return {
-        module.name: f"{home.__name__}.{module.name}"
-        for home in homes
-        for module in pkgutil.iter_modules(home.__path__)
-    }
 
 
 @cache

@@ -1,11 +1,28 @@
 """What the outermost followed call keeps while it runs."""
 
+import threading
+from collections.abc import Hashable
 from contextvars import ContextVar
-from types import FunctionType
+from functools import cached_property
+from types import FunctionType, ModuleType
 from typing import Any, Protocol
 
+import numpy as np
+
+from microbp.arrays.pytree import flatten
+from microbp.engine import Value
+from microbp.engine.node import Node, next_number
 from microbp.follow.cells import Ledger, Memory
-from microbp.follow.interpreter import Args, Keywords
+from microbp.follow.interpreter import Args, Keywords, interpreter
+from microbp.ops.steps import serial_of
+
+# These two are global, since a context variable is too slow to read at every step. One thread's
+# watch only makes the others slower.
+WATCHED: list["Session"] = []
+FAST: Any = ModuleType("fast")  # its `scalars` are the types whose formulas need no hook
+_PLAIN = frozenset({float, int, np.float64})
+FAST.scalars = _PLAIN | {Value}
+_watching = threading.Lock()
 
 
 class Observer(Protocol):
@@ -19,18 +36,60 @@ class Observer(Protocol):
 class Session:
     """The state of one outermost call. Transforms inside a followed function share it."""
 
-    __slots__ = ("_ledger", "arguments", "attributes", "cuts", "refusals", "shadows", "stand_ins")
+    waiting = 0  # how many `try` blocks are open that could catch a floating-point error
+    has_compared = False  # whether a tracked number has given one of Python's booleans
+    traps = False  # whether `np.errstate` turns one into an exception
 
     def __init__(self, arguments: Any = ()) -> None:
         self.arguments = arguments
+        self.started = self.watched_since = next_number()  # both are serial numbers of nodes
         self._ledger: Ledger | None = None
         self.shadows: dict[int, Memory] = {}  # by the id of the plain array that owns the memory
         self.stand_ins: dict[int, tuple[Any, Any]] = {}  # by id: a plain thing, and its stand-in
         self.attributes: dict[tuple[int, str], tuple[Any, Any]] = {}  # an owner, and what it had
         self.refusals: list[BaseException] = []
-        self.cuts: list[
-            tuple[Any, str]
-        ] = []  # a node whose `.item()` or `.data` was read, and where
+        self.texts: list[str] = []  # made from numbers with a gradient, and not yet printed
+
+    @cached_property
+    def files(self) -> dict[str | int, object]:
+        """Those that numbers with a gradient were written to, by path and by id."""
+        return {}
+
+    @cached_property
+    def replayed(self) -> set[int]:
+        """The serial numbers of the nodes that were searched for a floating-point error."""
+        return set()
+
+    @cached_property
+    def memos(self) -> dict[Hashable, list[tuple[Args, object]]]:
+        """What `lru_cache` would hold of tracked numbers. It must not outlive the call."""
+        return {}
+
+    @cached_property
+    def _inputs(self) -> set[Node]:
+        leaves = flatten(interpreter().frozen(self.arguments))[0]
+        return {x for x in leaves if isinstance(x, Node)}
+
+    def is_older(self, node: Node) -> bool:
+        """Whether a node was there before the call, and is none of its arguments."""
+        return serial_of(node) < self.started and node not in self._inputs
+
+    def watch(self) -> None:
+        """Take the hooks off their fast paths, so that they see every step."""
+        with _watching:
+            if self not in WATCHED:
+                self.watched_since = next_number()
+                WATCHED.append(self)
+            FAST.scalars = _PLAIN
+
+    def relax(self, is_over: bool = False) -> None:
+        """Undo `watch`, unless there is still a reason for it."""
+        if self in WATCHED and (
+            is_over or not (self.waiting or self.traps or self.texts or self.files)
+        ):
+            with _watching:
+                WATCHED[:] = [session for session in WATCHED if session is not self]
+                FAST.scalars = _PLAIN if WATCHED else _PLAIN | {Value}
 
     @property
     def ledger(self) -> Ledger:

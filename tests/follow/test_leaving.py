@@ -194,21 +194,6 @@ def test_a_dataclass_that_is_filled_and_returned_keeps_its_gradient():
     assert bp.jacobian(f)(3.0).square == 6
 
 
-def test_a_result_from_the_functions_own_cache_warns():
-    class Cached:
-        x = None
-
-        def __call__(self, x):
-            if x != self.x:
-                self.x, self.cost = x, x**2
-            return self.cost
-
-    slope = bp.grad(Cached())
-    assert slope(3.0) == 6
-    with pytest.warns(bp.follow.GradientWarning, match="earlier call"):
-        slope(3.0)
-
-
 def test_a_series_that_is_differentiated_keeps_its_meaning():
     series = pytest.importorskip("pandas").Series([1.0, 3.0, np.nan], index=list("abc"))
     value, gradient = bp.value_and_grad(lambda s: s.var() + s["a"])(series)

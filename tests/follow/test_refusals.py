@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from microbp.follow import GradientWarning
 
 X = np.array([1.0, -2.0, 3.0])
 pytestmark = pytest.mark.filterwarnings("error")
@@ -107,16 +106,15 @@ def test_a_frame_that_receives_a_column_holds_plain_numbers():
     assert table["fit"].dtype == float and table["fit"].tolist() == X.tolist()
 
 
-def test_a_swallowed_refusal_warns():
+def test_a_swallowed_refusal_is_raised():
     def f(x):
         try:
             return into(np.arange(3), x)
         except:  # noqa: E722
             return 1e9
 
-    with pytest.warns(GradientWarning, match=r"(?s)except.*int64.*array\[0\] = x\[0\]") as caught:
+    with pytest.raises(TypeError, match=r"(?s)int64.*array\[0\] = x\[0\].*except"):
         bp.grad(f)(X)
-    assert caught[0].filename == __file__
 
 
 def test_errors_that_plain_numbers_give_too_are_caught_quietly():
@@ -131,16 +129,9 @@ def test_errors_that_plain_numbers_give_too_are_caught_quietly():
     assert bp.grad(f)(1.0) == pytest.approx(1.1**4)
 
 
-@pytest.mark.parametrize(
-    "f", [lambda x: x.sum().item(), lambda x: (x.data**2).sum(), lambda x: math.exp(x[0].data)]
-)
-def test_a_result_that_was_cut_off_warns(f):
-    with pytest.warns(GradientWarning, match=r"(?s)constant.*test_refusals.py"):
-        assert not bp.grad(f)(X).any()
-
-
-def test_a_cut_that_leaves_a_gradient_or_a_plain_constant_is_quiet():
-    assert bp.grad(lambda x: x * x.item())(3.0) == 3
+def test_only_data_and_stop_gradient_drop_a_gradient():
+    assert bp.grad(lambda x: x * x.item())(3.0) == 6
+    assert bp.grad(lambda x: x * x.data)(3.0) == 3
     assert bp.grad(lambda x: bp.stop_gradient(x) * bp.Value(2.0).data)(3.0) == 0
 
 

@@ -21,11 +21,12 @@ from microbp.follow.interpreter import Function, interpreter
 from microbp.follow.mutable.indices import decided, has_ellipsis, is_basic, is_traced
 from microbp.follow.mutable.memory import check_order, is_by_columns, laid_out, same_view
 from microbp.follow.mutable.proxy import Proxy
-from microbp.follow.refusal import cut, refusal
+from microbp.follow.mutable.scalars import as_python_float, is_python_number
+from microbp.follow.refusal import drop_gradient, refusal
 from microbp.follow.state import current_ledger
-from microbp.ops import ranks
+from microbp.ops import events, ranks
 from microbp.ops import shape as moves
-from microbp.ops.errors import NoRule
+from microbp.ops.errors import NoRule, Uncompilable
 from microbp.ops.shape import Shape, own_index, shape_of
 
 Move = Callable[[Cells], Cells]
@@ -397,7 +398,7 @@ class Array(Operand):
 
     @property
     def data(self) -> Any:
-        cut(self._read())
+        drop_gradient(self._read())
         return self._read().data
 
     @data.setter
@@ -465,13 +466,27 @@ class Array(Operand):
         return Array(x + 0j if dtype.kind == "c" else x.real if is_complex(x) else x * 1.0)
 
     def tolist(self) -> Any:
-        return [x.tolist() for x in self] if self.shape else self[()]
+        if len(self.shape) > 1:
+            return [row.tolist() for row in self]
+        return list(map(_as_python, self)) if self.shape else _as_python(self[()])
 
     def item(self, *index: Any) -> Any:
-        cut(self._read())
-        if not index:
-            return self._read().item()
-        return (self[index] if len(index) > 1 else self.flat[index[0]]).item()
+        """One entry as a Python number, with its gradient."""
+        if len(index) == 1 and type(index[0]) is tuple:
+            index = index[0]
+        if not index and self.size != 1:
+            raise ValueError("can only convert an array of size 1 to a Python scalar")
+        if len(index) == 1 and len(self.shape) != 1:
+            return _as_python(self.flat[index[0]])
+        return _as_python(self[index or (0,) * len(self.shape)])
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """The plain numbers' bytes, as for the key of a cache."""
+        x = self._read()
+        if (numbers := numbers_of(x)) is None:
+            raise Uncompilable("it reads the bytes of a computed array")
+        events.report(events.Event.ESCAPE, any(map(events.has_gradient, parts_of(x))))
+        return np.asarray(numbers).tobytes(order)
 
     def fill(self, value: Any) -> None:
         self[...] = value
@@ -581,6 +596,12 @@ class Array(Operand):
         return self.copy("K")
 
 
+def _as_python(entry: Number) -> Number:
+    if type(entry) is Value:
+        return as_python_float(entry)
+    return entry.item() if isinstance(entry, np.generic | Value) else entry
+
+
 def _fixed(shape: Any) -> Any:
     return tuple(shape) if isinstance(shape, list | np.ndarray) else shape
 
@@ -652,6 +673,8 @@ def plain_type(x: Any) -> type:
         return x._plain_type
     if type(x) is Array or shape_of(x):
         return np.ndarray
+    if is_python_number(x):
+        return float
     if dtype_of(x).metadata:  # which marks a Python int that was passed to a compiled function
         return int
     return dtype_of(x).type  # type: ignore[no-any-return]

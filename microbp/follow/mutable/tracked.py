@@ -21,7 +21,7 @@ from microbp.engine.op import Operand
 from microbp.follow.mutable.array import Array, as_mutable, dtype_of, numbers_of
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in, writable
-from microbp.follow.origins import Origin, origin_of
+from microbp.follow.origins import Origin, is_stateless, origin_of
 from microbp.follow.state import current
 
 CONSTANTS = frozenset(
@@ -93,8 +93,8 @@ def _parts(x: Any) -> Any:
         named = map(x.__globals__.get, x.__code__.co_names)
         if origin_of(x.__code__.co_filename) is Origin.USER:
             parts += named
-        elif current().shadows:
-            parts += [part for part in named if type(part) is np.ndarray]
+        elif not is_stateless(x.__code__.co_filename):
+            parts += [part for part in named if not callable(part)]
         return parts
     if type(x) is MethodType:
         return x.__self__, x.__func__

@@ -8,18 +8,19 @@ import ast
 from types import ModuleType
 from typing import Any, ClassVar, cast
 
-import numpy as np
+from microbp.follow.rewrite.rewriter import INLINE, Rewriter, may_change
+from microbp.follow.state import FAST
 
-from microbp.engine import Value
-from microbp.follow.rewrite.rewriter import INLINE, Rewriter
-
-_TYPE, _SCALARS, _WHOLE, _SEQUENCES, _MODULES = (f"<microbp's constant {k}>" for k in range(5))
+_TYPE, _SCALARS, _WHOLE, _SEQUENCES, _MODULES, _TRUTHS = (
+    f"<microbp's constant {k}>" for k in range(6)
+)
 
 
 class FastPathRewriter(Rewriter):
     constants: ClassVar[dict[str, Any]] = {
         _TYPE: type,
-        _SCALARS: frozenset({float, int, Value, np.float64}),
+        _SCALARS: FAST,
+        _TRUTHS: frozenset({bool, int, float, list, type(None)}),
         _WHOLE: frozenset({int}),
         _SEQUENCES: frozenset({list, tuple, dict}),
         _MODULES: frozenset({ModuleType}),
@@ -36,6 +37,9 @@ class FastPathRewriter(Rewriter):
             parts = self.visit(node.value), self.visit(node.slice)
             return self.hook("used_item", *parts, ast.Constant(use == "signed"))
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
+            if may_change(node.left, node.right):
+                both = self.hook("operands", self.visit(node.left), self.visit(node.right))
+                return self.hook("used_product", ast.Starred(both, ast.Load()))
             return self.hook("used_product", self._operand(node.left), self._operand(node.right))
         names = [node.id] if isinstance(node, ast.Name) else None
         return _either(names, _SCALARS, node, super()._leaf(node, use))
@@ -62,18 +66,15 @@ class FastPathRewriter(Rewriter):
         tests = [_test(name, _SCALARS) for name in dict.fromkeys([node.target.id, *names])]  # type: ignore[union-attr]
         return ast.If(_all(tests), [native], [hooked])
 
-    def visit_If(self, node: ast.If | ast.While | ast.IfExp) -> ast.AST:
-        """A comparison that is only tested need not give NumPy's booleans."""
-        test, names = node.test, None
-        if isinstance(test, ast.Compare) and len(test.ops) == 1:
-            sides = [_names(test.left), _names(test.comparators[0])]
-            if not isinstance(test.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn):
+    def _condition(self, node: ast.expr) -> ast.expr:
+        """Where a comparison is only tested, it does not matter whose boolean it gives."""
+        names = [node.id] if isinstance(node, ast.Name) else None
+        if isinstance(node, ast.Compare) and len(node.ops) == 1:
+            sides = [_names(node.left), _names(node.comparators[0])]
+            if not isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn):
                 names = None if None in sides else [name for side in sides for name in side or ()]
-        self.generic_visit(node)
-        node.test = ast.copy_location(_either(names, _SCALARS, test, node.test), test)
-        return node
-
-    visit_While = visit_IfExp = visit_If
+        kinds = _TRUTHS if isinstance(node, ast.Name) else _SCALARS
+        return _either(names, kinds, node, super()._condition(node))
 
 
 def _names(node: ast.expr) -> list[str] | None:
@@ -101,7 +102,10 @@ def _test(name: str, kinds: str) -> ast.expr:
     # The compiler drops this `if`, which keeps it from warning that a constant is called.
     function = ast.IfExp(ast.Constant(True), ast.Constant(_TYPE), ast.Constant(None))
     found = ast.Call(function, [ast.Name(name, ast.Load())], [])
-    return ast.Compare(found, [ast.In()], [ast.Constant(kinds)])
+    among: ast.expr = ast.Constant(kinds)
+    if kinds == _SCALARS:
+        among = ast.Attribute(among, "scalars", ast.Load())
+    return ast.Compare(found, [ast.In()], [among])
 
 
 def _all(tests: list[ast.expr]) -> ast.expr:

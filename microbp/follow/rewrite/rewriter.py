@@ -5,15 +5,20 @@ module's globals are touched.
 """
 
 import ast
+import builtins
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any, ClassVar
 from weakref import finalize
 
-from microbp.follow.rewrite.patterns import guard_classes
-
 _HOOKS = "<microbp's hooks>"  # the constant that holds their place until the code is compiled
 REWRITTEN: set[int] = set()  # the ids of the code objects that have hooks
+
+_CLASSES = "<match>"
+_FLOAT_ERRORS = (ZeroDivisionError, OverflowError, FloatingPointError, RuntimeWarning)
+_ASKING = (ast.Is, ast.IsNot, ast.Eq, ast.NotEq, ast.In, ast.NotIn)
+_LEAVING = (ast.Return, ast.Break, ast.Continue)
+_RUNNING_CODE = (ast.Call, ast.Attribute, ast.Await, ast.Yield, ast.YieldFrom)
 
 INLINE = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
 _NAMES: dict[type, str] = {
@@ -51,18 +56,26 @@ class Rewriter(ast.NodeTransformer):
         return self.hook("operate", name, self.visit(node.left), self.visit(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        if isinstance(node.op, ast.Not) or isinstance(node.operand, ast.Constant):
-            return self.generic_visit(node)
+        if isinstance(node.op, ast.Not):
+            node.operand = self._condition(node.operand)
+            return node
+        if isinstance(node.operand, ast.Constant):
+            return node
         return self.hook("made", self._operand(node))
 
     def _operand(self, node: ast.expr, use: str = "use") -> ast.expr:
-        """A part of a formula. The operators stay, so their warnings name the user's line."""
+        """A part of a formula. Its operators run in the user's frame, so warnings name that."""
         if isinstance(node, ast.BinOp) and isinstance(node.op, INLINE):
             use = "signed" if isinstance(node.op, ast.Sub) else "use"
+            if may_change(node.left, node.right):
+                pair = "operands" if use == "use" else "signed_operands"
+                both = self.hook(pair, self.visit(node.left), self.visit(node.right))
+                applied = self.hook(_NAMES[type(node.op)], ast.Starred(both, ast.Load()))
+                return ast.copy_location(applied, node)
             left, right = self._operand(node.left, use), self._operand(node.right, use)
             return ast.copy_location(ast.BinOp(left, node.op, right), node)
         if isinstance(node, ast.UnaryOp) and not isinstance(node.op, ast.Not):
-            use = "use" if isinstance(node.op, ast.Invert) else "signed"
+            use = "negated" if isinstance(node.op, ast.Invert) else "signed"
             return ast.copy_location(ast.UnaryOp(node.op, self._operand(node.operand, use)), node)
         if isinstance(node, ast.Constant | ast.JoinedStr):
             return self.visit(node)  # type: ignore[no-any-return]
@@ -73,23 +86,67 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         match node:
-            case ast.Compare(ast.Call(ast.Name("type"), [_], []), [op], [kinds]):
-                found = self.hook("has_type", self.visit(node.left), self.visit(kinds))
-                found.args.append(ast.Constant(isinstance(op, ast.In | ast.NotIn)))
-                is_negated = isinstance(op, ast.IsNot | ast.NotEq | ast.NotIn)
-                return ast.UnaryOp(ast.Not(), found) if is_negated else found
+            case ast.Compare(ast.Call(ast.Name("type") as function, [x], []), [op], [kinds]):
+                if isinstance(op, _ASKING) and not isinstance(x, ast.Starred):
+                    among = ast.Constant(isinstance(op, ast.In | ast.NotIn))
+                    parts = map(self.visit, (function, x, kinds))
+                    return _negated_by(op, self.hook("has_type", *parts, among))
+            case ast.Compare(x, [ast.In() | ast.NotIn() as op], [container]):
+                return _negated_by(op, self.hook("contains", self.visit(x), self.visit(container)))
         if not all(type(op) in _NAMES for op in node.ops):
             return self.generic_visit(node)
         sides = [node.left, *node.comparators]
-        if not all(isinstance(side, ast.Name | ast.Constant) for side in sides[1:-1]):
-            node.left, *node.comparators = map(self._operand, sides)
-            return self.hook("made", node)
+        is_simple = all(isinstance(side, ast.Name | ast.Constant) for side in sides[1:-1])
         sides = [self.visit(side) for side in sides]
+        if not is_simple:  # each side must be computed once
+            node.left, *node.comparators = (self.hook("link", side) for side in sides)
+            return node
         links: list[ast.expr] = [
             self.hook("compare", ast.Constant(_NAMES[type(op)]), left, right)
             for op, left, right in zip(node.ops, sides, sides[1:], strict=False)
         ]
         return links[0] if len(links) == 1 else ast.BoolOp(ast.And(), links)
+
+    def _condition(self, node: ast.expr) -> ast.expr:
+        """An expression of which only the truth counts."""
+        if isinstance(node, ast.BoolOp):
+            node.values = list(map(self._condition, node.values))
+            return node
+        if isinstance(node, ast.Compare | ast.Constant | ast.UnaryOp):
+            return self.visit(node)  # type: ignore[no-any-return]
+        return ast.copy_location(self.hook("truth", self.visit(node)), node)
+
+    def visit_If(self, node: ast.If | ast.While | ast.IfExp | ast.Assert) -> ast.AST:
+        test, node.test = self._condition(node.test), ast.Constant(None)
+        self.generic_visit(node)
+        node.test = test
+        return node
+
+    visit_While = visit_IfExp = visit_Assert = visit_If
+
+    def _key(self, node: ast.expr) -> ast.expr:
+        is_fixed = isinstance(node, ast.Constant | ast.Starred)
+        return node if is_fixed else ast.copy_location(self.hook("key", node), node)
+
+    def visit_Dict(self, node: ast.Dict) -> ast.AST:
+        self.generic_visit(node)
+        node.keys = [key and self._key(key) for key in node.keys]
+        return node
+
+    def visit_Set(self, node: ast.Set) -> ast.AST:
+        self.generic_visit(node)
+        node.elts = list(map(self._key, node.elts))
+        return node
+
+    def visit_DictComp(self, node: ast.DictComp) -> ast.AST:
+        self.generic_visit(node)
+        node.key = self._key(node.key)
+        return node
+
+    def visit_SetComp(self, node: ast.SetComp) -> ast.AST:
+        self.generic_visit(node)
+        node.elt = self._key(node.elt)
+        return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         node.value = self.visit(node.value)
@@ -113,8 +170,7 @@ class Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.ctx, ast.Load):
             return self.hook("item", node.value, node.slice)
-        if isinstance(node.ctx, ast.Store):
-            node.value = self.hook("target", node.value)
+        node.value = self.hook("target", node.value)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
@@ -173,9 +229,32 @@ class Rewriter(ast.NodeTransformer):
             part.context_expr = ast.copy_location(self.hook("managing", manager), manager)
         return node
 
-    def visit_match_case(self, node: ast.match_case) -> ast.AST:
-        guard_classes(node)
-        return self.generic_visit(node)
+    def visit_Try(self, node: ast.Try | ast.TryStar) -> ast.AST:
+        is_waiting = any(_may_catch_float_errors(handler.type) for handler in node.handlers)
+        self.generic_visit(node)
+        if is_waiting:
+            block = ast.With([ast.withitem(self.hook("waiting"))], node.body)
+            node.body = [ast.copy_location(block, node.body[0])]
+        if any(isinstance(x, _LEAVING) for part in node.finalbody for x in ast.walk(part)):
+            node.finalbody.insert(0, ast.copy_location(ast.Expr(self.hook("caught")), node))
+        return node
+
+    visit_TryStar = visit_Try
+
+    def visit_Match(self, node: ast.Match) -> ast.stmt:
+        """A pattern can only name its class, so the stand-ins for those get a variable."""
+        self.generic_visit(node)
+        node.subject = self.hook("unpacked", node.subject, ast.Constant(2))
+        parts = (x for case in node.cases for x in ast.walk(case.pattern))
+        classes = self.hook("patterns")
+        for k, pattern in enumerate(x for x in list(parts) if isinstance(x, ast.MatchClass)):
+            classes.keywords.append(ast.keyword(f"class{k}", pattern.cls))
+            stand_in = ast.Attribute(ast.Name(_CLASSES, ast.Load()), f"class{k}", ast.Load())
+            pattern.cls = ast.copy_location(stand_in, pattern)
+        if not classes.keywords:
+            return node
+        setting = ast.Assign([ast.Name(_CLASSES, ast.Store())], classes)
+        return ast.If(ast.Constant(True), [ast.copy_location(setting, node.subject), node], [])
 
     # Annotations and patterns are no computation, and must keep their form.
 
@@ -193,6 +272,25 @@ class Rewriter(ast.NodeTransformer):
         return node  # type: ignore[no-any-return]
 
     visit_AsyncFunctionDef = visit_AnnAssign = visit_FunctionDef
+
+
+def may_change(left: ast.expr, right: ast.expr) -> bool:
+    """Whether computing the right operand could write to the left, which NumPy reads afterwards."""
+    is_new = isinstance(left, ast.Constant | ast.JoinedStr | ast.BinOp | ast.UnaryOp)
+    return not is_new and any(isinstance(x, _RUNNING_CODE) for x in ast.walk(right))
+
+
+def _negated_by(op: ast.cmpop, test: ast.expr) -> ast.expr:
+    return (
+        ast.UnaryOp(ast.Not(), test) if isinstance(op, ast.IsNot | ast.NotEq | ast.NotIn) else test
+    )
+
+
+def _may_catch_float_errors(kinds: ast.expr | None) -> bool:
+    if isinstance(kinds, ast.Tuple):
+        return any(map(_may_catch_float_errors, kinds.elts))
+    kind = getattr(builtins, kinds.id, None) if isinstance(kinds, ast.Name) else None
+    return not isinstance(kind, type) or any(issubclass(x, kind) for x in _FLOAT_ERRORS)
 
 
 def _depth(target: ast.expr) -> int:

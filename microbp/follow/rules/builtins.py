@@ -6,6 +6,7 @@ import functools
 import itertools
 import operator
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,22 @@ import numpy as np
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk
-from microbp.follow.mutable.array import is_complex, plain_type
+from microbp.follow.mutable.array import is_complex
+from microbp.follow.mutable.proxy import Proxy
+from microbp.follow.mutable.scalars import as_python_float
 from microbp.follow.mutable.shadows import stand_in
-from microbp.follow.mutable.tracked import CONSTANTS, SCALARS, frozen, is_tracked, is_whole, plain
-from microbp.follow.origins import is_library_calling
-from microbp.follow.registry import Rule, prepares, without_gradient
+from microbp.follow.mutable.tracked import CONSTANTS, SCALARS, frozen, is_tracked, is_whole
+from microbp.follow.registry import prepares, without_gradient
+from microbp.follow.rules.text import printing, to_text
 from microbp.follow.runtime import operators
 from microbp.follow.runtime.attributes import attribute, set_attribute
 from microbp.follow.runtime.calls import call, following, prepare
-from microbp.follow.runtime.items import each, item, target
+from microbp.follow.runtime.escapes import has_gradient, note_text
+from microbp.follow.runtime.items import contains, each, item, target, truth
+from microbp.follow.runtime.keys import key
 from microbp.follow.runtime.operators import made, use
+from microbp.follow.runtime.type_tests import is_instance, type_of
+from microbp.ops import events, steps
 from microbp.ops.shape import shape_of
 
 
@@ -58,7 +65,8 @@ def _converting(rule: Function, method: str) -> Function:
 def _float(x: Any) -> Any:
     if not is_tracked(x):
         return float(x)
-    return x.real if is_complex(x) else x * 1.0 if is_whole(x) or type(x) is not Value else x
+    x = x.real if is_complex(x) else x * 1.0 if is_whole(x) or type(x) is not Value else x
+    return as_python_float(x) if type(x) is Value else x
 
 
 def whole(function: Function) -> Function:
@@ -68,25 +76,18 @@ def whole(function: Function) -> Function:
 
 
 def _round(x: Any, ndigits: Any = None) -> Any:
-    return whole(round)(x) if ndigits is None else without_gradient(round)(x, ndigits)
-
-
-def _isinstance(x: Any, kinds: Any) -> bool:
-    if isinstance(x, kinds):
-        return True
-    if not isinstance(x, Operand):
-        return False
-    kind = plain_type(x)
-    return isinstance(kind(0), kinds) if hasattr(kind, "__float__") else issubclass(kind, kinds)
+    """Rounding to decimals is how keys are made, and how numbers are shown."""
+    if ndigits is None:
+        return whole(round)(x)
+    result = without_gradient(round)(x, ndigits)
+    if has_gradient(x) and isinstance(result, float):
+        note_text(str(result))
+    return result
 
 
 @prepares
 def _type(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    if len(args) == 1 and isinstance(args[0], Operand):
-        is_plain = is_whole(args[0]) or is_library_calling()
-        kind = plain_type(args[0]) if is_plain else args[0].__class__
-        return lambda: kind
-    return partial(type, *args, **kwargs)
+    return partial(type_of if len(args) == 1 else type, *args, **kwargs)
 
 
 def _getattr(owner: Any, name: str, *default: Any) -> Any:
@@ -100,9 +101,14 @@ def _getattr(owner: Any, name: str, *default: Any) -> Any:
         raise
 
 
+def _example(x: Operand) -> object:
+    """Something with the attributes that x would have in a plain call."""
+    return x if (kind := type_of(x)) is type(x) else np.zeros(1) if kind is np.ndarray else kind(0)
+
+
 def _hasattr(owner: Any, name: str) -> bool:
     if isinstance(owner, Operand):
-        return hasattr(owner, name) or (name[:1] != "_" and hasattr(np.float64, name))
+        return hasattr(owner if isinstance(owner, Proxy) else _example(owner), name)
     return _getattr(owner, name, _hasattr) is not _hasattr
 
 
@@ -148,28 +154,56 @@ def _in_order(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return partial(function, *args, **kwargs)
 
 
-def _on_plain_numbers(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    return partial(function, *plain(args), **plain(kwargs))
-
-
-# The rule of a function that only shows numbers, or keeps a record of them.
-showing = Rule(_on_plain_numbers, prepares=True, has_gradient=False)
-
-
 def _accumulate(parts: Any, func: Any = None, *, initial: Any = None) -> Any:
     return itertools.accumulate(each(parts), following(func or operator.add), initial=initial)
 
 
-def _set(parts: Any = ()) -> set[Any]:
-    """A node is hashed by its identity, so equal ones are merged here."""
+def _members(parts: Any) -> list[Any]:
+    """The keys for a set. Traced numbers are merged by their order, which needs fewer programs."""
     parts = list(each(parts))
-    if not any(isinstance(x, Value) for x in parts):
-        return set(parts)
+    if not any(type(x) is Value and steps.is_traced(x) for x in parts):
+        return list(map(key, parts))
     kept: list[Any] = []
     for x in sorted(x for x in parts if isinstance(x, Value | float | int)):
         if not kept or x != kept[-1]:
             kept.append(x)
-    return {*kept, *(x for x in parts if not isinstance(x, Value | float | int))}
+    return [*kept, *(key(x) for x in parts if not isinstance(x, Value | float | int))]
+
+
+def _pairs(pairs: Any) -> Any:
+    return pairs if hasattr(pairs, "keys") else [(key(k), x) for k, x in each(pairs)]
+
+
+def _keys(parts: Any) -> Any:
+    return parts if isinstance(parts, dict | set | frozenset | str) else list(map(key, each(parts)))
+
+
+def _hashing(convert: Function, places: slice) -> Function:
+    """The rule of a function that hashes some arguments, or their items."""
+
+    @prepares
+    def prepared(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+        given = list(args)
+        given[places] = (x if x is None else convert(x) for x in given[places])
+        return partial(function, *given, **kwargs)
+
+    return prepared
+
+
+def _hash(x: Any) -> int:
+    events.report(events.Event.ESCAPE, has_gradient(x))
+    if type(method := type(x).__hash__) is FunctionType and not isinstance(x, Operand):
+        return hash(prepare(method, (x,), {})())
+    return hash(key(x))
+
+
+def _float_method(name: str) -> Function:
+    """`float.__neg__(x)` and its like, as a class that passes for a float may call them."""
+    return lambda x, *rest: call(getattr(x, name), *rest)()
+
+
+def _object_setattr(owner: Any, name: str, value: Any) -> None:
+    set_attribute(owner, name, value, is_direct=True)
 
 
 _FIRST, _SECOND, _ALL, _REST = slice(1), slice(1, 2), slice(None), slice(1, None)
@@ -179,14 +213,25 @@ _ITERATING += [itertools.combinations, itertools.permutations, collections.deque
 _ITERATING += [itertools.combinations_with_replacement, itertools.groupby, itertools.compress]
 _ZIPPING = (zip, itertools.chain, itertools.product, itertools.zip_longest)
 _FILTERING = (filter, itertools.takewhile, itertools.dropwhile, itertools.filterfalse)
+_FLOAT_METHODS = [
+    f"__{name}__"
+    for names in (("neg", "pos", "abs"), *((x, f"r{x}") for x in operators.ARITHMETIC[:7]))
+    for name in names
+]
+_OF_ONE_KEY: list[Any] = [set.add, set.discard, set.remove, collections.OrderedDict.move_to_end]
+_OF_ONE_KEY += [
+    getattr(kind, name)
+    for kind in (dict, collections.OrderedDict)
+    for name in ("get", "setdefault", "pop", "__contains__", "__getitem__", "__setitem__")
+]
+_OF_KEYS = [set.update, set.union, set.intersection, set.difference, set.issuperset, set.isdisjoint]
 
 RULES: dict[Any, Function] = {
     float: _converting(_float, "__float__"),
     int: _converting(whole(int), "__int__"),
     round: _converting(_round, "__round__"),
     complex: _converting(lambda real, imag=0.0: real + 1j * imag, "__complex__"),
-    set: always(_set),
-    isinstance: always(_isinstance),
+    isinstance: always(is_instance),
     type: _type,
     getattr: always(_getattr),
     hasattr: always(_hasattr),
@@ -209,7 +254,17 @@ RULES: dict[Any, Function] = {
     itertools.chain.from_iterable: always(
         lambda parts: itertools.chain.from_iterable(map(each, each(parts)))
     ),
-    **dict.fromkeys(
-        (builtins.print, str, repr, ascii, format, str.format, str.format_map), showing
-    ),
+    **dict.fromkeys((ascii, format, repr, str, str.format, str.format_map), to_text),
+    builtins.print: printing,
+    hash: always(_hash),
+    bool: always(lambda x=False: bool(truth(x))),
+    operator.contains: always(lambda container, x: contains(x, container)),
+    object.__setattr__: always(_object_setattr),
+    **{getattr(float, name): _float_method(name) for name in _FLOAT_METHODS},
+    **dict.fromkeys((set, frozenset), _hashing(_members, _FIRST)),
+    **dict.fromkeys((dict, collections.OrderedDict), _hashing(_pairs, _FIRST)),
+    **dict.fromkeys((dict.update, collections.defaultdict), _hashing(_pairs, _SECOND)),
+    **dict.fromkeys((dict.fromkeys, collections.Counter), _hashing(_keys, _FIRST)),
+    **dict.fromkeys(_OF_ONE_KEY, _hashing(key, _SECOND)),
+    **dict.fromkeys(_OF_KEYS, _hashing(_keys, _REST)),
 }

@@ -11,9 +11,10 @@ import numpy as np
 
 from microbp.arrays.convert import numeric, operand
 from microbp.engine import Value, table
-from microbp.engine.op import Op
+from microbp.engine.op import Op, chain
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.array import numbers_of
+from microbp.follow.mutable.scalars import mark_as_python
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain
 from microbp.follow.origins import name_of
 from microbp.follow.registry import prepares, without_gradient
@@ -40,7 +41,7 @@ def _of_numbers(rule: Function) -> Function:
                 number.assume_finite()
             elif isinstance(result, Value) and _may_be_caught() and not np.isfinite(result):
                 raise Uncompilable(f"it may catch an error of {name_of(function)}")
-        return result
+        return result if result is args[0] else mark_as_python(result)
 
     @prepares
     def prepared(function: Function, args: Args, kwargs: Keywords) -> Thunk:
@@ -114,7 +115,7 @@ _OF_NUMBERS: dict[str, Function] = {
     "ldexp": lambda x, exponent: x * 2.0**exponent,
     "frexp": _frexp,
     "modf": lambda x: (x - np.trunc(x), np.trunc(x)),
-    "remainder": lambda x, y: x - np.rint(x / y) * y,
+    "remainder": lambda x, y: x - chain(np.rint(x / y), operand(y)),
     "fma": lambda x, y, z: x * y + z,
     **{name: _real(getattr(gamma, name)) for name in ("erf", "erfc", "gamma", "lgamma")},
     **{name: getattr(np, name) for name in ("isnan", "isinf", "isfinite")},

@@ -17,7 +17,8 @@ from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import is_tracked, joined, live, plain, store
 from microbp.follow.registry import in_place, prepares, without_gradient
-from microbp.follow.rules.builtins import showing
+from microbp.follow.rules.python import setting_errstate
+from microbp.follow.rules.text import saving, to_text
 from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import each, item
@@ -109,7 +110,16 @@ def _fromiter(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return partial(rule, *args, **kwargs)
 
 
-def _arange(*args: Any, dtype: Any = None) -> Any:
+def _arange(
+    *args: Any, dtype: Any = None, device: Any = None, like: Any = None, **named: Any
+) -> Any:
+    if len(args) > 3:
+        args, dtype = args[:3], args[3]
+    if named:
+        is_stop_first = len(args) == 1 and "stop" not in named
+        given = dict(zip(("stop",) if is_stop_first else ("start", "stop"), args, strict=False))
+        given |= {name: x for name, x in named.items() if x is not None}
+        args = given.get("start", 0), given["stop"], given.get("step", 1)
     if np.dtype(dtype).kind in "iu":
         return without_gradient(np.arange)(*args, dtype=dtype)
     start, _, step = (0, *args, 1) if len(args) == 1 else (*args, 1)[:3]
@@ -215,7 +225,8 @@ _IN_PLACE: dict[Any, Function] = {
 RULES: dict[Any, Function] = {
     **{function: in_place(rule) for function, rule in _IN_PLACE.items()},
     np.fromiter: _fromiter,
-    **dict.fromkeys((np.array2string, np.array_str, np.array_repr), showing),
-    **dict.fromkeys((np.save, np.savez, np.savez_compressed, np.savetxt), showing),
-    **dict.fromkeys((np.format_float_positional, np.format_float_scientific), showing),
+    **dict.fromkeys((np.array2string, np.array_str, np.array_repr), to_text),
+    **dict.fromkeys((np.save, np.savez, np.savez_compressed, np.savetxt), saving(0)),
+    **dict.fromkeys((np.format_float_positional, np.format_float_scientific), to_text),
+    np.seterr: setting_errstate,
 }

@@ -12,8 +12,8 @@ from microbp.follow.mutable.shadows import stand_in, writable
 from microbp.follow.mutable.tracked import is_tracked, reaches
 from microbp.follow.refusal import refusal
 from microbp.follow.registry import in_place, prepares, solver
-from microbp.follow.rules.builtins import showing
 from microbp.follow.rules.numpy import array_of, as_array
+from microbp.follow.rules.text import displaying
 from microbp.follow.runtime import numpy_calls
 from microbp.follow.runtime.calls import call, compiled, following
 from microbp.follow.runtime.items import item
@@ -98,7 +98,7 @@ def _frompyfunc(function: Any, args: Args, kwargs: Keywords) -> Thunk:
 def rule_for(function: Any) -> Function | None:
     if getattr(function, "__objclass__", None) is np.ndarray:
         return _array_method
-    return showing if getattr(function, "__name__", "").startswith("assert_") else None
+    return displaying if getattr(function, "__name__", "").startswith("assert_") else None
 
 
 RULES: dict[Any, Function] = {

@@ -33,24 +33,34 @@ def _lognormal(draw: Function, mean: Any = 0.0, sigma: Any = 1.0, size: Any = No
     return np.exp(_shifted(lambda size: np.log(draw(size=size)), mean, sigma, size))
 
 
-def _picking(draw: Function, a: Any, *args: Any, **kwargs: Any) -> Any:
+def _permutation(draw: Function, x: Any, axis: int = 0) -> Any:
     """The same draws pick places, in the place of entries."""
-    axis = kwargs.get("axis", 0)
-    rest = {name: x for name, x in plain(kwargs).items() if name != "axis"}
-    return call(np.take, a, draw(np.shape(a)[axis], *plain(args), **rest), axis)()
+    return call(np.take, x, draw(np.shape(x)[axis]), axis)()
+
+
+def _choice(
+    draw: Function, a: Any, size: Any = None, replace: bool = True, p: Any = None, axis: int = 0,
+    *more: Any, **options: Any,
+) -> Any:  # fmt: skip
+    if not np.ndim(a):  # only the probabilities are tracked
+        return draw(a, size, replace, plain(p), **options)
+    if more:
+        options["shuffle"] = more[0]
+    return call(np.take, a, draw(np.shape(a)[axis], size, replace, plain(p), **options), axis)()
 
 
 @in_place
 def _shuffle(source: Any, x: Any, axis: int = 0) -> Any:
     if isinstance(x, list):
         return source.shuffle(x)
-    return store(x, ..., _picking(source.permutation, frozen(x), axis=axis))
+    return store(x, ..., _permutation(source.permutation, frozen(x), axis=axis))
 
 
 _RULES: dict[str, Function] = {
     **dict.fromkeys(("normal", "laplace", "logistic", "gumbel"), _shifted),
     "exponential": lambda draw, scale=1.0, size=None: _shifted(draw, 0.0, scale, size),
-    **dict.fromkeys(("permutation", "choice"), _picking),
+    "permutation": _permutation,
+    "choice": _choice,
     "uniform": _uniform,
     "lognormal": _lognormal,
 }

@@ -1,7 +1,7 @@
-"""Rules for copies, threads and processes, and for the libraries that only show numbers."""
+"""Rules for copies, threads, processes and context variables."""
 
 import copy
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any, cast
 
@@ -11,11 +11,11 @@ from microbp.follow.mutable.tracked import live, reaches
 from microbp.follow.origins import module_of
 from microbp.follow.refusal import refusal
 from microbp.follow.registry import prepares
-from microbp.follow.rules.builtins import showing
+from microbp.follow.rules.text import displaying
 from microbp.follow.runtime.calls import call, entered
+from microbp.follow.runtime.float_errors import notice_errstate
 from microbp.follow.state import current
 
-_SHOWING = ("logging", "warnings", "_warnings", "pprint", "json", "matplotlib", "IPython")
 _UNFOLLOWED = ("threading", "concurrent", "multiprocessing", "pdb", "unittest", "inspect", "tqdm")
 _SUBMITTING = ("submit", "map", "imap", "imap_unordered", "starmap", "apply", "apply_async")
 _SUBMITTING += ("map_async", "starmap_async")  # type: ignore[assignment]
@@ -59,11 +59,23 @@ def _as_it_is(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return partial(function, *live(args), **live(kwargs))
 
 
+@prepares
+def setting_errstate(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    """`np.seterr`, or the context variable through which `@np.errstate` works."""
+
+    def setting() -> Any:
+        before = function(*args, **kwargs)
+        notice_errstate()
+        return before
+
+    return setting
+
+
 def rule_for(function: Any) -> Function | None:
     module = module_of(function)
     package, name = module.partition(".")[0], getattr(function, "__name__", "")
-    if package in _SHOWING or name in ("set_postfix", "set_description"):
-        return showing
+    if package == "tqdm" and name.startswith(("set_postfix", "set_description", "write")):
+        return displaying
     if package == "threading" and name in ("start", "run"):
         return _thread
     if package in ("concurrent", "multiprocessing") and name in _SUBMITTING:
@@ -71,4 +83,8 @@ def rule_for(function: Any) -> Function | None:
     return _as_it_is if package in (*_UNFOLLOWED, "_pickle") else None
 
 
-RULES: dict[Any, Function] = {copy.copy: _copy, copy.deepcopy: _copy}
+RULES: dict[Any, Function] = {
+    copy.copy: _copy,
+    copy.deepcopy: _copy,
+    ContextVar.set: setting_errstate,
+}

@@ -10,7 +10,7 @@ import numpy as np
 
 from microbp.engine import Value
 from microbp.engine.op import Operand
-from microbp.follow.mutable.array import Array, plain_type
+from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import (
@@ -23,15 +23,16 @@ from microbp.follow.mutable.tracked import (
     slot_of,
     thawed,
 )
-from microbp.follow.origins import Origin, is_library_calling, origin_of
-from microbp.follow.refusal import cut
+from microbp.follow.origins import Origin, origin_of
+from microbp.follow.refusal import drop_gradient
 from microbp.follow.runtime.calls import prepare
 from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import target
+from microbp.follow.runtime.type_tests import is_computed, type_of
 from microbp.follow.state import IDLE, Session, current, observer
 
 _LAYOUT = frozenset({"shape", "ndim", "size", "dtype", "flags", "strides", "base", "itemsize"})
-_SPECIAL = {"item", "data", "astype", "__class__", "__array__"}
+_SPECIAL = {"item", "tolist", "data", "astype", "__class__", "__array__"}
 _ORDINARY = [frozenset(dir(Value)) - _SPECIAL, frozenset(dir(np.ndarray)) - _SPECIAL]
 _ABSENT, _PACKAGE = object(), sys.modules["microbp"]
 
@@ -62,26 +63,18 @@ def _of_array(array: Any, name: str) -> Any:
 
 
 def _of_tracked(x: Any, name: str) -> Any:
-    if name == "item" or name == "data":
-        if name == "item" and is_library_calling():
-            return partial(_entry, x)
-        cut(frozen(x))
+    if name in ("item", "tolist") and type(x) is not Array and is_computed(x):
+        return getattr(Array(x), name)
+    if name == "data":
+        drop_gradient(frozen(x))
     if name == "__array__":
         return partial(np.asarray, x)
-    if name == "__class__" and is_library_calling():
-        return plain_type(x)
+    if name == "__class__":
+        return type_of(x)
     is_lacking = type(x) is not Array and (name == "astype" or not hasattr(x, name))
     if is_lacking and name[0] != "_" and (hasattr(np.float64, name) or hasattr(np.ndarray, name)):
         return getattr(Array(x), name)
     return getattr(x, name)
-
-
-def _entry(x: Any, *index: Any) -> Any:
-    """A library's `.item()`, which means the number: its author knew nothing of gradients."""
-    array: Any = x if type(x) is Array else Array(x)
-    if not index and array.size != 1:
-        raise ValueError("can only convert an array of size 1 to a Python scalar")
-    return array[index] if len(index) > 1 else array.flat[index[0] if index else 0]
 
 
 def _of_object(owner: Any, name: str) -> Any:
@@ -146,7 +139,8 @@ def _by_descriptor(owner: Any, name: str, member: Any) -> Any:
         return owner.__getattr__(name)
 
 
-def set_attribute(owner: Any, name: str, value: Any) -> None:
+def set_attribute(owner: Any, name: str, value: Any, is_direct: bool = False) -> None:
+    """`owner.name = value`, or if `is_direct` as `object.__setattr__` does it."""
     tracked = stand_in(owner)
     if type(owner) is np.ndarray and name in ("real", "imag", "flat"):
         target(attribute(owner, name))[...] = value
@@ -157,7 +151,7 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
     member = computed.get(name)
     if isinstance(tracked, Operand):
         setattr(tracked, name, value)
-    elif "__setattr__" in computed and computed["__setattr__"].__code__.co_filename != "<string>":
+    elif "__setattr__" in computed and not is_direct:
         _note(owner, name, value)
         prepare(computed["__setattr__"], (owner, name, value), {})()
     elif type(member) is property and member.fset is not None:
@@ -166,7 +160,7 @@ def set_attribute(owner: Any, name: str, value: Any) -> None:
         prepare(setter, (member, owner, value), {})()
     else:
         _note(owner, name, value)
-        setattr(owner, name, value)
+        (object.__setattr__ if is_direct else setattr)(owner, name, value)
 
 
 def _note(owner: Any, name: str, value: Any) -> None:

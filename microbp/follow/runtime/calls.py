@@ -26,19 +26,23 @@ from microbp.follow.mutable.tracked import (
     reaches,
     thawed,
 )
-from microbp.follow.origins import Origin, module_of, name_of, origin_of
+from microbp.follow.origins import Origin, is_stateless, module_of, name_of, origin_of
 from microbp.follow.refusal import is_refusal, refusal, refused
 from microbp.follow.registry import Rule
 from microbp.follow.rewrite.functions import followed
+from microbp.follow.runtime.escapes import watching_files
+from microbp.follow.runtime.float_errors import replaying
 from microbp.follow.runtime.instances import instance_of
+from microbp.follow.runtime.memos import memoized
 from microbp.follow.runtime.unfollowed import on_nodes, own, transform, without_source
-from microbp.follow.state import current, observer
+from microbp.follow.state import WATCHED, current, observer
 from microbp.ops.errors import NoRule
 
 Preparer = Callable[[Any, Args, Keywords], Thunk]
 
 # These neither read numbers nor call back, and some of them look at their caller's frame.
 _INERT = frozenset(map(id, (len, range, id, callable, slice, super, locals, globals, vars, next)))
+_OF_NUMPY = (np.ufunc, type(np.sum))
 _CONTAINERS = frozenset({list, dict, set})
 
 _ARRAY_METHODS = frozenset(f for f in vars(Array).values() if type(f) is FunctionType)
@@ -55,6 +59,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
     """The call hook. It only prepares the call, so that the user's frame makes it."""
     if (watcher := observer()) is not None:
         watcher.called(function, args, kwargs)
+    if WATCHED and current() in WATCHED:
+        return _watched(function, args, kwargs)
     if type(function) is MethodType:
         function, args = function.__func__, (function.__self__, *args)
     if (direct := DIRECT.get(id(function))) is not None and not kwargs:
@@ -75,6 +81,16 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
                 return partial(function, *args)
             return partial(_directly, rule, nodes, function, args)
     return _BY_TYPE.get(type(function), _object)(function, args, kwargs)
+
+
+def _watched(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    """`call`, while the session looks out for floating-point errors or for escaped numbers."""
+    session, thunk = current(), prepare(function, args, kwargs)
+    if type(function) in _OF_NUMPY and (session.waiting or session.traps):
+        thunk = replaying(thunk, function, args, kwargs)
+    if session.texts or session.files:
+        thunk = watching_files(thunk, function, args, kwargs)
+    return thunk
 
 
 def _is_plain_array(x: Any) -> bool:
@@ -134,7 +150,9 @@ _PURE = ("microbp.arrays.numpy", "microbp.arrays.methods")
 
 
 def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
-    if reaches((*args, *kwargs.values(), function)):
+    """Unfollowed code uses a node or fails, but it would misread a plain array with a shadow."""
+    is_exposed = current().shadows and not is_stateless(function.__code__.co_filename)
+    if is_exposed or reaches((*args, *kwargs.values(), function)):
         return entered(function, args, kwargs)
     return partial(function, *args, **kwargs)
 
@@ -191,8 +209,8 @@ def _object(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         if id(function) in _INERT:
             return partial(function, *args, **kwargs)
         return by_rule(function, args, kwargs, _class)
-    if hasattr(function, "cache_info") and is_tracked((args, kwargs)):
-        return prepare(function.__wrapped__, args, kwargs)  # a cache must not keep nodes
+    if hasattr(function, "cache_info") and reaches((*args, *kwargs.values(), function.__wrapped__)):
+        return partial(memoized, function, args, kwargs)
     if isinstance(function, partial):
         return _partial(function, args, kwargs)
     if isinstance(function, staticmethod):

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator
-from types import FunctionType, GeneratorType
+from types import FunctionType, GeneratorType, MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,16 @@ from microbp.engine.op import Operand
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.indices import decided, is_traced
 from microbp.follow.mutable.shadows import stand_in
-from microbp.follow.mutable.tracked import CONSTANTS, store, thawed
+from microbp.follow.mutable.tracked import CONSTANTS, SCALARS, store, thawed
 from microbp.follow.runtime.calls import prepare
+from microbp.follow.runtime.keys import key
 from microbp.follow.runtime.operators import signed, use
 from microbp.follow.state import current
 from microbp.ops.shape import shape_of
 
 _SIMPLE = frozenset({list, tuple, range, dict, str, set, zip, enumerate, GeneratorType})
+_KEYED = (dict, MappingProxyType)
+_HASHING = (*_KEYED, set, frozenset, type({}.keys()))
 
 
 def _python_method(x: Any, name: str) -> Any:
@@ -30,8 +33,10 @@ def _python_method(x: Any, name: str) -> Any:
 def item(owner: Any, index: Any) -> Any:
     """The hook on `owner[index]`."""
     kind = type(owner)
-    if kind is Array or kind is dict:
+    if kind is Array:
         return owner[index]
+    if kind is dict:
+        return owner[index if type(index) is str else key(index)]
     if kind is list or kind is tuple:
         return owner[index] if type(index) is not np.bool_ else owner[bool(index)]
     owner = stand_in(owner)
@@ -39,6 +44,8 @@ def item(owner: Any, index: Any) -> Any:
         if type(index) in CONSTANTS or type(owner) is Array or not is_traced(index):
             return owner[index]
         return Array(owner)[index] if owner.dtype == float else owner[decided(index)]
+    if isinstance(owner, _KEYED):
+        index = key(index)
     if method := _python_method(owner, "__getitem__"):
         return prepare(method, (owner, index), {})()
     if isinstance(owner, Value) or (isinstance(owner, Operand) and not shape_of(owner)):
@@ -51,7 +58,7 @@ def used_item(owner: Any, index: Any, is_signed: bool) -> Any:
     """`use(item(owner, index))`, in one step."""
     if type(owner) is Array and type(owner._node) is Tensor and owner._is_untouched():
         return owner._node[index]
-    is_listed = type(owner) is dict or (type(owner) is list and type(index) is int)
+    is_listed = type(owner) is (dict if type(index) is str else list) and type(index) in (str, int)
     x = owner[index] if is_listed else item(owner, index)
     if type(x) is Array and x._memory is None:
         return x._node
@@ -59,7 +66,7 @@ def used_item(owner: Any, index: Any, is_signed: bool) -> Any:
 
 
 class _Target:
-    """Takes `owner[index] = x` for a plain array, or for an object that is written in Python."""
+    """Takes `owner[index] = x` for a plain array, a dict, or an object written in Python."""
 
     __slots__ = ("owner",)
 
@@ -69,18 +76,48 @@ class _Target:
     def __setitem__(self, index: Any, x: Any) -> None:
         if method := _python_method(self.owner, "__setitem__"):
             prepare(method, (self.owner, index, x), {})()
+        elif isinstance(self.owner, dict):
+            self.owner[key(index)] = x
         else:
             store(self.owner, index, x)
+
+    def __delitem__(self, index: Any) -> None:
+        del self.owner[key(index)]
 
 
 def target(owner: Any) -> Any:
     """The hook on the `owner` in `owner[index] = x`."""
     kind = type(owner)
-    if kind is list or kind is dict or kind is Array:
+    if kind is list or kind is Array:
         return owner
+    if kind is dict:
+        return _Target(owner)
     owner = stand_in(owner)
-    is_plain = type(owner) is not Array and isinstance(owner, np.ndarray)
+    is_plain = type(owner) is not Array and isinstance(owner, np.ndarray | dict)
     return _Target(owner) if is_plain or _python_method(owner, "__setitem__") else owner
+
+
+def contains(x: Any, container: Any) -> bool:
+    """The hook on `x in container`."""
+    kind = type(container)
+    if kind is list or kind is tuple or kind is str:
+        return x in container
+    if isinstance(container, _HASHING) and not _python_method(container, "__contains__"):
+        return (x if type(x) in CONSTANTS else key(x)) in container
+    container = stand_in(container)
+    if method := _python_method(container, "__contains__"):
+        return bool(prepare(method, (container, x), {})())
+    return x in container
+
+
+def truth(x: Any) -> Any:
+    """The hook on a condition. Where an object decides that in Python, its method is followed."""
+    if type(x) in SCALARS or type(x) in _SIMPLE:
+        return x
+    x = stand_in(x)
+    if method := _python_method(x, "__bool__"):
+        return prepare(method, (x,), {})()
+    return x
 
 
 def each(iterable: Any, depth: int = 0) -> Any:

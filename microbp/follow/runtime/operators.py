@@ -14,6 +14,7 @@ from microbp.engine.op import Operand
 from microbp.follow.interpreter import Function
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.proxy import Proxy
+from microbp.follow.mutable.scalars import is_python_number
 from microbp.follow.mutable.shadows import stand_in, writable
 from microbp.follow.mutable.tracked import (
     SCALARS,
@@ -27,7 +28,9 @@ from microbp.follow.mutable.tracked import (
 from microbp.follow.refusal import refused
 from microbp.follow.registry import Matrices, adapter
 from microbp.follow.runtime.calls import prepare, unwrapped
-from microbp.follow.state import current
+from microbp.follow.runtime.escapes import has_gradient, note_text
+from microbp.follow.runtime.float_errors import replay_formula
+from microbp.follow.state import WATCHED, current
 
 ARITHMETIC = ("add", "sub", "mul", "truediv", "pow", "mod", "floordiv", "matmul")
 ARITHMETIC += ("and", "or", "xor", "lshift", "rshift")  # type: ignore[assignment]
@@ -63,8 +66,31 @@ def signed(x: Any) -> Any:
     return x._read() if kind is Array else int(x) if kind is np.bool_ else use(x)
 
 
+def negated(x: Any) -> Any:
+    """`use`, after `~`. A comparison of tracked numbers is negated, even if they are floats."""
+    return np.bool_(x) if type(x) is bool and current().has_compared else use(x)
+
+
+def operands(x: Any, y: Any) -> tuple[Any, Any]:
+    """`use` for both sides of an operator, where computing the right one may write to the left."""
+    kind = type(x)
+    if kind not in _NATIVE:
+        x = x._node if kind is Array and x._memory is None else use(x)
+    kind = type(y)
+    if kind not in _NATIVE:
+        y = y._node if kind is Array and y._memory is None else use(y)
+    return x, y
+
+
+def signed_operands(x: Any, y: Any) -> tuple[Any, Any]:
+    """`operands`, for a minus sign."""
+    return (signed(x), signed(y)) if np.bool_ in (type(x), type(y)) else operands(x, y)
+
+
 def made(x: Any) -> Any:
     """The hook on the result of a formula."""
+    if WATCHED:
+        replay_formula(x)
     kind = type(x)
     if kind in SCALARS or kind is ndarray:
         return x
@@ -108,12 +134,6 @@ class _Overloaded:
     __mul__, __rmul__ = _binary("mul"), _reflected("mul")
     __truediv__, __rtruediv__ = _binary("truediv"), _reflected("truediv")
     __pow__, __rpow__ = _binary("pow"), _reflected("pow")
-    __lt__ = _binary("lt")
-    __le__ = _binary("le")
-    __gt__ = _binary("gt")
-    __ge__ = _binary("ge")
-    __eq__ = _binary("eq")
-    __ne__ = _binary("ne")
     __neg__ = _unary("neg")
     __pos__ = _unary("pos")
     __invert__ = _unary("invert")
@@ -131,7 +151,7 @@ def unary(name: str, x: Any) -> Any:
 def operate(name: str, x: Any, y: Any) -> Any:
     """Any operator with two operands."""
     if type(x) is str and name == "mod":
-        return x % plain(y)
+        return note_text(x % plain(y)) if has_gradient(y) else x % plain(y)
     left, right = use(x), use(y)
     if type(left) is _Overloaded or type(right) is _Overloaded:
         return _by_methods(name, stand_in(x), stand_in(y))
@@ -176,11 +196,14 @@ def _by_methods(name: str, x: Any, y: Any) -> Any:
 
 
 def compare(name: str, x: Any, y: Any) -> Any:
-    """The hook on a comparison. A tracked number gives NumPy's booleans, which `~` negates."""
+    """The hook on a comparison. It gives Python's booleans or NumPy's, as plain numbers would."""
     left, right = type(x), type(y)
     if left in SCALARS and right in SCALARS:
         truth = OPERATORS[name](x, y)
         if left is not Value and right is not Value:
+            return truth
+        if type(truth) is bool and is_python_number(x) and is_python_number(y):
+            current().has_compared = True
             return truth
     else:
         truth = operate(name, x, y)
@@ -189,11 +212,26 @@ def compare(name: str, x: Any, y: Any) -> Any:
     return np.True_ if truth is True else np.False_ if truth is False else truth
 
 
+def _comparing(name: str) -> Function:
+    return lambda self, other: compare(name, self.side, other.side)
+
+
+class link:
+    """The hook on each side of a chain such as `low < f(x) < high`."""
+
+    __slots__ = ("side",)
+
+    def __init__(self, side: Any) -> None:
+        self.side = side
+
+    __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_comparing, _MIRRORED)
+
+
 def update(name: str, x: Any, y: Any) -> Any:
     """The hook on `x += y` and its like. It gives what is then assigned to x."""
     kind = type(x)
     if kind in SCALARS:
-        if type(y) in SCALARS and kind is not str:
+        if type(y) in SCALARS and kind is not str and not WATCHED:
             return OPERATORS[name](x, y)
         return operate(name, x, y)
     array = stand_in(x)

@@ -1,6 +1,5 @@
 """The start and the end of a followed call."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -8,18 +7,36 @@ from typing import Any, cast
 import numpy as np
 
 from microbp.arrays import pytree as trees
-from microbp.engine.node import Node
 from microbp.engine.op import Operand
 from microbp.follow import registry
+from microbp.follow.mutable.scalars import mark_as_python
 from microbp.follow.mutable.shadows import release
 from microbp.follow.mutable.tracked import frozen, reaches, thawed
-from microbp.follow.refusal import is_about_nodes, is_refusal, refusal, refused, warn, without_hooks
+from microbp.follow.refusal import (
+    Refusal,
+    is_about_nodes,
+    is_refusal,
+    refusal,
+    refused,
+    without_hooks,
+)
 from microbp.follow.registry import Tables
-from microbp.follow.runtime.attributes import Left, settle
+from microbp.follow.runtime.attributes import settle
 from microbp.follow.runtime.calls import call, prepare
-from microbp.follow.state import IDLE, OBSERVER, SESSION, Observer, Session, current, observer
-from microbp.ops.errors import refuser
-from microbp.ops.steps import ancestors
+from microbp.follow.runtime.escapes import report_texts
+from microbp.follow.runtime.float_errors import notice_errstate
+from microbp.follow.state import (
+    IDLE,
+    OBSERVER,
+    SESSION,
+    WATCHED,
+    Observer,
+    Session,
+    current,
+    observer,
+)
+from microbp.ops.errors import Uncompilable, refuser
+from microbp.ops.float_errors import settings, trapped
 
 
 def run(
@@ -35,8 +52,9 @@ def run(
     state = current()
     token = SESSION.set(state := Session(args)) if state is IDLE else None
     refusing = refuser.set(refusal) if token else None
-    cuts = len(state.cuts)
     try:
+        if token is not None and trapped(settings()):
+            notice_errstate()
         keywords = {name: thawed(x) for name, x in kwargs.items()} if kwargs else {}
         is_unobserved = observer() is None
         given = tuple(map(thawed, args))
@@ -52,28 +70,32 @@ def run(
                 result = trees.map_leaves(_as_array, result[0]), result[1]
             elif has_aux is False:
                 result = trees.map_leaves(_as_array, result)
+        if state.texts:
+            report_texts(state)
     except BaseException as error:
         if (is_refusal(error) or is_about_nodes(error)) and (placed := refused(error)) is not error:
             raise without_hooks(placed) from None
+        if token is not None and state.refusals and _is_consequence(error):
+            raise without_hooks(state.refusals[0]) from None
         without_hooks(error)
         raise
     finally:
         if refusing is not None:
             refuser.reset(refusing)
         if token is not None:
-            if state.attributes or state.stand_ins:
+            if state.attributes or state.stand_ins or WATCHED:
                 _finish(state)
             SESSION.reset(token)
     if token is not None and state.refusals:
-        warn(
-            "an `except` caught this refusal, so the function may not have done what it does on "
-            f"plain numbers: {state.refusals[0]}"
-        )
-    if type(result) is Left and _with_gradient(args):
-        warn("the result was stored by an earlier call, so its derivative is 0; clear that cache")
-    if len(state.cuts) > cuts:
-        _warn_if_cut_off(args, result, state.cuts[cuts:])
+        error = state.refusals[0]
+        error.add_note("An `except` caught this, where plain numbers would have gone on.")
+        raise without_hooks(error)
     return result
+
+
+def _is_consequence(error: BaseException) -> bool:
+    """Whether an error may have come of catching a refusal, and so should not hide it."""
+    return isinstance(error, Exception) and not isinstance(error, Refusal | Uncompilable)
 
 
 def attempt(rule: Callable[..., Any], args: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -96,34 +118,26 @@ def _as_array(x: Any) -> Any:
 
 
 def _finish(state: Session) -> None:
+    state.relax(is_over=True)
     settle(state)
     release(state)
 
 
 def with_labels(nodes: Any, argument: Any) -> Any:
-    """The nodes for an argument, with the labels of any Series or DataFrame in it."""
-    if type(argument) in (np.ndarray, float) or "pandas" not in sys.modules:
+    """The nodes for an argument, which pass for its floats, its Series and its DataFrames."""
+    if type(argument) is np.ndarray:
         return nodes
+    if type(argument) is float:
+        return mark_as_python(nodes)
     leaves, structure = trees.flatten(argument)
+    if not {float, int}.isdisjoint(map(type, leaves)):
+        for node, leaf in zip(trees.flatten(nodes)[0], leaves, strict=True):
+            if type(leaf) in (float, int):
+                mark_as_python(node)
     if not any(hasattr(type(leaf), "iloc") or hasattr(type(leaf), "_codes") for leaf in leaves):
         return nodes
     tables = cast(Tables, registry.adapter("pandas"))
     return trees.build(structure, map(tables.with_labels, trees.flatten(nodes)[0], leaves))
-
-
-def _warn_if_cut_off(args: Any, result: Any, cuts: list[tuple[Any, str]]) -> None:
-    inputs = set(_with_gradient(args))
-    if not inputs or not inputs.isdisjoint(ancestors(_with_gradient(result))):
-        return
-    if not inputs.isdisjoint(ancestors(_with_gradient([node for node, _ in cuts]))):
-        warn(
-            "the result is a constant, so its derivative is 0: .item() or .data dropped the "
-            f"gradient. float(x) keeps it, and bp.stop_gradient drops it quietly.\n{cuts[0][1]}"
-        )
-
-
-def _with_gradient(tree: Any) -> list[Node]:
-    return [x for x in trees.flatten(frozen(tree))[0] if isinstance(x, Node) and x.requires_grad]
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.pytree import flatten
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
@@ -21,14 +20,14 @@ from microbp.follow.mutable.tracked import (
 )
 from microbp.follow.origins import module_of, name_of
 from microbp.follow.refusal import is_refusal, refusal, refused
-from microbp.follow.state import IDLE, current
+from microbp.follow.state import current
 from microbp.ops.errors import NoRule
 
 
 def without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
     """Such a function has no hooks. It can use an Array, but would misread a shadowed buffer."""
     args, kwargs = live(args), live(kwargs)
-    session, names = current(), function.__code__.co_names
+    session = current()
     if session.stand_ins and function.__name__ not in ("__init__", "__repr__", "__eq__"):
         hidden = (function, *args, *kwargs.values())
         if reaches(hidden, lambda x: stand_in(x) is not x):
@@ -37,8 +36,6 @@ def without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
                 "it has no source to follow, and could read an array that has received numbers "
                 "with a gradient. Define it in a file or a notebook, or pass it that array.",
             )
-    if session is not IDLE and ("item" in names or "data" in names):
-        session.cuts += [(x, f"  in {name_of(function)}") for x in flatten(frozen(args))[0]]
     try:
         return _thawed_result(function(*args, **kwargs))
     except (TypeError, ValueError) as error:
