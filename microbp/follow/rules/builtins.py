@@ -182,7 +182,9 @@ def _hashing(convert: Function, places: slice) -> Function:
     """The rule of a function that hashes some arguments, or their items."""
 
     @prepares
-    def prepared(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    def prepared(function: Any, args: Args, kwargs: Keywords) -> Thunk | None:
+        if any(isinstance(x, dict) and stand_in(x) is not x for x in args):
+            return None  # a sparse matrix that is a dict, and holds only its plain numbers
         given = list(args)
         given[places] = (x if x is None else convert(x) for x in given[places])
         return partial(function, *given, **kwargs)

@@ -10,7 +10,7 @@ from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import live, reaches
 from microbp.follow.origins import module_of
 from microbp.follow.refusal import refusal
-from microbp.follow.registry import prepares
+from microbp.follow.registry import Rule, prepares
 from microbp.follow.rules.text import displaying
 from microbp.follow.runtime.calls import call, entered
 from microbp.follow.runtime.float_errors import notice_errstate
@@ -59,8 +59,7 @@ def _as_it_is(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return partial(function, *live(args), **live(kwargs))
 
 
-@prepares
-def setting_errstate(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+def _setting(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     """`np.seterr`, or the context variable through which `@np.errstate` works."""
 
     def setting() -> Any:
@@ -69,6 +68,9 @@ def setting_errstate(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         return before
 
     return setting
+
+
+setting_errstate = Rule(_setting, prepares=True, has_gradient=False)
 
 
 def rule_for(function: Any) -> Function | None:
