@@ -51,3 +51,7 @@ class Assuming:
     def assume_finite(self) -> None:
         """Run the plain function in the place of the program wherever an entry is ∞ or NaN."""
         raise NotImplementedError
+
+    def assume_c_order(self) -> None:
+        """Run the plain function wherever an argument does not lie in memory row by row."""
+        raise NotImplementedError

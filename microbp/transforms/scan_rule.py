@@ -22,6 +22,8 @@ from microbp.transforms.recording import zeros_like
 # From the leaves of the state and of a row, to those of the next state and of y.
 FlatStep = Callable[[list[Number], list[Number]], tuple[list[Number], list[Number]]]
 
+_FLOAT = np.dtype(float)
+
 
 class Tracer(Protocol):
     """What the compiler offers. All of these take and give traced or plain numbers."""
@@ -58,7 +60,10 @@ def traced_scan(
     changed = {x._value.dtype.kind for x, after in zip(states, dtypes) if x._value.dtype != after}  # noqa: B905
     if "b" in changed:  # a mask has become a number, which adds up in another way
         return traced_scan(tracer, step, [1.0 * x for x in firsts], xs, rounds)
-    if "i" in changed:  # as when a sum starts from 0: what looked whole in the first round is not
+    if changed & {
+        "i",
+        "u",
+    }:  # as when a sum starts from 0: what looked whole in the first round is not
         dtypes = [dtype if dtype.kind == "b" else float for dtype in dtypes]
     found = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
     results = [
@@ -69,7 +74,10 @@ def traced_scan(
 
 
 def _numbers(x: Number) -> Number:
-    return steps.seen_of(x) if isinstance(x, Node) else x
+    if not isinstance(x, Node):
+        return x
+    is_whole = getattr(value := steps.value_of(x), "dtype", _FLOAT).kind in "iu"
+    return value if is_whole else steps.seen_of(x)
 
 
 def _placeholder(tracer: Tracer, first: Number) -> Any:

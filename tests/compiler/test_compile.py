@@ -45,7 +45,7 @@ def test_only_another_shape_traces_again(backend):
         x.astype(">f8"),
         x[::-1],
     ]
-    scales = 2.0, np.float32(2), np.array(2.0)
+    scales = 2.0, np.float32(2), np.float64(2)
     assert [fast(form, s) for form in forms for s in scales] == [110] * 15
     assert f.traces == 1
     assert [*(fast(y, 1.0) for y in (x.T, x[0], x, x.T)), f.traces] == [55, 5, 55, 55, 3]

@@ -37,11 +37,11 @@ def neighbour(draw, monkeypatch):
             drawn.append(draw())
             time.sleep(0.001)
 
-    def run_slowly(*args, run=bp.follow.run):
+    def run_slowly(*args, run=bp.follow.run, **options):
         count = len(drawn)
         while len(drawn) < count + 2:
             time.sleep(0.001)
-        return run(*args)
+        return run(*args, **options)
 
     seed()
     monkeypatch.setattr(bp.follow, "run", run_slowly)

@@ -1,5 +1,6 @@
 """Ask a plain function about the numbers in nodes, as NumPy's functions without a gradient do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -51,6 +52,13 @@ _query = lru_cache(maxsize=256)(Query)
 
 def ask(function: Function, /, *args: Any, **keywords: Any) -> Any:
     """`function(*args, **keywords)`, with numbers in the place of nodes. Traced, if they are."""
+    return ask_with(function, args, keywords, as_floats="fb")
+
+
+def ask_with(
+    function: Function, args: Sequence[Any], keywords: dict[str, Any], as_floats: str
+) -> Any:
+    """`as_floats` has the kinds of dtype that the function may receive as floats."""
     arrays = list(map(_numbers, args))
     keywords = {key: _numbers(x) for key, x in keywords.items()}
     traced = {
@@ -59,7 +67,7 @@ def ask(function: Function, /, *args: Any, **keywords: Any) -> Any:
     if not traced:
         return QUIET.copy().run(function, *arrays, **keywords)
     places = [(key, getattr(x, "dtype", np.dtype(float))) for key, x in traced.items()]
-    if all(key == k and dtype.kind in "fb" for k, (key, dtype) in enumerate(places)):
+    if all(key == k and dtype.kind in as_floats for k, (key, dtype) in enumerate(places)):
         more = tuple(arrays[len(traced) :])
         return _query(function)(*traced.values(), more=more, keywords=keywords)
     others = {key: x for key, x in (*enumerate(arrays), *keywords.items()) if key not in traced}
@@ -80,7 +88,7 @@ def _put_back(function: Function, places: Any, *parts: Any, known: dict[Any, Any
     given, rest = dict(known), iter(parts)
     for key, dtype in places:
         x = pairs.joined(next(rest), next(rest)) if dtype == np.complex128 else next(rest)
-        given[key] = np.asarray(x, dtype)[()]
+        given[key] = int(x) if dtype.metadata else np.asarray(x, dtype)[()]  # see `PYTHON_INT`
     args = [given.pop(k) for k in range(len(given)) if k in given]
     return function(*args, **given)
 

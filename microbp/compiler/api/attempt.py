@@ -5,28 +5,25 @@ import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple
 
 from microbp import follow
-from microbp.arrays import pytree as trees
 from microbp.compiler.api.building import build
-from microbp.compiler.api.matching import MISS, Entry
+from microbp.compiler.api.matching import Entry
 from microbp.compiler.captured import effects
 from microbp.compiler.captured.checks import Check, check_of
 from microbp.compiler.captured.draws import Draws
 from microbp.compiler.captured.origins import origin_of
 from microbp.compiler.captured.reads import place_of
 from microbp.compiler.captured.walk import Walk
-from microbp.compiler.trace import integers
+from microbp.compiler.trace import integers, results
 from microbp.compiler.trace.arguments import Arguments
 from microbp.compiler.trace.signature import Call, Kind, Leaf
 from microbp.compiler.trace.tables import floats_of, same_table
 from microbp.follow.state import current
 from microbp.ops import errors as uncompilable
 from microbp.ops.errors import Deferred, Uncompilable
-from microbp.transforms.jacobian.matrices import CsrLayout, TracedMatrix
 
 
 class ChangesState(Uncompilable):
@@ -110,7 +107,6 @@ class _Attempt:
         self._call = call.with_integers_fixed(self._fixed).with_leaves(self._tables)
         self.check = check_of(walk.read, walk.absent)
         self._before = effects.Before(walk.effects)
-        self._layouts: dict[int, CsrLayout] = {}
         self._seeded: set[Any] = set()
         self._has_learnt = False
 
@@ -129,7 +125,7 @@ class _Attempt:
             raise
         finally:
             uncompilable.raised.reset(token)
-        return partial(_with_matrices, entry, self._layouts) if self._layouts else entry
+        return entry
 
     def _learn(self, error: Exception) -> bool:
         """Whether there is more to try: any error may come from an integer that is a float."""
@@ -154,23 +150,14 @@ class _Attempt:
         arguments = Arguments(self._call, args, kwargs)
         try:
             with self._draws.watching(self._walk.effects), follow.observed(self):
-                result = follow.run(self._function, arguments.args, arguments.kwargs)
+                result = follow.run(
+                    self._function, arguments.args, arguments.kwargs, freeze=results.frozen
+                )
             self._judge()
             arguments.check_unchanged()
         finally:
             arguments.restore()
-        leaves, structure = trees.flatten(result)
-        return trees.build(structure, [self._handed_on(*pair) for pair in enumerate(leaves)])
-
-    def _handed_on(self, place: int, x: Any) -> Any:
-        if type(x).__name__ == "csr_array":  # a Jacobian that is constant
-            x = TracedMatrix(CsrLayout(x.indices.copy(), x.indptr.copy(), x.shape), x.data)
-        if isinstance(x, TracedMatrix):
-            if self._call.has_rows:
-                raise TypeError("sparse Jacobians cannot be stacked or summed over rows=")
-            self._layouts[place] = x.layout
-            return x.entries
-        return x
+        return result
 
     def _judge(self) -> None:
         """Stop, before anything is built, if a program would not do what the function does."""
@@ -211,11 +198,3 @@ class _Attempt:
 
     def loaded(self, owner: Any, name: str, value: Any) -> None:
         pass
-
-
-def _with_matrices(entry: Entry, layouts: dict[int, CsrLayout], args: Any, kwargs: Any) -> Any:
-    if (result := entry(args, kwargs)) is MISS:
-        return result
-    leaves, structure = trees.flatten(result)
-    filled = (layouts[k].filled(x) if k in layouts else x for k, x in enumerate(leaves))
-    return trees.build(structure, filled)

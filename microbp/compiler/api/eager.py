@@ -41,9 +41,8 @@ def _combined(column: tuple[Any, ...], reduce: str | None) -> Any:
 def run_plainly(function: Function, args: Any, kwargs: Any) -> Any:
     try:
         return function(*args, **kwargs)
-    except (AttributeError, ZeroDivisionError, OverflowError) as error:
-        # In a program, an argument has a node's methods, and 1/0 is ∞.
-        if isinstance(error, AttributeError) and not hasattr(Tensor, error.name or ""):
+    except AttributeError as error:  # in a trace, an argument also has a node's methods
+        if not hasattr(Tensor, error.name or ""):
             raise
         try:
             return follow.run(function, *trees.map_leaves(_constant, (args, kwargs)))

@@ -9,8 +9,9 @@ from microbp.compiler.api.matching import Entry, Source, listed, read_arguments
 from microbp.compiler.backends.blocks import Blocks
 from microbp.compiler.backends.kernel import Kernel
 from microbp.compiler.backends.python import define
+from microbp.compiler.trace.results import Fixed, Result
 from microbp.compiler.trace.signature import Call, Kind
-from microbp.compiler.trace.tracing import Fixed, Result, Trace
+from microbp.compiler.trace.tracing import Trace
 
 
 class AssumptionFailed(Exception):
@@ -23,6 +24,9 @@ def make_entry(
     """With `has_flag`, the kernel has a last output that is 0 where its assumptions hold."""
     source = Source()
     inputs = read_arguments(source, call)
+    if trace.needs_c_order:
+        for name in (*inputs[Kind.ARRAY], *inputs[Kind.ROWS]):
+            source.lines.append(f"if not {name}.flags.c_contiguous: raise AssumptionFailed")
     outputs, results = _make_outputs(source, trace)
     source.names |= {"kernel": kernel, "blocks": blocks, "AssumptionFailed": AssumptionFailed}
     source.names["pack"] = struct.Struct(f"{len(inputs[Kind.NUMBER])}d").pack
@@ -72,7 +76,8 @@ def _make_outputs(source: Source, trace: Trace) -> tuple[str, list[str]]:
         else:
             text = f"s[{singles}]"
             singles += 1
-        results.append(_converted(text, result, layout.stacked))
+        text = _converted(text, result, layout.stacked)
+        results.append(f"{source.name_of(result.wrap)}({text})" if result.wrap else text)
     return listed(buffers), results
 
 

@@ -8,22 +8,29 @@ import numpy as np
 
 from microbp.arrays import pytree as trees
 from microbp.compiler.backends.python import define
-from microbp.ops import float_errors
 from microbp.compiler.trace.dtypes import EXACT, FLOAT
 from microbp.compiler.trace.signature import Call, Kind, Leaf, is_value
 from microbp.compiler.trace.tables import floats_of, is_table, same_table
+from microbp.ops import float_errors
 
 MISS = object()  # what an entry returns for a call that its program does not cover
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]
 
 
 def same(x: Any, fixed: Any) -> bool:
+    """Whether no function could tell two values apart, as it can 1, 1.0 and True."""
     if type(x) is not type(fixed):
         return False
     if isinstance(fixed, np.ndarray):
         return x.dtype == fixed.dtype and np.array_equal(x, fixed)
     if isinstance(fixed, float):
         return float.hex(x) == fixed.hex()  # which tells −0 from 0, and not NaN from NaN
+    if isinstance(fixed, np.generic):
+        return x.dtype == fixed.dtype and x.tobytes() == fixed.tobytes()
+    if isinstance(fixed, complex):
+        return same((x.real, x.imag), (fixed.real, fixed.imag))
+    if isinstance(fixed, slice | range):
+        return same((x.start, x.stop, x.step), (fixed.start, fixed.stop, fixed.step))
     if isinstance(fixed, tuple):
         return len(x) == len(fixed) and all(map(same, x, fixed))
     return same_table(x, fixed) if is_table(fixed) else bool(x == fixed)
@@ -39,7 +46,7 @@ def _same_settings(x: Any, branch: trees.Branch) -> bool:
 
 def _same_container(x: Any, branch: trees.Branch) -> bool:
     """Whether an instance of a subclass of list, tuple or dict has the same keys and attributes."""
-    if isinstance(x, dict) and trees.stored_keys(x) != branch.keys:
+    if isinstance(x, dict) and not same(trees.stored_keys(x), branch.keys):
         return False
     attributes = trees.attributes_of(x)
     return (
@@ -103,7 +110,10 @@ class Source:
             differs = f"not same_settings({name}, {self.name_of(structure)})"
             entries = listed(f"getattr({name}, {self.name_of(k)}, MISS)" for k in structure.keys)
         else:
-            differs = f"tuple({name}) != {self.name_of(structure.keys)}" if parts else name
+            keys = self.name_of(structure.keys)
+            differs = f"tuple({name}) != {keys}" if parts else name
+            if any(type(key) is not str for key in structure.keys):
+                differs = f"not same(tuple({name}), {keys})"
             entries = f"{name}.values()"
         self.miss_if(f"type({name}) is not {self.name_of(structure.kind)} or {differs}")
         if parts:
@@ -181,8 +191,10 @@ def read_arguments(source: Source, call: Call) -> dict[Kind, list[str]]:
     firsts = dict(call.aliases)
     containers = [(k, x) for k, x in enumerate(branches) if x is not None]
     _check_aliases(source, [(names[k], x.kind, _at(names, firsts.get(k))) for k, x in containers])
+    settings = float_errors.settings()
     source.miss_if(
-        f"trapped(errstate()) != {source.name_of(float_errors.trapped(float_errors.settings()))}"
+        f"errstate() is not {source.name_of(settings)} "
+        f"and trapped(errstate()) != {source.name_of(float_errors.trapped(settings))}"
     )
     return inputs
 

@@ -9,6 +9,7 @@ from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tables import same_table
+from microbp.follow.mutable.array import Array
 from microbp.ops.errors import Uncompilable
 
 
@@ -31,6 +32,8 @@ class Arguments:
         ]
         mutable = list(map(follow.thawed, values))
         for k, leaf in enumerate(call.leaves):
+            if leaf.kind is Kind.ARRAY and not leaf.shape:
+                mutable[k] = Array(values[k])
             if leaf.alias_of is not None:
                 mutable[k] = mutable[leaf.alias_of]
         self._values, self._before = values, list(map(follow.frozen, mutable))

@@ -36,6 +36,12 @@ def evaluating() -> Iterator[None]:
         raise Deferred(_MAY_RAISE) from error
 
 
+def _may_raise(op: Op) -> bool:
+    return op in (graph.CALL, graph.LOOP) or (
+        op.elementwise and not isinstance(op.kernel, np.ufunc)
+    )
+
+
 class Recorder:
     """A growing list of instructions. Values are computed only when the trace asks for one."""
 
@@ -48,6 +54,7 @@ class Recorder:
         self.in_loops: set[int] = set()  # those of them that a loop has taken over
         self.bounds: dict[int, float] = {}  # on the magnitude of integers, where one is known
         self.has_made_text = False  # whether a traced number was formatted, without its digits
+        self.needs_c_order = False  # whether the function depends on the memory order of an array
         self._unchecked: list[int] = []  # assumptions that have not been tried on the traced call
         self._forms: dict[Hashable, Form] = {}
         self._places: dict[Instruction, int] = {}
@@ -195,7 +202,7 @@ class Recorder:
                     continue
                 found = [values[k] for k in inputs]
                 is_input = form.op is graph.INPUT
-                with evaluating() if form.op in (graph.CALL, graph.LOOP) else nullcontext():
+                with evaluating() if _may_raise(form.op) else nullcontext():
                     self.remember(x, found[0] if is_input else interpreter.step(form, *found))
             waiting.pop()
         return values[place]

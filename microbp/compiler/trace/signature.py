@@ -168,6 +168,8 @@ def _shared_leaf(x: Any) -> Leaf:
         raise TypeError("a Dask array must be one of the rows= arguments")
     if type(x) is int:
         return Leaf(Kind.NUMBER if abs(x) < EXACT else Kind.FIXED, x)
+    if type(x) is np.ndarray and not x.ndim and x.dtype.kind == "f":
+        return Leaf(Kind.ARRAY, x)  # unlike a number, it can be written to
     if isinstance(x, Node) or _is_plain_numbers(x):
         with suppress(TypeError):
             numbers = _numbers(x)
@@ -180,7 +182,7 @@ def _is_plain_numbers(x: Any) -> bool:
     if type(x) in _PLAIN_ARRAYS and x.dtype == object:
         return all(isinstance(entry, float | Node) for entry in x.flat)
     if type(x) in _PLAIN_ARRAYS or isinstance(x, np.generic):
-        return x.dtype.kind in ("biuf" if x.ndim else "iuf")
+        return x.dtype.kind in ("biuf" if x.ndim else "iuf" if isinstance(x, np.generic) else "f")
     return type(x) is float
 
 

@@ -10,17 +10,17 @@ import numpy as np
 from microbp.arrays.convert import conversions
 from microbp.arrays.methods import Indexable
 from microbp.compiler.ir.graph import Form
-from microbp.ops import float_errors
 from microbp.compiler.trace.dtypes import EXACT, FLOAT, INTEGER, MASK, DType, dtype_of, exact_range
 from microbp.compiler.trace.recorder import Recorder
 from microbp.engine import table
 from microbp.engine.op import Number, Op
-from microbp.ops import ranks
+from microbp.ops import elementwise, float_errors, ranks
 from microbp.ops import shape as moves
 from microbp.ops.errors import Assuming, Uncompilable
 from microbp.ops.shape import Shape, shape_of
 
 _INEXACT = "it computes with integers that overflow or pass 2**53"
+_RAISING = frozenset([table.divide, table.power, elementwise.remainder, elementwise.floor_divide])
 _SMALLEST_NORMAL = float(np.finfo(float).smallest_normal)
 
 
@@ -51,8 +51,10 @@ class Traced(Indexable, Assuming):
             fresh = type(x) is Traced and x.recorder is recorder and not recorder.finished
             inputs.append(x if fresh else traced(x, recorder))
         result = recorder.rules(op, inputs, params)
-        if (trapped := float_errors.trapped(float_errors.settings())) and op.partials:
-            _assume_no_error(op, inputs, result, "under" in trapped)
+        if op.partials and (noticed := float_errors.noticed()):
+            _assume_no_error(op, inputs, result, "under" in noticed)
+        if op in _RAISING and not inputs[1].shape and float_errors.is_in_try():
+            _assume_python_raises_nothing(op, inputs[1], result)
         return result
 
     __and__ = __rand__ = _on_bits(operator.and_, Indexable.__and__)
@@ -60,6 +62,8 @@ class Traced(Indexable, Assuming):
     __xor__ = __rxor__ = _on_bits(operator.xor, Indexable.__xor__)
 
     def __invert__(self) -> Any:
+        if self.dtype.kind == "u":
+            return ~self.decided()
         return -1 - self if self.dtype.kind == "i" else super().__invert__()
 
     def made(self, form: Form, inputs: tuple[int, ...], dtype: DType = FLOAT) -> "Traced":
@@ -121,6 +125,9 @@ class Traced(Indexable, Assuming):
 
     def assume_finite(self) -> None:
         self.made(self.recorder.form(table.subtract, self.shape), (self.place,) * 2).assume_zero()
+
+    def assume_c_order(self) -> None:
+        self.recorder.needs_c_order = True
 
     def bound(self) -> float:
         """How large these integers can be, as far as is known."""
@@ -191,6 +198,14 @@ def traced(x: Number, recorder: Recorder) -> Traced:
             "return it from that function instead of storing it"
         )
     return x
+
+
+def _assume_python_raises_nothing(op: Op, right: Traced, result: Traced) -> None:
+    """Python's own floats raise ZeroDivisionError or OverflowError, where NumPy's do not."""
+    if op is not table.power:
+        (right == 0.0).assume_zero()
+    elif not result.shape and result.dtype is FLOAT:
+        result.assume_finite()
 
 
 def _assume_no_error(op: Op, inputs: list[Traced], result: Any, under: bool) -> None:

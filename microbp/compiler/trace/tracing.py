@@ -1,11 +1,12 @@
 """Run a function once on traced numbers, and collect the program that it writes."""
 
 import math
+import sys
+import warnings
 from collections import deque
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
-from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,41 +17,28 @@ from microbp.arrays.convert import conversions, operand
 from microbp.arrays.tensor import new_leaf
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.program import Buffers
-from microbp.compiler.trace import indexing, scanning
-from microbp.compiler.trace.dtypes import EXACT, FLOAT, DType
+from microbp.compiler.trace import float_errors, indexing, results, scanning
+from microbp.compiler.trace.dtypes import FLOAT
 from microbp.compiler.trace.instructions import new_trace
-from microbp.compiler.trace.integers import Integer, integer
+from microbp.compiler.trace.integers import integer
 from microbp.compiler.trace.recorder import Recorder
+from microbp.compiler.trace.results import Fixed, Result
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.node import Node, next_number
 from microbp.ops.errors import Uncompilable
-from microbp.ops.shape import Shape
-from microbp.ops.steps import parents, seen_of
+from microbp.ops.steps import parents
 from microbp.transforms.scan import tracer
 
 is_tracing = ContextVar("is_tracing", default=False)
-_NUMBERS = (Node, Traced, np.generic)
 _REMEMBERED = 4  # conversions of constants; those for an op come just before it
-
-
-class Result(NamedTuple):
-    """One leaf of what the function returns."""
-
-    shape: Shape
-    dtype: DType
-
-
-class Fixed(NamedTuple):
-    """A leaf of the result that is no float and does not depend on the inputs."""
-
-    value: Any
 
 
 class Trace(NamedTuple):
     program: Graph
     results: list[Result | Fixed]
     structure: trees.Structure
+    needs_c_order: bool  # whether it holds only for arguments that lie in memory row by row
 
 
 class _Captures:
@@ -104,14 +92,17 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     captures, token = _Captures(), is_tracing.set(True)
     scans = tracer.set(scanning.Scans(recorder))
     converted = conversions.set(deque(maxlen=_REMEMBERED))
+    outside = float_errors.caller.set(float_errors.Caller(sys._getframe(), warnings.filters))
     try:
         args, kwargs = call.with_values(_inputs(recorder, call))
         leaves, structure = trees.flatten(follow.run(function, args, kwargs))
-        for node in (leaf for leaf in leaves if isinstance(leaf, Node)):
+        results.check_containers(structure)
+        pairs = [results.unwrapped(leaf, bool(by_row)) for leaf in leaves]
+        for node in (leaf for leaf, _ in pairs if isinstance(leaf, Node)):
             captures.check(node)
         if recorder.has_made_text and _has_text(leaves, structure):
             raise Uncompilable("it returns text, and formats a computed number")
-        outputs = [_output(leaf, recorder, bool(by_row)) for leaf in leaves]
+        outputs = [results.output_for(leaf, recorder, bool(by_row)) for leaf, _ in pairs]
         # Single numbers share the first output buffer, unless each has a column of its own.
         computed = [y for y in outputs if isinstance(y, Traced)]
         singles = [y for y in computed if not (y.shape or stacked)]
@@ -121,37 +112,17 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
         is_tracing.reset(token)
         tracer.reset(scans)
         conversions.reset(converted)
+        float_errors.caller.reset(outside)
         recorder.finished = True
 
     program = scanning.pruned(recorder.graph(len(shared) + len(by_row), [y.place for y in arrays]))
     buffers = Buffers(shared, by_row, [y.size for y in arrays], stacked)
     summed = bool(by_row) and not stacked
-    results = [
-        y if isinstance(y, Fixed) else Result(y.shape, FLOAT if summed else y.dtype)
-        for y in outputs
+    described = [
+        y if isinstance(y, Fixed) else Result(y.shape, FLOAT if summed else y.dtype, wrap)
+        for y, (_, wrap) in zip(outputs, pairs, strict=True)
     ]
-    return Trace(replace(program, buffers=buffers), results, structure)
-
-
-def _output(leaf: Any, recorder: Recorder, by_row: bool) -> Traced | Fixed:
-    if leaf is None or isinstance(leaf, str | bytes) or (isinstance(leaf, Enum) and not by_row):
-        return Fixed(leaf)
-    if isinstance(leaf, Integer):
-        leaf = leaf._value
-    if isinstance(leaf, Traced) and leaf.dtype.kind in "iu" and leaf.bound() >= EXACT:
-        leaf.assume_exact()
-    if not (type(leaf) in (bool, int, float, np.ndarray) or isinstance(leaf, _NUMBERS)):
-        raise Uncompilable(f"it returns a {type(leaf).__name__}")
-    is_plain = isinstance(leaf, int) or (
-        isinstance(leaf, np.generic | np.ndarray) and leaf.dtype.kind in "biu"
-    )
-    if is_plain and not by_row:
-        return Fixed(leaf.copy() if isinstance(leaf, np.ndarray) else leaf)
-    try:
-        number = operand(leaf)
-    except TypeError as error:
-        raise TypeError(f"the compiled function's result: {error}") from None
-    return traced(leaf if is_plain else seen_of(number), recorder)
+    return Trace(replace(program, buffers=buffers), described, structure, recorder.needs_c_order)
 
 
 def _has_text(leaves: list[Any], structure: trees.Structure) -> bool:

@@ -8,8 +8,8 @@ from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.follow.cells import Cells, Ledger, Memory
 from microbp.ops import shape as moves
-from microbp.ops.errors import Uncompilable
-from microbp.ops.steps import step_of
+from microbp.ops.errors import Assuming, Uncompilable
+from microbp.ops.steps import step_of, value_of
 
 
 def same_view(view: Any, of: Any, onto: Any) -> Any:
@@ -34,6 +34,8 @@ def laid_out(ledger: Ledger, node: Number) -> Cells:
 def check_order(memory: Memory) -> None:
     """Stop a trace if a reshaped matrix came from a transposed one, and so may lie by columns."""
     waiting: list[Any] = [memory.traced]
+    if isinstance(number := value_of(memory.traced), Assuming):
+        number.assume_c_order()
     memory.traced = None
     seen = set(waiting)
     while waiting:

@@ -1,5 +1,6 @@
 """The base of the tracked forms of other libraries' containers."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +23,10 @@ class Proxy(Operand):
 
     def _read(self) -> Number:
         """Its numbers as they are now, as one node."""
+        raise NotImplementedError
+
+    def _wrapper(self) -> Callable[[Any], object]:
+        """A function that puts plain numbers of this shape into the library's own container."""
         raise NotImplementedError
 
     def _as_plain(self) -> Any:

@@ -2,29 +2,26 @@
 
 import cmath
 import math
-import sys
 from functools import partial, reduce
-from traceback import walk_stack
 from typing import Any
 
 import numpy as np
 
-from microbp.arrays.convert import numeric, operand
+from microbp.arrays.convert import is_complex, numeric, operand, parts_of
 from microbp.engine import Value, table
 from microbp.engine.op import Op, chain
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.array import numbers_of
 from microbp.follow.mutable.scalars import mark_as_python
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain
-from microbp.follow.origins import name_of
 from microbp.follow.registry import prepares, without_gradient
-from microbp.follow.rewrite.rewriter import REWRITTEN
 from microbp.follow.rules.builtins import always, single, whole
 from microbp.follow.runtime.calls import DIRECT
 from microbp.follow.runtime.items import each
 from microbp.follow.runtime.operators import made, use
 from microbp.ops import special as gamma
-from microbp.ops.errors import Assuming, Uncompilable
+from microbp.ops.errors import Assuming
+from microbp.ops.steps import seen_of, value_of
 
 
 def _of_numbers(rule: Function) -> Function:
@@ -37,10 +34,8 @@ def _of_numbers(rule: Function) -> Function:
             numbers = list(map(numbers_of, args))
             if not any(x is None for x in numbers):
                 function(*numbers, **kwargs)  # for its error, as for the logarithm of 0
-            elif isinstance(number, Assuming):
-                number.assume_finite()
-            elif isinstance(result, Value) and _may_be_caught() and not np.isfinite(result):
-                raise Uncompilable(f"it may catch an error of {name_of(function)}")
+            else:
+                _assume_finite(result)
         return result if result is args[0] else mark_as_python(result)
 
     @prepares
@@ -53,10 +48,11 @@ def _of_numbers(rule: Function) -> Function:
     return prepared
 
 
-def _may_be_caught() -> bool:
-    """Whether some followed function on the stack has an `except`."""
-    codes = (frame.f_code for frame, _ in walk_stack(sys._getframe()))
-    return any(id(code) in REWRITTEN and "caught" in code.co_names for code in codes)
+def _assume_finite(result: Any) -> None:
+    """Where a result is ∞ or NaN, compiled code leaves it to the plain function to raise."""
+    for part in parts_of(result) if is_complex(result) else [result]:
+        if isinstance(part, Value) and isinstance(number := value_of(part), Assuming):
+            number.assume_finite()
 
 
 def _number(x: Any) -> Any:
@@ -91,10 +87,23 @@ def of_sequences(rule: Function) -> Function:
     return prepared
 
 
+def _rounding_error(parts: list[Any]) -> Any:
+    """What `sum(parts)` loses, by Knuth's two-sum. The corrected sum has twice the precision."""
+    total, lost = 0.0, 0.0
+    for x in parts:
+        before, total = total, total + x
+        added = total - before
+        lost = lost + ((before - (total - added)) + (x - added))
+    return lost
+
+
 def _fsum(parts: list[Any]) -> Any:
     """The sum, with a constant added that makes its value exact."""
     total, numbers = sum(parts), plain(parts)
-    if is_tracked(numbers) or not math.isfinite(plain(total)):
+    if is_tracked(numbers):
+        _assume_finite(total)
+        return total + _rounding_error(list(map(seen_of, parts)))
+    if not math.isfinite(plain(total)):
         return total
     return total - plain(total) + math.fsum(numbers)
 

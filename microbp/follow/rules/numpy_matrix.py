@@ -42,6 +42,9 @@ class Matrix(Proxy):
     def _read(self) -> Any:
         return self.A._read()
 
+    def _wrapper(self) -> Function:
+        return operator.methodcaller("view", np.matrix)
+
     def _as_plain(self) -> Any:
         numbers = plain(self.A)
         return numbers if isinstance(numbers, Operand) else numbers.view(np.matrix)

@@ -33,6 +33,7 @@ from microbp.follow.rewrite.functions import followed
 from microbp.follow.runtime.escapes import watching_files
 from microbp.follow.runtime.float_errors import replaying
 from microbp.follow.runtime.instances import instance_of
+from microbp.follow.runtime.integers import takes_only_integers, with_numpys_dtype
 from microbp.follow.runtime.memos import memoized
 from microbp.follow.runtime.unfollowed import on_nodes, own, transform, without_source
 from microbp.follow.state import WATCHED, current, observer
@@ -59,6 +60,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
     """The call hook. It only prepares the call, so that the user's frame makes it."""
     if (watcher := observer()) is not None:
         watcher.called(function, args, kwargs)
+        if takes_only_integers(function, args, kwargs):
+            by_its_rule = prepare(function, args, kwargs)
+            return partial(with_numpys_dtype, by_its_rule, function, args, kwargs)
     if WATCHED and current() in WATCHED:
         return _watched(function, args, kwargs)
     if type(function) is MethodType:

@@ -44,10 +44,12 @@ def run(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     has_aux: bool | None = None,
+    freeze: Callable[[Any], Any] = frozen,
 ) -> Any:
     """`function(*args, **kwargs)`, where the arguments may hold nodes. So may the result.
 
-    A caller that will differentiate the result says whether it `has_aux`.
+    A caller that will differentiate the result says whether it `has_aux`. `freeze` reads the
+    result while its mutable arrays are still live.
     """
     state = current()
     token = SESSION.set(state := Session(args)) if state is IDLE else None
@@ -63,7 +65,7 @@ def run(
             if is_unobserved
             else call(function, *given, **keywords)
         )
-        result = frozen(thunk())
+        result = freeze(thunk())
         if state.attributes:  # the result may be a dataclass, which is about to be settled
             result = trees.map_leaves(lambda leaf: leaf, result)
             if has_aux and isinstance(result, tuple | list) and len(result) == 2:

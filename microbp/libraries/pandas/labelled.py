@@ -6,6 +6,7 @@ a cell's id, turned from a NaN into a tiny number so that pandas does not take i
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import frozen, is_whole, mapped, thawed
 from microbp.follow.refusal import refusal
 from microbp.follow.state import IDLE, current, current_ledger
+from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import shape_of
 
 TABLES = (pd.Series, pd.DataFrame)
@@ -59,6 +61,11 @@ class Labelled(Proxy):
                 raise TypeError(f"not every column of this table is numeric: {error}") from None
             self._node = self._ledger.gather(_cells_of(codes))
         return self._node
+
+    def _wrapper(self) -> Callable[[Any], object]:
+        if self._table is not None and np.any(self._table.dtypes != np.dtype(float)):
+            raise Uncompilable("it returns a table with a column that does not hold floats")
+        return partial(like, self._labels)
 
     def _as_plain(self) -> Any:
         """The table of plain numbers. Those that are only traced are missing."""

@@ -136,6 +136,10 @@ class CsrLayout(NamedTuple):
     starts: Integers
     shape: tuple[int, int]
 
+    @classmethod
+    def of(cls, matrix: Any) -> "CsrLayout":
+        return cls(matrix.indices.copy(), matrix.indptr.copy(), matrix.shape)
+
     def filled(self, entries: Any) -> Any:
         from scipy.sparse import csr_array
 

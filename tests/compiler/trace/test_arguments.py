@@ -141,8 +141,17 @@ def test_a_result_keeps_its_class(f, like_plain):
 
 def test_a_returned_table_keeps_its_labels():
     column = pd.Series([1.0, 2.0], ["a", "b"])
-    with pytest.warns(RuntimeWarning, match="uncompiled"):
-        assert bp.compile(lambda x: column * x)(2.0)["b"] == 4
+    fast = bp.compile(lambda x: (column * x, pd.DataFrame({"p": column, "q": x})))
+    for x in (2.0, 3.0):
+        scaled, frame = fast(x)
+        assert scaled.to_dict() == {"a": x, "b": 2 * x}
+        assert frame.to_dict() == {"p": {"a": 1, "b": 2}, "q": {"a": x, "b": x}}
+
+
+def test_a_returned_table_keeps_its_integers():
+    with pytest.warns(RuntimeWarning, match="does not hold floats"):
+        frame = bp.compile(lambda x: pd.DataFrame({"n": [1, 2, 3], "x": x}))(X)
+    assert frame.dtypes.tolist() == [int, float]
 
 
 @pytest.mark.parametrize("make", [lambda: X.copy(), lambda: [1.0, 2.0], lambda: N.copy()])

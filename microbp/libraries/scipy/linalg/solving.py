@@ -13,6 +13,7 @@ from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.errors import Assuming
 from microbp.ops.linalg import substitution
 from microbp.ops.matmul import chain_matmul
 from microbp.ops.matmul import transposed as swapped
@@ -26,8 +27,11 @@ _KEEPS_THE_REST = bool(linalg.cho_factor(np.eye(2) + 1)[0][1, 0])
 def checked(x: Any, options: dict[str, Any]) -> Number:
     """An operand. SciPy's ValueError for ∞ or NaN is part of what a function means."""
     x = numeric(x)
-    if options.get("check_finite", True) and not is_complex(x) and not is_traced(x):
-        np.asarray_chkfinite(seen_of(x))
+    if options.get("check_finite", True) and not is_complex(x):
+        if isinstance(numbers := seen_of(x), Assuming):
+            numbers.assume_finite()
+        elif not is_traced(x):
+            np.asarray_chkfinite(numbers)
     return x
 
 
