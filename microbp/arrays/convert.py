@@ -106,6 +106,14 @@ def _noted(floats: Number, original: Any) -> Number:
     return floats
 
 
+def unconverted(x: Number) -> Any:
+    """In a trace, the integers or booleans that `numeric` has just turned into x; otherwise x."""
+    for floats, original in conversions.get() or ():
+        if floats is x:
+            return original
+    return x
+
+
 def holds_operand(parts: Sequence[Any]) -> bool:
     if {float, int}.issuperset(map(type, parts)):
         return False

@@ -54,23 +54,33 @@ def traced_scan(
     oldest = next_number()
     states = [_placeholder(tracer, x) for x in firsts]
     rows = [_placeholder(tracer, _numbers(x)[0]) for x in xs]
-    # Integers and masks have no gradient, and act as NumPy's do while they are no nodes.
-    nexts, ys = step(states, [x if x._value.dtype == float else x._value for x in rows])
+    nexts, ys = step(list(map(_as_given, states)), list(map(_as_given, rows)))
     dtypes = [tracer.traced(_numbers(y)).dtype for y in [*nexts, *ys]]
-    changed = {x._value.dtype.kind for x, after in zip(states, dtypes) if x._value.dtype != after}  # noqa: B905
-    if "b" in changed:  # a mask has become a number, which adds up in another way
-        return traced_scan(tracer, step, [1.0 * x for x in firsts], xs, rounds)
-    if changed & {
-        "i",
-        "u",
-    }:  # as when a sum starts from 0: what looked whole in the first round is not
-        dtypes = [dtype if dtype.kind == "b" else float for dtype in dtypes]
+    wider = [
+        _widened(tracer, first, x._value.dtype, after)
+        for first, x, after in zip(firsts, states, dtypes, strict=False)
+    ]
+    if any(x is not first for x, first in zip(wider, firsts, strict=True)):
+        return traced_scan(tracer, step, wider, xs, rounds)
     found = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
     results = [
         y if np.dtype(dtype).kind == "f" else _numbers(y).seen_as(dtype)
         for y, dtype in zip(found, dtypes, strict=False)
     ]
     return results[: len(states)], results[len(states) :]
+
+
+def _as_given(x: Any) -> Number:
+    """Integers and masks have no gradient, and act as NumPy's do while they are no nodes."""
+    return x if x._value.dtype == float else x._value
+
+
+def _widened(tracer: Tracer, first: Number, before: np.dtype[Any], after: np.dtype[Any]) -> Number:
+    """The first state, in the dtype of the later ones. A sum of floats may start from 0."""
+    is_python_int = bool(before.metadata)
+    if before == after or not (np.can_cast(before, after) or (is_python_int and after.kind != "b")):
+        return first
+    return tracer.traced(_numbers(first)).astype(after)
 
 
 def _numbers(x: Number) -> Number:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.convert import Axis, axes_of, numeric, operand
+from microbp.arrays.convert import Axis, axes_of, numeric, operand, unconverted
 from microbp.arrays.numpy import elementwise, products, reductions, shapes
-from microbp.arrays.numpy.queries import ask, at_zero, report_ties
+from microbp.arrays.numpy.queries import ask, ask_with, at_zero, report_ties
 from microbp.arrays.numpy.registry import Function, Rules
 from microbp.engine import table
-from microbp.engine.op import Number, Op, Operand
+from microbp.engine.op import Number, Op
 from microbp.ops import elementwise as rows
 from microbp.ops import pairs
 from microbp.ops import shape as moves
@@ -62,9 +62,10 @@ def _exponent(x: Any) -> Any:
 
 def _bitwise(ufunc: np.ufunc, of_masks: Op | None, *args: Number) -> Number:
     """As in `mask & (x > 0)` or `np.argmax(x) >> 1`, where x is traced."""
-    kinds = {getattr(x, "dtype", np.dtype(float)).kind for x in args if isinstance(x, Operand)}
-    if not kinds.isdisjoint("iu"):
-        return ask(ufunc, *(x if isinstance(x, Operand) else np.int64(x) for x in args))
+    given = list(map(unconverted, args))
+    kinds = {x.dtype.kind if hasattr(x, "dtype") else np.asarray(x).dtype.kind for x in given}
+    if "f" not in kinds and (of_masks is None or kinds != {"b"}):
+        return ask_with(ufunc, given, {}, as_floats="")
     if of_masks is None:
         raise TypeError(f"{ufunc.__name__} takes integers, and nodes hold floats")
     return of_masks(*args)

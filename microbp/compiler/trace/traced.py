@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.convert import conversions
+from microbp.arrays.convert import unconverted
 from microbp.arrays.methods import Indexable
 from microbp.compiler.ir.graph import Form
+from microbp.compiler.trace import handlers
 from microbp.compiler.trace.dtypes import EXACT, FLOAT, INTEGER, MASK, DType, dtype_of, exact_range
 from microbp.compiler.trace.recorder import Recorder
 from microbp.engine import table
 from microbp.engine.op import Number, Op
-from microbp.ops import elementwise, float_errors, ranks
+from microbp.ops import elementwise, ranks
 from microbp.ops import shape as moves
 from microbp.ops.errors import Assuming, Uncompilable
 from microbp.ops.shape import Shape, shape_of
@@ -51,9 +52,9 @@ class Traced(Indexable, Assuming):
             fresh = type(x) is Traced and x.recorder is recorder and not recorder.finished
             inputs.append(x if fresh else traced(x, recorder))
         result = recorder.rules(op, inputs, params)
-        if op.partials and (noticed := float_errors.noticed()):
+        if op.partials and (noticed := handlers.noticed()):
             _assume_no_error(op, inputs, result, "under" in noticed)
-        if op in _RAISING and not inputs[1].shape and float_errors.is_in_try():
+        if op in _RAISING and not inputs[1].shape and handlers.is_in_try():
             _assume_python_raises_nothing(op, inputs[1], result)
         return result
 
@@ -185,11 +186,7 @@ _truncate = Op("trunc", lambda x: float(np.trunc(x)), native="trunc")
 def traced(x: Number, recorder: Recorder) -> Traced:
     """A traced or plain number, or array, as a value of this recorder."""
     if type(x) is not Traced:
-        original = x
-        for floats, converted in conversions.get() or ():
-            if floats is x:
-                original = converted
-        if type(original) is float:
+        if type(original := unconverted(x)) is float:
             return Traced(recorder, recorder.constant(x), ())
         return Traced(recorder, recorder.constant(x), shape_of(x), dtype_of(original))
     if x.recorder is not recorder or recorder.finished:

@@ -17,7 +17,7 @@ from microbp.arrays.convert import conversions, operand
 from microbp.arrays.tensor import new_leaf
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.program import Buffers
-from microbp.compiler.trace import float_errors, indexing, results, scanning
+from microbp.compiler.trace import handlers, indexing, results, scanning
 from microbp.compiler.trace.dtypes import FLOAT
 from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.integers import integer
@@ -81,7 +81,10 @@ def _inputs(recorder: Recorder, call: Call) -> list[Any]:
                 inputs[i] = Traced(recorder, place, leaf.shape)
     for i, x in (inputs | dict(zip(singles, numbers, strict=True))).items():
         x = x.seen_as(call.leaves[i].dtype)
-        values[i] = integer(x, frozenset([i])) if x.dtype.kind in "iu" else new_leaf(x, False)
+        if x.dtype.kind in "iu":
+            values[i] = integer(x, frozenset([i]))
+        else:  # a mask is no node, just as the result of a comparison is none
+            values[i] = x if x.dtype.kind == "b" else new_leaf(x, False)
     return values
 
 
@@ -92,7 +95,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     captures, token = _Captures(), is_tracing.set(True)
     scans = tracer.set(scanning.Scans(recorder))
     converted = conversions.set(deque(maxlen=_REMEMBERED))
-    outside = float_errors.caller.set(float_errors.Caller(sys._getframe(), warnings.filters))
+    outside = handlers.caller.set(handlers.Caller(sys._getframe(), warnings.filters))
     try:
         args, kwargs = call.with_values(_inputs(recorder, call))
         leaves, structure = trees.flatten(follow.run(function, args, kwargs))
@@ -112,7 +115,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
         is_tracing.reset(token)
         tracer.reset(scans)
         conversions.reset(converted)
-        float_errors.caller.reset(outside)
+        handlers.caller.reset(outside)
         recorder.finished = True
 
     program = scanning.pruned(recorder.graph(len(shared) + len(by_row), [y.place for y in arrays]))

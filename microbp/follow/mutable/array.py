@@ -256,8 +256,10 @@ class Array(Operand):
             )
         if is_complex(x) and not is_complex(self._cells if self._node is None else self._node):
             raise TypeError("cannot cast the result from complex128 to float64 in place")
-        if (kind := dtype_of(self._node)).kind in "biu" and dtype_of(x).kind == "f":
-            raise TypeError(f"cannot cast the result from float64 to {kind} in place")
+        if (kind := dtype_of(self._node)).kind in "biu" and (found := dtype_of(x)) != kind:
+            if not np.can_cast(found, kind, "same_kind"):
+                raise TypeError(f"cannot cast the result from {found} to {kind} in place")
+            x = getattr(x, "_value", x).astype(kind)
         is_same_kind = isinstance(x, Operand) and is_complex(x) == is_complex(self._node)
         if self._memory is None and is_same_kind and not is_by_columns(self._node):
             self._node = x

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import enum
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -176,3 +177,56 @@ def test_a_write_into_integers_happens_once_a_call():
         for _ in range(3):
             fast(1.0, tally)
     assert tally.tolist() == [1, 3]
+
+
+def test_an_array_with_no_axes_can_be_written_to():
+    def advance(clock):
+        clock += 1
+        return 2 * clock
+
+    clock, fast = np.array(0.0), bp.compile(advance)
+    with pytest.warns(RuntimeWarning, match="writes into"):
+        assert [fast(clock), fast(clock), clock] == [2, 4, 2]
+
+
+def test_keys_that_are_equal_may_still_differ(like_plain):
+    for keys in [1, True, 1.0], [0.0, -0.0], [(1,), (True,)]:
+        routes = like_plain(lambda d: [repr(key) for key in d], *({key: 1.0} for key in keys))
+        assert "p" not in routes
+
+
+@pytest.mark.parametrize(
+    "twins",
+    [
+        (slice(1), slice(1.0)),
+        (range(0), range(1, 1)),
+        (0j, complex(-0.0)),
+        (np.timedelta64(1, "m"), np.timedelta64(60, "s")),
+    ],
+)
+def test_settings_that_are_equal_may_still_differ(twins, like_plain):
+    assert like_plain(lambda x: repr(x), *twins) == "cc"
+
+
+def test_the_memory_order_of_an_argument_counts_where_numpy_shows_it(like_plain):
+    def through_a_view(a):
+        b = 2 * a
+        b.ravel()[0] = 0
+        return b
+
+    a = np.outer(X, N + 1)
+    assert like_plain(lambda a: a.ravel("K"), a, a.T) == "cp"
+    assert like_plain(through_a_view, a, a.T) == "cp"
+    assert like_plain(lambda a: a.ravel(), a, a.T) == "cc"
+
+
+def test_a_computed_key_or_attribute_comes_back_as_a_number():
+    with pytest.warns(RuntimeWarning, match="uncompiled"):
+        assert bp.compile(lambda x: Weighted([x], 2 * x))(3.0).total() == 18
+    with warnings.catch_warnings(action="ignore"):
+        assert bp.compile(lambda x: {2 * x: x})(3.0) == {6.0: 3.0}
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_returned_matrix_is_one(like_plain):
+    assert like_plain(lambda a: np.matrix(a) * 2, np.eye(2)) == "c"

@@ -1,9 +1,12 @@
 """A compiled function raises what the plain one raises, and catches what it catches."""
 
+import contextlib
 import math
+import warnings
 
 import numpy as np
 import pytest
+import scipy.interpolate
 import scipy.linalg
 
 import microbp as bp
@@ -149,3 +152,69 @@ def test_the_functions_own_checks_raise(like_plain):
         return x
 
     assert like_plain(f, X, -X, 2 * X, X) == "cppc"
+
+
+@pytest.mark.parametrize(
+    ("f", "bad"),
+    [
+        (lambda x: 1 / x, 0.0),
+        (lambda x: min(1.0, 1 / (1 / x)), 0.0),
+        (lambda x: 3 % x, 0.0),
+        (lambda x: 3 // x, 0.0),
+        (lambda x: x**-2, 0.0),
+        (lambda x: x**400, 10.0),
+        (lambda x: np.average(X, weights=x * X), 0.0),
+    ],
+)
+def test_pythons_arithmetic_raises_for_an_except_that_waits(f, bad, like_plain):
+    assert like_plain(penalised(f, ArithmeticError), 0.5, bad, 0.75) == "cpc"
+
+
+def test_a_suppressed_error_is_waited_for_too(like_plain):
+    def f(x):
+        with contextlib.suppress(ZeroDivisionError):
+            return 1 / x
+        return 7.0
+
+    assert like_plain(f, 0.0, 2.0) == "pc"
+
+
+def test_an_except_outside_the_function_changes_nothing(backend):
+    with contextlib.suppress(ZeroDivisionError):
+        found = bp.compile(lambda x: 1 / x, backend=backend)(0.0)
+    assert found == math.inf
+
+
+def test_a_warning_that_the_function_listens_for_is_heard(like_plain):
+    def strict(x):
+        with warnings.catch_warnings(action="error"):
+            return np.log(x)
+
+    def recording(x):
+        with warnings.catch_warnings(record=True, action="always") as heard:
+            y = np.log(x)
+        return X if heard else y
+
+    def deaf(x):
+        with warnings.catch_warnings(action="ignore"):
+            return np.log(x)
+
+    assert like_plain(penalised(strict, RuntimeWarning), X, X - 1) == "cp"
+    assert like_plain(recording, X, X - 1) == "cp"
+    assert like_plain(deaf, X, X - 1) == "cc"
+
+
+@pytest.mark.parametrize(
+    "f", [scipy.linalg.det, lambda a: scipy.linalg.solve_triangular(a, np.ones(2))]
+)
+def test_scipy_checks_for_nan(f, like_plain):
+    assert like_plain(f, np.eye(2), np.eye(2) * np.nan) == "cp"
+
+
+def test_an_error_in_the_first_call_is_not_built_into_the_program(like_plain):
+    f = penalised(lambda x: scipy.interpolate.interp1d([0, 1], [1, 3])(x) + 0, ValueError)
+    assert like_plain(f, 3.0, 0.5, 3.0) == "pcp"
+
+
+def test_fsum_keeps_what_a_plain_sum_loses(like_plain):
+    assert like_plain(math.fsum, np.array([1e16, 1, -1e16]), X * [np.inf, -np.inf, 1]) == "cp"

@@ -1,5 +1,7 @@
 """Integers and masks in compiled code are NumPy's and Python's own."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -212,3 +214,49 @@ def test_pythons_booleans_add_up_and_numpys_do_not(like_plain):
     like_plain(lambda x, y: (x > 0) + (y > 0) + x, (1.0, -2.0), (1.0, 2.0))
     like_plain(lambda x: (x[0] > 0) + (x[2] > 0) + x, -X, X)
     assert like_plain(lambda x: (x > 0) - (x < 0), 1.0, -1.0) == "cc"
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda n, m: n - m,
+        lambda n, m: n ^ m,
+        lambda n, m: N | m,
+        lambda n, m: n // m,
+        lambda n, m: m[0] * n,
+        lambda n, m: np.int16(7) << n % 3,
+        lambda n, m: np.convolve(m, m),
+        lambda n, m: np.nansum(m),
+        lambda n, m: np.diag(m),
+        lambda n, m: np.reciprocal(n),
+        lambda n, m: np.round(n, -1),
+        lambda n, m: np.polyval(n, 2),
+        lambda n, m: np.append(n, 2),
+        lambda n, m: np.fabs(n + N),
+        lambda n, m: np.arange(n[1]),
+        lambda n, m: operator.iadd(n.copy(), N.astype(np.uint16) * 3000),
+    ],
+)
+def test_numpy_decides_the_dtype_where_there_are_no_floats(f, like_plain):
+    like_plain(f, (N, X > 0), (N.astype(np.int16) * 5000, X < 0))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda s, x: ((1103515245 * s + 12345) % 2**31, s),
+        lambda s, x: (s // 2, s & 1),
+        lambda s, x: (s + (x > 0), s * x),
+        lambda s, x: (s / 2 + x, x),
+        lambda s, x: (s + s, x),
+    ],
+)
+def test_a_scan_keeps_an_integer_state_exact(step, like_plain):
+    like_plain(lambda s, xs: bp.scan(step, s, xs), (13, X), (-13, -X), (2**52 + 1, X))
+
+
+def test_a_scan_from_an_integer_has_its_gradient(like_plain):
+    gradient = bp.grad(lambda xs: bp.scan(lambda s, x: (s * x + x, None), 1, xs)[0])
+    a, b, c = X
+    exact = np.array([2 * b * c, (2 * a + 1) * c, (2 * a + 1) * b + 1])
+    assert like_plain(gradient, X, plain=lambda _: exact) == "c"
