@@ -52,6 +52,7 @@ class Foreign:
     def __init__(self, op: Op, options: dict[str, Any], arity: int) -> None:
         self.op, self.options, self.arity = op, options, arity
         self.shapes: list[Shape] = []  # of the results, as traced
+        self.sample: tuple[list[Number], list[Number]] | None = None  # its inputs and results then
         self.kept = False  # whether it runs even if its results are unused
 
     def compute(self, inputs: Sequence[Number]) -> Any:

@@ -16,30 +16,30 @@ from microbp.ops import shape as moves
 from microbp.ops.shape import Shape, shape_of
 
 
-def _structural(name: str) -> Op:
+def structural(name: str) -> Op:
     op = Op(name, NotImplementedError)
     op.elementwise = False
     return op
 
 
 # Beside these, an instruction is an elementwise op, one of REDUCTIONS or one of PRODUCTS.
-INPUT = _structural("input")
-WINDOW = _structural("window")  # (x, offset); the detail is the strides
-GATHER = _structural("gather")  # (x, flat positions)
-SPREAD = _structural("spread")  # (entries, flat positions): zeros, with the entries added there
-STACK = _structural("stack")  # (part, part, …), along a new first axis
-JOIN = _structural("join")  # (part, offset, part, offset, …), which tile it; their strides
-SCATTER = _structural("scatter")  # the same, but the parts are added to zeros
-CALL = _structural("call")  # the detail is a `Foreign`, which Python runs
-LOOP = _structural("loop")  # (*first state, *sequences, *invariants); the detail is a `Loop`
-REGION = _structural("region")  # the detail is a `control.Region`, which says the rest
-UPDATE = _structural("update")  # (x, offset, part): x with a window replaced; the detail is strides
-PUT = _structural("put")  # (x, flat positions, entries): x with those replaced; the last one wins
-INDEX = _structural("index")  # (i, n): i, or i + n if it is negative. It fails outside [-n, n)
-STOP = _structural("stop_gradient")  # (x): the same numbers, through which no derivative passes
-PICK = _structural("pick")  # one result of a CALL, LOOP or REGION; the detail says which
-GUARD = _structural("guard")  # (x, expected): the program holds only where they are equal
-CHECK = _structural("check")  # (x): see `passes.nan_checks`
+INPUT = structural("input")
+WINDOW = structural("window")  # (x, offset); the detail is the strides
+GATHER = structural("gather")  # (x, flat positions)
+SPREAD = structural("spread")  # (entries, flat positions): zeros, with the entries added there
+STACK = structural("stack")  # (part, part, …), along a new first axis
+JOIN = structural("join")  # (part, offset, part, offset, …), which tile it; their strides
+SCATTER = structural("scatter")  # the same, but the parts are added to zeros
+CALL = structural("call")  # the detail is a `Foreign`, which Python runs
+LOOP = structural("loop")  # (*first state, *sequences, *invariants); the detail is a `Loop`
+REGION = structural("region")  # the detail is a `control.Region`, which says the rest
+UPDATE = structural("update")  # (x, offset, part): x with a window replaced; the detail is strides
+PUT = structural("put")  # (x, flat positions, entries): x with those replaced; the last one wins
+INDEX = structural("index")  # (i, n): i, or i + n if it is negative. It fails outside [-n, n)
+STOP = structural("stop_gradient")  # (x): the same numbers, through which no derivative passes
+PICK = structural("pick")  # one result of a CALL, LOOP or REGION; the detail says which
+GUARD = structural("guard")  # (x, expected): the program holds only where they are equal
+CHECK = structural("check")  # (x): see `passes.nan_checks`
 
 # The detail of a GUARD that expects 0, and whose failure means that only the plain function knows
 # the outcome: it may raise an error, say. No other trace would do better.

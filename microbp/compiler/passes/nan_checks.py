@@ -22,7 +22,7 @@ _PASSING = {op for op in vars(table).values() if getattr(op, "partials", None)}
 _PASSING -= {table.power, table.hypot}
 
 
-def _swallows(form: Form) -> bool:
+def swallows(form: Form) -> bool:
     if form.op is graph.CALL:
         return form.detail.op is not moves.cumsum and form.detail.op not in elimination.WRITTEN_OUT
     return form.op is graph.GUARD or (form.op.elementwise and form.op not in _PASSING)
@@ -42,7 +42,7 @@ def insert_nan_checks(program: Graph, tainted: set[int] | None = None) -> Graph:
     for place, (form, operands) in enumerate(program.instructions):
         if place < program.inputs:
             continue
-        if _swallows(form) or (form.op is table.where and operands[0] in tainted):
+        if swallows(form) or (form.op is table.where and operands[0] in tainted):
             check(operands)
         elif form.op in (graph.SPREAD, graph.SCATTER) and is_whole and place in outputs:
             entries = sum(math.prod(program.shape(x)) for x in tainted.intersection(operands))

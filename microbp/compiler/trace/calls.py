@@ -39,7 +39,7 @@ def record_call(
         leaves, structure = trees.flatten(call.compute(values))
     results = list(map(call.real, leaves))
     call.shapes = list(map(shape_of, results))
-    call.kept = True
+    call.kept, call.sample = True, (values, results)
     place, picks = _picks(recorder, call, places, list(map(dtype_of, leaves)))
     recorder.remember(place, results)
     return trees.build(structure, picks)
