@@ -10,16 +10,21 @@ import numpy as np
 
 from microbp.compiler.api.entry import make_entry
 from microbp.compiler.api.matching import Entry
-from microbp.compiler.backends import numpy, python
+from microbp.compiler.backends import numpy, python, python_loops
 from microbp.compiler.backends.blocks import Blocks
-from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, Kernel, Run
+from microbp.compiler.backends.kernel import Kernel, Run
+from microbp.compiler.backends.regions import Regions
 from microbp.compiler.backends.threads import count_cores
+from microbp.compiler.ir import control
 from microbp.compiler.ir.graph import Graph
+from microbp.compiler.ir.interpreter import region_runner
+from microbp.compiler.ir.status import DONE, GUARD_FAILED
 from microbp.compiler.passes import scalarize
 from microbp.compiler.passes.assumptions import flag_assumptions
 from microbp.compiler.passes.gather_to_slice import gather_to_slice
 from microbp.compiler.passes.rolling import roll_loops
 from microbp.compiler.passes.sink_broadcast import sink_broadcast
+from microbp.compiler.passes.structured.importing import has_regions
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tracing import trace
 from microbp.engine.op import quietly
@@ -34,15 +39,32 @@ def build(
     function: Callable[..., Any], call: Call, backend: str, reduce: str | None, threads: int | None
 ) -> Entry:
     by_row = any(leaf.kind is Kind.ROWS for leaf in call.leaves)
-    traced = trace(function, call, stacked=by_row and reduce is None)
+    token = region_runner.set(Regions(backend))
+    try:
+        traced = trace(function, call, stacked=by_row and reduce is None)
+    finally:
+        region_runner.reset(token)
     flagged = flag_assumptions(traced.program)
     program, work = flagged or traced.program, 0
-    if by_row:
+    if has_regions(program):
+        kernel, work = _with_regions(program, backend, 1 if by_row else threads)
+    elif by_row:
         kernel, work = _over_rows(program, backend)
     else:
         kernel = _for_one(program, backend, threads)
     blocks = Blocks(kernel, work, program.buffers.stacked, backend, threads)
     return make_entry(call, traced, kernel, blocks, mean=reduce == "mean", has_flag=bool(flagged))
+
+
+def _with_regions(program: Graph, backend: str, threads: int | None) -> tuple[Kernel, int]:
+    """The kernel, and a guess at the operations for one row."""
+    looped, work = roll_loops(program), control.work(program)
+    if backend == "python":
+        return Kernel(partial(python_loops.build, looped)), work
+    from microbp.compiler.backends.llvm.structured import driver
+
+    looped = sink_broadcast(gather_to_slice(looped))
+    return Kernel(partial(driver.build, looped, threads=threads or count_cores())), work
 
 
 def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-# What a run returns. Its arguments are the packed single numbers, the shared arrays, the arrays
-# of rows, the output arrays, the number of rows, and what to divide their sums by.
-DONE, GUARD_FAILED, SAW_NAN = 0, 1, 2
+from microbp.compiler.ir.status import DONE, GUARD_FAILED
 
+# It returns a status. Its arguments are the packed single numbers, the shared arrays, the arrays
+# of rows, the output arrays, the number of rows, and what to divide their sums by.
 Run = Callable[..., int]
 
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, Run
+from microbp.compiler.backends.kernel import Run
 from microbp.compiler.ir.foreign import GuardFailed
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.interpreter import Interpreter
+from microbp.compiler.ir.status import DONE, GUARD_FAILED
 from microbp.engine.op import quietly
 
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.backends.kernel import DONE, GUARD_FAILED, SAW_NAN, Run
+from microbp.compiler.backends.kernel import Run
 from microbp.compiler.ir.program import Program
 from microbp.compiler.ir.scalar import ADD_TERM
+from microbp.compiler.ir.status import DONE, GUARD_FAILED, SAW_NAN
 from microbp.engine import table
 from microbp.engine.op import Op, quietly
 
@@ -19,7 +20,8 @@ _DEEPEST = 20  # nesting of one expression
 
 _INFIX = [table.add, ADD_TERM, table.subtract, table.multiply, table.less, table.less_equal]
 _INFIX += [table.greater, table.greater_equal, table.equal, table.not_equal]
-_CANNOT_RAISE = {op: f"({{}} {op.symbol} {{}})" for op in _INFIX} | {
+# The ops that cannot raise, as expressions.
+INLINE = {op: f"({{}} {op.symbol} {{}})" for op in _INFIX} | {
     table.negative: "(-{})",
     table.where: "({1} if {0} else {2})",
 }
@@ -87,7 +89,7 @@ def _part(
 ) -> Callable[..., Any]:
     """A function of the list of kept values, which returns True if a guard fails."""
     names: dict[str, Any] = {"inf": np.inf, "nan": np.nan}
-    forms: dict[Op, str] = dict(_CANNOT_RAISE)
+    forms: dict[Op, str] = dict(INLINE)
     if not nan_safe:
         forms[table.divide] = "({} / {})"
     lines = []

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.uncompilable import Uncompilable
+from microbp.compiler.backends.kernel import Run
 from microbp.compiler.backends.python import INLINE, define
 from microbp.compiler.backends.threads import poll
 from microbp.compiler.ir import graph
@@ -32,12 +32,13 @@ from microbp.compiler.ir.imperative import (
     work,
 )
 from microbp.compiler.ir.interpreter import Interpreter
-from microbp.compiler.ir.kernel import DONE, GUARD_FAILED, Run
+from microbp.compiler.ir.status import DONE, GUARD_FAILED
 from microbp.compiler.ir.structured import Field, Node, Tape, Value
 from microbp.compiler.passes.structured.integers import ARITHMETIC, DIVISIONS
 from microbp.compiler.passes.structured.lowering import Lowered, lower
 from microbp.engine import table
 from microbp.engine.op import chain, quietly
+from microbp.ops.errors import Uncompilable
 
 _BETWEEN_POLLS = 20_000  # operations
 
@@ -160,7 +161,9 @@ class _Source:
                 case Rounds():
                     self._rounds(step)
                 case Choice(condition, sides, results):
-                    for header, side in zip((f"if {self._value(condition)}:", "else:"), sides, strict=True):
+                    for header, side in zip(
+                        (f"if {self._value(condition)}:", "else:"), sides, strict=True
+                    ):
                         self._block(header, side, results, side.results)
 
     def _entry(self, place: Place) -> str:
@@ -185,7 +188,12 @@ class _Source:
         if goes_on.constant is None:  # it may be a state, which is about to change
             state, nexts = [*state, Value(is_integer=goes_on.is_integer)], [*nexts, goes_on]
             goes_on = state[-1]
-        self._block(f"for {self._value(counter)} in range({self._value(step.most)}):", step.body, state, nexts)
+        self._block(
+            f"for {self._value(counter)} in range({self._value(step.most)}):",
+            step.body,
+            state,
+            nexts,
+        )
         if not goes_on.constant:
             self._line(f" if not {self._value(goes_on)}: break")
         own_work = int(1 + work(step.body.steps, 0))
@@ -201,9 +209,13 @@ class _Source:
         def opened(x: Value | Place) -> str:
             if isinstance(x, Value):
                 return self._float(x)
-            return f"{self._object(_opener(x))}({self._storage(x.storage)}, {self._value(x.offset)})"
+            return (
+                f"{self._object(_opener(x))}({self._storage(x.storage)}, {self._value(x.offset)})"
+            )
 
-        results = f"{self._object(Interpreter(step.graph))}([{', '.join(map(opened, step.inputs))}])"
+        results = (
+            f"{self._object(Interpreter(step.graph))}([{', '.join(map(opened, step.inputs))}])"
+        )
         store = self._object(partial(_store, [x.adds for x in step.targets]))
         targets = "".join(f", {opened(x.place)}" for x in step.targets)
         self._line(f"[{', '.join(map(self._value, step.numbers))}] = {store}({results}{targets})")
@@ -213,7 +225,11 @@ class _Source:
     def _fail_unless(self, condition: str, node: Node) -> None:
         if node.failure is not None:
             detail, status = node.failure
-            end = f"raise RegionFailed({self._object(detail)})" if status is None else f"return {status}"
+            end = (
+                f"raise RegionFailed({self._object(detail)})"
+                if status is None
+                else f"return {status}"
+            )
             self._line(f"if not ({condition}): {end}")
 
     def _node(self, node: Node) -> None:
@@ -256,9 +272,15 @@ class _Source:
             self._line(f"{result} = {' * '.join(operands)}")
             self._line(f"if {result} != {result}: {result} = {self._object(op.scalar)}({listed})")
         else:  # Python raises where NumPy gives ∞ or NaN
-            quick = " / ".join(operands) if op is table.divide else f"{self._object(op.scalar)}({listed})"
+            quick = (
+                " / ".join(operands)
+                if op is table.divide
+                else f"{self._object(op.scalar)}({listed})"
+            )
             self._line(f"try: {result} = {quick if op.partials else f'float({quick})'}")
-            self._line(f"except (ArithmeticError, ValueError): {result} = {self._object(op)}({listed})")
+            self._line(
+                f"except (ArithmeticError, ValueError): {result} = {self._object(op)}({listed})"
+            )
 
     def _tape(self, node: Node, tape: Tape) -> None:
         names = list(map(self._storage, tape.fields))

@@ -4,6 +4,18 @@ import os
 import threading
 from collections.abc import Callable
 
+_helping = threading.local()  # `is_stopped`, in a thread that shares some work
+
+
+class _Stopped(Exception):
+    """Another thread has met an error, or Ctrl-C."""
+
+
+def poll() -> None:
+    """For long work to call now and then. It raises if that work is shared, and has been stopped."""
+    if (is_stopped := getattr(_helping, "is_stopped", None)) and is_stopped.is_set():
+        raise _Stopped
+
 
 def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -16,29 +28,37 @@ def share(work: Callable[[], None], threads: int, stop: Callable[[], None]) -> N
     `concurrent.futures` would refuse its work in a thread that outlives the main one.
     """
     errors: list[BaseException] = []
-    helpers: list[threading.Thread] = []
+    helpers: list[threading.Event] = []  # each is set when its thread has ended
+    is_stopped = threading.Event()
 
-    def attempt() -> None:
+    def fail(error: BaseException) -> None:
+        errors.append(error)
+        is_stopped.set()
+        stop()
+
+    def attempt(has_ended: threading.Event) -> None:
+        outer, _helping.is_stopped = getattr(_helping, "is_stopped", None), is_stopped
         try:
             work()
         except BaseException as error:
-            errors.append(error)
-            stop()
+            fail(error)
+        finally:
+            _helping.is_stopped = outer
+            has_ended.set()
 
     try:
         for _ in range(threads - 1):
-            helper = threading.Thread(target=attempt)
             try:
-                helper.start()
+                threading.Thread(target=attempt, args=[has_ended := threading.Event()]).start()
             except RuntimeError:  # Python is shutting down, or out of threads
                 break
-            helpers.append(helper)
-        work()
-    except BaseException:
-        stop()
-        raise
-    finally:
-        for helper in helpers:
-            helper.join()
+            helpers.append(has_ended)
+        attempt(threading.Event())
+        for has_ended in helpers:
+            has_ended.wait()
+    except BaseException as error:
+        fail(error)
+        for has_ended in helpers:
+            has_ended.wait()
     if errors:
-        raise errors[0]
+        raise next((x for x in errors if not isinstance(x, Exception)), errors[0])

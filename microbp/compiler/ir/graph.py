@@ -3,6 +3,7 @@
 A value is an integer: the place of the instruction that makes it, or `~k` for constant k.
 """
 
+import math
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -91,6 +92,16 @@ class Graph:
             yield form
             if form.op is LOOP:
                 yield from form.detail.body.forms()
+
+    def work(self) -> int:
+        """About how many operations it takes."""
+        total = 0
+        for form, operands in self.instructions[self.inputs :]:
+            size = max(math.prod(x) for x in (form.shape, *map(self.shape, operands)))
+            if form.op in PRODUCTS:
+                size = math.prod(form.shape) * self.shape(operands[0])[-1]
+            total += form.detail.rounds * form.detail.body.work() if form.op is LOOP else size
+        return total
 
     def run(self, inputs: Sequence[Any], constant: Callable[[Any], Any], step: Any) -> list[Any]:
         """The outputs, for any kind of value. `step(form, *operands)` runs an instruction."""

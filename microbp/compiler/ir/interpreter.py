@@ -5,16 +5,22 @@ Tracing uses it for constant folding and to decide branches; the NumPy back end 
 
 import math
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from microbp.compiler.ir import graph
+from microbp.compiler.ir.control import Region, RegionFailed
 from microbp.compiler.ir.foreign import GuardFailed
 from microbp.compiler.ir.graph import Form, Graph, Loop
 from microbp.compiler.ir.strided import Window
 from microbp.engine.op import Number
+
+# A region may take millions of rounds, so it is compiled, by the back end that the trace is for.
+RegionRunner = Callable[[Region, Sequence[Number]], list[Number]]
+region_runner: ContextVar[RegionRunner] = ContextVar("region_runner")
 
 
 def _number(x: Any) -> Number:
@@ -47,6 +53,24 @@ def _spread(form: Form, entries: Number, positions: Number) -> Number:
 def _reduced(form: Form, x: Number) -> Number:
     combine = graph.REDUCTIONS[form.op][0].kernel
     return _number(combine.reduce(x, form.detail).reshape(form.shape))  # type: ignore[attr-defined]
+
+
+def _updated(form: Form, x: Number, offset: float, part: Number) -> Number:
+    whole = np.array(x, order="C")
+    Window(int(offset), np.shape(part), form.detail).of(whole)[...] = part
+    return _number(whole)
+
+
+def _put(form: Form, x: Number, positions: Number, entries: Number) -> Number:
+    whole = np.array(x, order="C")
+    whole.reshape(-1)[np.asarray(positions).astype(int)] = entries
+    return _number(whole)
+
+
+def _index(form: Form, i: Number, n: float) -> Number:
+    if not np.all((i >= -n) & (i < n)):
+        raise RegionFailed(form.detail or graph.ASSUMED)
+    return i + n * (i < 0)
 
 
 def _guard(form: Form, x: float, expected: float) -> None:
@@ -84,6 +108,11 @@ _STEPS: dict[Any, Callable[..., Any]] = {
     graph.SCATTER: _placed,
     graph.CALL: lambda form, *inputs: form.detail(inputs),
     graph.LOOP: _loop,
+    graph.REGION: lambda form, *operands: region_runner.get()(form.detail, operands),
+    graph.UPDATE: _updated,
+    graph.PUT: _put,
+    graph.INDEX: _index,
+    graph.STOP: lambda form, x: x,
     graph.PICK: lambda form, results: results[form.detail],
     graph.GUARD: _guard,
     **dict.fromkeys(graph.REDUCTIONS, _reduced),

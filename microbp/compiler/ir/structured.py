@@ -152,7 +152,9 @@ def is_view(x: Value) -> bool:
 
 def is_in_rows(window: Node) -> bool:
     """Whether the entries of a window are adjacent, and in order."""
-    return bool(window.operands[0].shape) and window.detail == contiguous(window.result.shape).strides
+    return (
+        bool(window.operands[0].shape) and window.detail == contiguous(window.result.shape).strides
+    )
 
 
 def unshaped(x: Value) -> Value:

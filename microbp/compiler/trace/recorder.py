@@ -142,7 +142,7 @@ class Recorder:
         return place
 
     def _folds(self, form: Form, inputs: tuple[int, ...]) -> bool:
-        if form.op in (graph.CALL, graph.LOOP, graph.GUARD):
+        if form.op in (graph.CALL, graph.LOOP, graph.REGION, graph.GUARD):
             return False
         sizes = [math.prod(self.shape(x)) for x in inputs]
         return math.prod(form.shape) <= max(sum(sizes), _FOLDED)

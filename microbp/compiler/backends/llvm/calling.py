@@ -7,8 +7,8 @@ an array is where its data lie.
 import ctypes
 from collections.abc import Callable, Sequence
 
-from microbp.compiler.backends.kernel import DONE
 from microbp.compiler.backends.llvm.ir import Function
+from microbp.compiler.ir.status import DONE
 
 PYTHON_API = [
     "PyBytes_AsString",
@@ -20,6 +20,7 @@ PYTHON_API = [
     "PyLong_FromLongLong",
     "PyMem_RawFree",
     "PyMem_RawMalloc",
+    "PyMem_RawRealloc",
     "PyObject_CallOneArg",
     "Py_DecRef",
 ]

@@ -10,6 +10,7 @@ from microbp.compiler.backends.llvm.register import Register
 from microbp.compiler.ir.scalar import ADD_TERM, FUSED
 from microbp.engine import table
 from microbp.engine.op import Op, chain
+from microbp.ops import elementwise
 
 Form = Callable[..., Register]
 _CALL = 60  # instructions that take as long as a call to the C library
@@ -75,6 +76,24 @@ def _is_void(x: Register, y: Register) -> Register:
     return (product != product) & ((x == 0.0) | (y == 0.0))
 
 
+def _wrapped(x: Register, y: Register) -> tuple[Register, Register]:
+    """C's remainder, and whether Python's lies one y further on."""
+    rest = x.from_libm("fmod", y)
+    return rest, (rest != 0.0) & ((rest < 0.0) ^ (y < 0.0))
+
+
+def _remainder(x: Register, y: Register) -> Register:
+    rest, wraps = _wrapped(x, y)
+    return wraps.choose(rest + y, (rest == 0.0).choose(rest.intrinsic("copysign", y), rest))
+
+
+def _floor_divide(x: Register, y: Register) -> Register:
+    rest, wraps = _wrapped(x, y)
+    near = (x - rest) / y - wraps
+    whole = (below := near.intrinsic("floor")) + (near - below > 0.5)
+    return (y == 0.0).choose(x / y, (near == 0.0).choose(near.intrinsic("copysign", x / y), whole))
+
+
 # These floats' own operators are also a Register's.
 _OPERATORS = [table.add, table.subtract, table.multiply, table.divide, table.negative]
 _OPERATORS += [table.less, table.less_equal, table.greater, table.greater_equal]
@@ -110,6 +129,8 @@ FORMS: dict[Op, Form] = {
     table.softplus: lambda x: _relu(x) + _log1p_up_to_1(_decay(x)),
     table.logaddexp: lambda x, y: _maximum(x, y) + _log1p_up_to_1(_decay(_gap(x, y))),
     table.gap: _gap,
+    elementwise.remainder: _remainder,
+    elementwise.floor_divide: _floor_divide,
     table.relu: _relu,
     table.absolute: abs,
     table.sign: lambda x: (x > 0.0).choose(1.0, (x < 0.0).choose(-1.0, abs(x))),

@@ -92,6 +92,10 @@ class Function:
     def store(self, kind: str, x: str, pointer: str) -> None:
         self.do(f"store {kind} {x}, ptr {pointer}, align 1")
 
+    def new_label(self) -> str:
+        """A name that no other label has, once a line has been written after this call."""
+        return f"b{len(self._lines)}"
+
     def label(self, name: str) -> None:
         self._lines.append(f"{name}:")
         self._label = name

@@ -34,8 +34,11 @@ def host_lanes() -> int:
     return 8 if features.get("avx512f") else 4 if features.get("avx") else 2
 
 
-def load(text: str, kept: object, optimise: bool) -> Run:
-    """The `@entry` of a module. `kept` holds the objects whose addresses are in it."""
+def load(text: str, kept: object, optimise: bool, control: str = "") -> Run:
+    """The `@entry` of a module. `kept` holds the objects whose addresses are in it.
+
+    `text` is compiled as it stands. `control` is more of the module, for LLVM's own passes first.
+    """
     features = _host_features().flatten()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=llvm.get_host_cpu_name(),
@@ -45,6 +48,9 @@ def load(text: str, kept: object, optimise: bool) -> Run:
     )
     context = _new_context()  # of its own, so that its constants are freed with it
     parsed = llvm.parse_assembly(text, context)
+    parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
+    if control:
+        parsed.link_in(_improved(llvm.parse_assembly(control, context), machine, optimise))
     parsed.verify()
     engine = llvm.create_mcjit_compiler(parsed, machine)
     engine.finalize_object()
@@ -56,6 +62,17 @@ def load(text: str, kept: object, optimise: bool) -> Run:
     run: Run = _new_builtin(start, (own, kept), None)
     weakref.finalize(run, _free, engine, context).atexit = False
     return run
+
+
+def _improved(module: Any, machine: Any, optimise: bool) -> Any:
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    if optimise:
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = True
+        passes = llvm.create_pass_builder(machine, options)
+        passes.getModulePassManager().run(module, passes)
+    return module
 
 
 def _new_context() -> Any:

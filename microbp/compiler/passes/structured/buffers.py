@@ -158,7 +158,9 @@ class _Placing:
         elif op is ir.SAVE:
             self._keep(operands[0], _whole(node.detail, operands[0].shape))
         elif op is ir.OUTPUT:
-            self._keep(operands[0], _whole(node.detail, operands[0].shape)._replace(offset=operands[1]))
+            self._keep(
+                operands[0], _whole(node.detail, operands[0].shape)._replace(offset=operands[1])
+            )
         elif op is ir.LOAD and node.result.shape:
             self._homes[node.result] = node.detail
         elif op is ir.LOAD:
@@ -186,7 +188,9 @@ class _Placing:
         is_on_floats = node.op in ir.CONDITIONS and not all(x.is_integer for x in node.operands)
         if node.result.is_integer and not is_on_floats:
             return True
-        return self._shared.is_inline(node.op) and self._pending.values.keys().isdisjoint(node.operands)
+        return self._shared.is_inline(node.op) and self._pending.values.keys().isdisjoint(
+            node.operands
+        )
 
     # Segments
 
@@ -347,7 +351,9 @@ class _Placing:
             self._flush()
         busy, slots, sides = self._held() - set(given.values()), None, []
         for block in node.blocks:
-            side, slots = _Placing(self._shared, block, self._homes.new_child(), dict(given), busy).body(slots)
+            side, slots = _Placing(
+                self._shared, block, self._homes.new_child(), dict(given), busy
+            ).body(slots)
             sides.append(side)
         self._steps.append(Choice(node.operands[0], sides, _numbers(node.results)))
         for y, slot in zip(_arrays(node.results), slots or (), strict=True):

@@ -327,7 +327,9 @@ class Builder:
             return self.window(base, self.integer_op(table.add, first, start), shape, strides)
         if start.constant is not None:
             if found := strided.within(outer, Window(start.constant, shape, strides)):
-                return self.window(base, self.integer_op(table.add, first, found.offset), *found[1:])
+                return self.window(
+                    base, self.integer_op(table.add, first, found.offset), *found[1:]
+                )
         elif len(outer.shape) == 1 or not shape:
             for n, stride in zip(outer.shape[::-1], outer.strides[::-1], strict=True):
                 digit = self.integer_op(elementwise.remainder, start, n)

@@ -28,7 +28,10 @@ def keep_checkpoints(program: Block, reversals: Sequence[Reversal]) -> None:
         if forward in homes and backward in homes and _needs_checkpoints(forward, backward):
             home, other = homes[forward], homes[backward]
             stretches = _Stretches(forward, backward, _out_of_sight(forward, other, homes))
-            for block, old, new in ((other, backward, stretches.backward), (home, forward, stretches.forward)):
+            for block, old, new in (
+                (other, backward, stretches.backward),
+                (home, forward, stretches.forward),
+            ):
                 place = block.nodes.index(old)
                 block.nodes[place : place + 1] = new()
 
@@ -148,7 +151,9 @@ class _Stretches:
         results = [*(x.like() for x in lasts), _integer(0, 1)]
         nodes.append(Node(ir.REPEAT, [left, *state, ir.constant(1)], results, blocks=(body,)))
         stop = nodes.integer(table.add, start, results[0])
-        again = nodes.integer(table.logical_and, results[-1], nodes.integer(table.less, stop, rounds))
+        again = nodes.integer(
+            table.logical_and, results[-1], nodes.integer(table.less, stop, rounds)
+        )
 
         zero, count = ir.constant(0), _integer()
         block = Block([stretch, start, *marks, *state], nodes, [again, stop, *tops, *results[1:-1]])
@@ -190,5 +195,7 @@ class _Stretches:
         return [
             Node(ir.POP, [], [], self._ledger),
             Node(ir.LOAD, [], [count], self._count),
-            Node(ir.REPEAT, [count, ir.constant(0), *firsts], [_integer(), *lasts], blocks=(block,)),
+            Node(
+                ir.REPEAT, [count, ir.constant(0), *firsts], [_integer(), *lasts], blocks=(block,)
+            ),
         ]

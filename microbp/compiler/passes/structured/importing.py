@@ -13,6 +13,7 @@ from microbp.compiler.ir import graph, strided
 from microbp.compiler.ir import structured as ir
 from microbp.compiler.ir.control import EXACT, Branch, Pullback, Region, Repeat
 from microbp.compiler.ir.graph import Form, Graph, Loop
+from microbp.compiler.ir.status import GUARD_FAILED
 from microbp.compiler.ir.strided import Window
 from microbp.compiler.ir.structured import Failure, Node, Value
 from microbp.compiler.passes.structured import integers
@@ -23,7 +24,7 @@ from microbp.ops import shape as moves
 from microbp.ops.shape import Shape
 
 _MOST_UNROLLED, _LONGEST_UNROLLED = 4, 200  # rounds, and instructions in them all
-_FAILED = Failure()
+_FAILED = Failure(graph.ASSUMED)
 
 
 class _Sweep(NamedTuple):
@@ -35,11 +36,9 @@ class _Sweep(NamedTuple):
 
 
 class Importer:
-    def __init__(self, guard_failed: int) -> None:
-        """`guard_failed` is the status with which a guard outside all regions ends the program."""
+    def __init__(self) -> None:
         self.builder = Builder()
         self.reversals: list[Reversal] = []  # of the loops that may keep checkpoints
-        self._guard_failed = guard_failed
         self._wholeness = integers.Wholeness()
         self._regions = 0  # how many enclose the present instruction
         self._sweeps = 0  # how many of them will be differentiated
@@ -84,7 +83,7 @@ class Importer:
         return build.pure(op, operands, build.fresh(form.shape), form.detail)
 
     def _exact(self, form: Form, operands: list[Value]) -> Value:
-        build, op, failure = self.builder, form.op, Failure(form.detail)
+        build, op, failure = self.builder, form.op, _FAILED
         first = op is table.where
         operands[first:] = (build.integer(x, failure) for x in operands[first:])
         if op in integers.ARITHMETIC:
@@ -102,7 +101,7 @@ class Importer:
     def keep_exact(self, x: Value) -> None:
         """Fail if x is an integer that a float would round."""
         if x.is_integer and max(-x.low, x.high) > ir.LAST_EXACT:
-            build, failure = self.builder, Failure(EXACT)
+            build, failure = self.builder, _FAILED
             shifted = build.integer_op(table.add, x, ir.LAST_EXACT, failure=failure)
             build.within(shifted, build.constant(2 * ir.LAST_EXACT + 1), failure)
 
@@ -112,7 +111,8 @@ class Importer:
         return self.builder.pure(graph.STOP, [x], self.builder.fresh(x.shape))
 
     def _guard(self, form: Form, x: Value, expected: Value) -> None:
-        failure = Failure(form.detail, None if self._regions else self._guard_failed)
+        is_ordinary = form.detail is None and not self._regions
+        failure = Failure(form.detail, GUARD_FAILED if is_ordinary else None)
         self.builder.guard(x, expected, failure)
 
     def _call(self, form: Form, *operands: Value) -> list[Value]:
@@ -122,7 +122,7 @@ class Importer:
     # Indices and arrays
 
     def _index(self, form: Form, i: Value, n: Value) -> Value:
-        build, failure = self.builder, Failure(form.detail)
+        build, failure = self.builder, Failure(form.detail or graph.ASSUMED)
         apply, zero = build.elementwise, build.constant(0.0)
         if form.shape:
             i = apply(table.where, apply(table.less, i, zero), apply(table.add, i, n), i)
@@ -259,11 +259,13 @@ class Importer:
             state[k] = build.integer(state[k], _FAILED) if is_whole else self._as_float(state[k])
         # A state that goes up by a constant is a function of the counter.
         paces = {k: _pace(body, k) for k in range(repeat.states)}
-        paced = {k: pace for k, pace in paces.items() if pace == 0 or (pace and state[k].is_integer)}
+        paced = {
+            k: pace for k, pace in paces.items() if pace == 0 or (pace and state[k].is_integer)
+        }
         carried = [k for k in range(repeat.states) if k not in paced]
 
         def after(count: Value, others: Sequence[Value]) -> list[Value]:
-            found, failure = dict(zip(carried, others, strict=True)), Failure(EXACT)
+            found, failure = dict(zip(carried, others, strict=True)), _FAILED
             for k, pace in paced.items():
                 found[k] = state[k]
                 if pace:
@@ -275,7 +277,10 @@ class Importer:
             goes_on, *nexts = self.run(body, [counter, *after(counter, now), *invariants])
             return [
                 goes_on,
-                *(build.integer(nexts[k], _FAILED) if state[k].is_integer else nexts[k] for k in carried),
+                *(
+                    build.integer(nexts[k], _FAILED) if state[k].is_integer else nexts[k]
+                    for k in carried
+                ),
             ]
 
         loop = build.loop(rounds, [state[k] for k in carried], one_round)
@@ -331,7 +336,9 @@ class Importer:
     ) -> list[Value]:
         count = len(operands) - len(pullback.seeded)
         sweep = sweep or self._sweep(pullback.of, operands[:count], pullback.wanted)
-        seeds = [(sweep.results[k], x) for k, x in zip(pullback.seeded, operands[count:], strict=True)]
+        seeds = [
+            (sweep.results[k], x) for k, x in zip(pullback.seeded, operands[count:], strict=True)
+        ]
         self._regions += 1
         adjoints, reversals = differentiate(
             self.builder, self.run, sweep.nodes, sweep.variables, seeds
@@ -361,7 +368,10 @@ _OWN = {graph.REGION, graph.UPDATE, graph.PUT, graph.INDEX, graph.STOP}
 
 def has_regions(program: Graph) -> bool:
     """Whether a graph has instructions that only a structured program can run."""
-    return any(form.op in _OWN for form in program.forms())
+    return any(
+        form.op in _OWN or (form.op is graph.GUARD and form.detail not in (None, graph.ASSUMED))
+        for form in program.forms()
+    )
 
 
 def _is_short(body: Graph, rounds: Value) -> bool:

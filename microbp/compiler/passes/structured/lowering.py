@@ -8,7 +8,7 @@ from microbp.compiler.ir import graph
 from microbp.compiler.ir import structured as ir
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.imperative import Argument, Step
-from microbp.compiler.ir.kernel import SAW_NAN
+from microbp.compiler.ir.status import SAW_NAN
 from microbp.compiler.ir.strided import contiguous
 from microbp.compiler.ir.structured import Block, Failure, Node, Value
 from microbp.compiler.passes.structured.buffers import place_arrays
@@ -61,7 +61,9 @@ class _Kernel:
         else:
             zeros = [build.zeros(program.shape(y)) for y in program.outputs]
             sums = build.loop(rows, zeros, self._add_row).results[1:]
-            self._write([build.elementwise(table.divide, x, divisor) for x in sums], build.constant(0))
+            self._write(
+                [build.elementwise(table.divide, x, divisor) for x in sums], build.constant(0)
+            )
 
     def _run(self, row: Value) -> list[Value]:
         build, inputs = self._build, []

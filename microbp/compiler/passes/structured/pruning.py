@@ -56,9 +56,11 @@ def prune(program: Block) -> None:
     same: dict[Value, Value] = {}
     for node in ir.walk(program.nodes):
         if node.op in (ir.VARY, graph.STOP):
-            node.op = table.copy
-            if not node.operands[0].is_integer and not ir.is_view(node.operands[0]):
-                same[node.result] = same.get(node.operands[0], node.operands[0])
+            node.op, x = table.copy, same.get(node.operands[0], node.operands[0])
+            if not x.is_integer and not ir.is_view(ir.unshaped(x)):
+                same[node.result] = x
+        elif node.op is graph.WINDOW and node.operands[0] in same:
+            node.operands[0] = ir.unshaped(same[node.operands[0]])
     ir.substitute(program, same)
 
     needs: dict[Any, list[Any]] = defaultdict(list)
@@ -91,7 +93,9 @@ def _sweep(block: Block, live: set[Any]) -> None:
             node.detail.fields = [x for x in node.detail.fields if x in live]
         elif node.blocks:
             columns = node.blocks[0].parameters or node.results
-            used = [k for k, x in enumerate(columns) if x in live or (node.op is ir.REPEAT and not k)]
+            used = [
+                k for k, x in enumerate(columns) if x in live or (node.op is ir.REPEAT and not k)
+            ]
             node.results = [node.results[k] for k in used]
             if node.op is ir.REPEAT:
                 node.operands = [node.operands[k] for k in used]

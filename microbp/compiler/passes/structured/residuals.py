@@ -6,7 +6,7 @@ needed. A value from an enclosing block is left to that block, and costs only it
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -33,7 +33,9 @@ class _Level(NamedTuple):
 
 def _is_cheap(node: Node) -> bool:
     is_on_integers = node.op.elementwise and node.result.is_integer
-    return is_on_integers or node.op in _CHEAP or node.op.native in ("floor", "ceil", "trunc", "rint")
+    return (
+        is_on_integers or node.op in _CHEAP or node.op.native in ("floor", "ceil", "trunc", "rint")
+    )
 
 
 class Residuals:
@@ -53,13 +55,13 @@ class Residuals:
             self._free[forward.parameters[0]] = True
         for node in forward.nodes:
             is_free = bool(node.results) and _is_cheap(node)
-            is_free = is_free and all(self._is_free(x, own) for x in node.operands)
+            is_free = is_free and all(self.is_free(x, own) for x in node.operands)
             self._free.update(dict.fromkeys(node.results, is_free))
         self._levels.append(level)
         yield
         self._levels.pop()
 
-    def _is_free(self, x: Value, own: set[Value]) -> bool:
+    def is_free(self, x: Value, own: Container[Value] = ()) -> bool:
         """Whether the reverse sweep can have x with no tape at all."""
         if x in self._free:
             return self._free[x]
@@ -85,7 +87,12 @@ class Residuals:
         # Dead nodes may use more than is needed. Whatever they alone load is pruned with them.
         wanted = {x for x in ir.captured([backward]) if x in own} - given.keys()
         for node in reversed(forward.nodes):
-            if node.results and node.result in wanted and node.result not in cut and _is_cheap(node):
+            if (
+                node.results
+                and node.result in wanted
+                and node.result not in cut
+                and _is_cheap(node)
+            ):
                 wanted.update(x for x in node.operands if x in own and x not in given)
 
         def taped(values: list[Value]) -> Iterator[Node]:
@@ -97,7 +104,12 @@ class Residuals:
 
         nodes = list(taped(forward.parameters))
         for node in forward.nodes:
-            if node.results and node.result in wanted and node.result not in cut and _is_cheap(node):
+            if (
+                node.results
+                and node.result in wanted
+                and node.result not in cut
+                and _is_cheap(node)
+            ):
                 prologue.append(_without_check(ir.cloned(node, new)))
             nodes += [node, *taped(node.results)]
         ir.substitute(backward, new)
@@ -108,16 +120,18 @@ class Residuals:
 
     def _behind(self, needed: list[Value], own: set[Value]) -> list[Value]:
         """The needed values, and all that they could be recomputed from, if that has a cost."""
-        found = [x for x in needed if not self._is_free(x, own)]
+        found = [x for x in needed if not self.is_free(x, own)]
         met = set(found)
         for x in found:  # the list grows as we go
             if x in own and x.node and _is_cheap(x.node):
                 more = [y for y in dict.fromkeys(x.node.operands) if y not in met]
                 met.update(more)
-                found += [y for y in more if not self._is_free(y, own)]
+                found += [y for y in more if not self.is_free(y, own)]
         return found
 
-    def _cheapest_cut(self, needed: list[Value], behind: list[Value], own: set[Value]) -> set[Value]:
+    def _cheapest_cut(
+        self, needed: list[Value], behind: list[Value], own: set[Value]
+    ) -> set[Value]:
         """Of equal cuts, the one nearest to the needed values, which recomputes least."""
         # Flow runs from the needed values back to their sources. A value is an edge (x, 0) → (x, 1).
         room: dict[Hashable, dict[Hashable, float]] = defaultdict(lambda: defaultdict(float))
@@ -164,7 +178,9 @@ def _used(block: Block) -> list[Value]:
     live = dict.fromkeys(block.results)
     for node in reversed(block.nodes):
         if node.blocks:
-            live.update(dict.fromkeys([*node.operands, *(x for b in node.blocks for x in _used(b))]))
+            live.update(
+                dict.fromkeys([*node.operands, *(x for b in node.blocks for x in _used(b))])
+            )
         elif not node.results or node.is_kept or not live.keys().isdisjoint(node.results):
             live.update(dict.fromkeys(node.operands))
     return list(live)

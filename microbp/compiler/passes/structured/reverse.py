@@ -63,7 +63,9 @@ def _slopes(node: Node) -> Iterator[tuple[Any, Any]]:
         yield from ((x, node.result) for x in node.operands[_MOVED[node.op]])
     else:
         _, taken, given = rules.differentiable(node)
-        yield from ((node.operands[k], node.results[given]) for k in taken[node.op is table.where :])
+        yield from (
+            (node.operands[k], node.results[given]) for k in taken[node.op is table.where :]
+        )
 
 
 def _active(nodes: list[Node], variables: Iterable[Value], outputs: Iterable[Value]) -> set[Any]:
@@ -152,9 +154,17 @@ class _ReverseSweep:
         key = node.op, node.detail, h.shape, tuple(types), *wanted
         if key not in self._rules:
             self._rules[key] = rules.shares(node, wanted)
-        shares = self._inline(self._rules[key], [self.take(h), h, *node.operands])
+        operands = map(self._detached, node.operands)
+        shares = self._inline(self._rules[key], [self.take(h), h, *operands])
         for k, share in zip(wanted, shares, strict=True):
             self.add(node.operands[k], share)
+
+    def _detached(self, x: Value) -> Value:
+        """A rule's window of a view would look at the whole array, which would then be taped."""
+        if x.node and ir.is_view(x) and (base := x.node.operands[0]).size > x.size:
+            if not self._residuals.is_free(base):
+                return self._build.pure(table.copy, [x], self._build.fresh(x.shape))
+        return x
 
     # Ops that move entries
 
@@ -166,7 +176,9 @@ class _ReverseSweep:
         pairs = list(zip(adjoint.shape, node.detail, strict=True))
         if axes := tuple(k for k, (n, stride) in enumerate(pairs) if n > 1 and not stride):
             pairs = [pair for k, pair in enumerate(pairs) if k not in axes]
-            adjoint = build.pure(moves.total, [adjoint], build.fresh(tuple(n for n, _ in pairs)), axes)
+            adjoint = build.pure(
+                moves.total, [adjoint], build.fresh(tuple(n for n, _ in pairs)), axes
+            )
         window = Window(0, adjoint.shape, tuple(stride for _, stride in pairs))
         if window.may_overlap():
             places = build.constant(window.positions().astype(float))
@@ -204,10 +216,16 @@ class _ReverseSweep:
     def _outer(self, node: Node) -> list[Value]:
         """The values from outside whose adjoints a node's reversal may add to."""
         found = (x for x in ir.captured(node.blocks) if x in self._active)
-        return list(dict.fromkeys(ir.unshaped(x) if ir.unshaped(x) in self._active else x for x in found))
+        return list(
+            dict.fromkeys(ir.unshaped(x) if ir.unshaped(x) in self._active else x for x in found)
+        )
 
     def _undo_block(
-        self, block: Block, adjoints: Adjoints, seeds: Iterable[tuple[Value, Value]], taken: list[Value]
+        self,
+        block: Block,
+        adjoints: Adjoints,
+        seeds: Iterable[tuple[Value, Value]],
+        taken: list[Value],
     ) -> list[Value]:
         """Write the reversal of a block, and return the adjoints of some values after it."""
         around, self._adjoints = self._adjoints, adjoints

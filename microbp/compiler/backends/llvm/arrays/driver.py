@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.backends.kernel import GUARD_FAILED, Run
+from microbp.compiler.backends.kernel import Run
 from microbp.compiler.backends.llvm import jit
 from microbp.compiler.backends.llvm.arrays import callbacks, sharing
 from microbp.compiler.backends.llvm.arrays.fusion import Sources, fused
@@ -30,11 +30,12 @@ from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.scalar import ADD_TERM, FUSED, ScalarBuilder
+from microbp.compiler.ir.status import GUARD_FAILED
 from microbp.compiler.passes.nan_checks import insert_nan_checks
 from microbp.engine import table
 from microbp.engine.op import chain
 
-_WORTH_RELEASING = 20_000  # entries computed; other threads cannot use a shorter time
+WORTH_RELEASING = 20_000  # entries computed; other threads cannot use a shorter time
 _WORTH_OPTIMISING = 25_000  # lines of IR; more would keep LLVM busy for over a second
 
 
@@ -55,8 +56,16 @@ def build(program: Graph, nan_safe: bool, threads: int) -> Run:
     memory.borrow_outputs(steps, outputs)
     steps = memory.arranged(steps)
     memory.allocate(steps)
-    driver = _Driver(block.scalars, memory, lanes, nan_safe, threads, _work(steps))
-    return driver.finished([view.buffer for view in inputs + outputs], steps)
+    entry = EntryPoint(memory.memory, releases=_work(steps) >= WORTH_RELEASING)
+    module = Module(entry, lanes, nan_safe, threads)
+    writer = StepWriter(module, block.scalars, memory)
+    writer.known |= {view.buffer: entry.data(k) for k, view in enumerate(inputs + outputs)}
+    writer.known |= {buffer: writer.known[x] for buffer, x in memory.aliases.items()}
+    entry.begin()
+    writer.run(steps)
+    entry.end()
+    text = entry.module(module.functions())
+    return jit.load(text, module.kept, optimise=text.count("\n") <= _WORTH_OPTIMISING)
 
 
 def _work(steps: list[KernelStep]) -> int:
@@ -72,37 +81,31 @@ def _call(name: str, arguments: list[tuple[str, str]]) -> str:
     return f"call void {name}({', '.join(f'{kind} {x}' for kind, x in arguments)})"
 
 
-class _Driver:
-    def __init__(
-        self,
-        scalars: ScalarBuilder,
-        memory: MemoryPlan,
-        lanes: int,
-        nan_safe: bool,
-        threads: int,
-        work: int,
-    ) -> None:
-        self._scalars, self._memory, self._lanes, self._nan_safe = scalars, memory, lanes, nan_safe
-        self._entry = EntryPoint(memory.memory, releases=work >= _WORTH_RELEASING)
-        self._threads = threads
-        self._code = self._entry.code
-        self._functions: dict[str, str] = {}  # their names, by their text
-        self._kept: list[Any] = []  # objects whose addresses are in the code
+class Module:
+    """An entry point, and the functions that it calls."""
+
+    def __init__(self, entry: EntryPoint, lanes: int, nan_safe: bool, threads: int) -> None:
+        self.entry, self.lanes, self.nan_safe, self.threads = entry, lanes, nan_safe, threads
+        self.kept: list[Any] = []  # objects whose addresses are in the code
+        self._names: dict[str, str] = {}  # by the function's text
+
+    def named(self, function: str) -> str:
+        return self._names.setdefault(function, f"@nest{len(self._names)}")
+
+    def functions(self) -> list[str]:
+        return [text.replace("@NAME", name) for text, name in self._names.items()]
+
+
+class StepWriter:
+    """Writes steps into the entry point. The addresses of outside buffers must be `known`."""
+
+    def __init__(self, module: Module, scalars: ScalarBuilder, memory: MemoryPlan) -> None:
+        self._module, self._scalars, self._memory = module, scalars, memory
+        self._entry, self._code = module.entry, module.entry.code
         # What has been computed, by the scalars's value or by buffer. A loop's body has its own.
-        self._known: ChainMap[Any, Any] = ChainMap()
+        self.known: ChainMap[Any, Any] = ChainMap()
 
-    def finished(self, arguments: list[Buffer], steps: list[KernelStep]) -> Run:
-        entry = self._entry
-        self._known |= {buffer: entry.data(k) for k, buffer in enumerate(arguments)}
-        self._known |= {buffer: self._known[x] for buffer, x in self._memory.aliases.items()}
-        entry.begin()
-        self._run(steps)
-        entry.end()
-        functions = [text.replace("@NAME", name) for text, name in self._functions.items()]
-        text = entry.module(functions)
-        return jit.load(text, self._kept, optimise=text.count("\n") <= _WORTH_OPTIMISING)
-
-    def _run(self, steps: list[KernelStep]) -> None:
+    def run(self, steps: list[KernelStep]) -> None:
         for step in steps:
             self._compute(step.numbers)
             if isinstance(step, Nest):
@@ -110,21 +113,21 @@ class _Driver:
             elif isinstance(step, Put):
                 self._put(step)
             elif isinstance(step, Guard):
-                holds = self._number(step.numbers[0]).truth
+                holds = self.number(step.numbers[0]).truth
                 self._entry.stop_if(
                     self._code.let(f"xor i1 {holds}, {int(step.truth)}"), step.status
                 )
             elif isinstance(step, Callback):
-                self._kept.append(receiver := callbacks.receiver(step))
+                self._module.kept.append(receiver := callbacks.receiver(step))
                 addresses = [self._address(view.buffer) for view in step.views + step.filled]
                 self._entry.stop_if(self._entry.call_back(receiver, addresses), GUARD_FAILED)
             elif isinstance(step, Rounds):
                 self._rounds(step)
 
-    def _number(self, x: int) -> Register:
+    def number(self, x: int) -> Register:
         if x < 0:
             return Register(self._code, self._code.constant(self._scalars.constants[~x]))
-        register: Register = self._known[x]
+        register: Register = self.known[x]
         return register
 
     def _instruction(self, x: int) -> tuple[Any, tuple[int, ...]]:
@@ -134,11 +137,11 @@ class _Driver:
             times, factors = self._instruction(operands[1])
             if times in FUSED:
                 return FUSED[times], (*factors, operands[0])
-        return table.multiply if op is chain and not self._nan_safe else op, operands
+        return table.multiply if op is chain and not self._module.nan_safe else op, operands
 
     def _compute(self, numbers: list[int]) -> None:
         """Write the instructions that these numbers still need, in the order of the scalars."""
-        code, known, needed, waiting = self._code, self._known, {}, list(numbers)
+        code, known, needed, waiting = self._code, self.known, {}, list(numbers)
         while waiting:
             if (x := waiting.pop()) >= 0 and x not in needed and x not in known:
                 needed[x] = self._instruction(x)
@@ -151,21 +154,21 @@ class _Driver:
                 address = code.at(self._address(op.view.buffer), op.view.stored().offset)  # type: ignore[union-attr]
                 known[x] = Register(code, code.load("double", address))
             else:
-                known[x] = form_of(op)(*map(self._number, operands))  # type: ignore[misc]
+                known[x] = form_of(op)(*map(self.number, operands))  # type: ignore[misc]
 
     def _address(self, buffer: Buffer) -> str:
-        code, known = self._code, self._known
+        code, known = self._code, self.known
         if buffer in known:
             return str(known[buffer])
         if buffer.data is not None:
-            self._kept.append(buffer.data)
+            self._module.kept.append(buffer.data)
             return f"inttoptr (i64 {buffer.data.ctypes.data} to ptr)"
         if buffer.origin is None:
             return code.at("%memory", self._memory.offsets[buffer])
         parent, index, step, start = buffer.origin
         if ("whole", index) not in known:
             self._compute([index])
-            known["whole", index] = code.let(f"fptosi double {self._number(index).number} to i64")
+            known["whole", index] = code.let(f"fptosi double {self.number(index).number} to i64")
         i = known["whole", index]
         address = code.at(code.at(self._address(parent), start), code.let(f"mul i64 {i}, {step}"))
         for first, other in buffer.later:
@@ -176,13 +179,15 @@ class _Driver:
 
     def _nest(self, nest: Nest) -> None:
         declared = self._entry.declared
-        writer = NestWriter(nest, self._lanes, self._scalars.constants, self._nan_safe, declared)
-        code, name = self._code, self._named(writer.text)
+        writer = NestWriter(
+            nest, self._module.lanes, self._scalars.constants, self._module.nan_safe, declared
+        )
+        code, name = self._code, self._module.named(writer.text)
         arguments = [("ptr", self._address(buffer)) for buffer in writer.buffers]
-        arguments += [("double", self._number(x).number) for x in writer.numbers]
+        arguments += [("double", self.number(x).number) for x in writer.numbers]
         if not nest.is_chunked:
             code.do(_call(name, arguments))
-        elif self._threads == 1:
+        elif self._module.threads == 1:
             with code.counting(nest.shape[0]) as chunk:
                 code.do(_call(name, [*arguments, ("i64", chunk)]))
         else:
@@ -194,36 +199,33 @@ class _Driver:
                 loaded.append((kind, one.load(kind, one.at("%listed", k))))
             one.do(_call(name, [*loaded, ("i64", "%chunk")]))
             one.do("ret void")
-            self._kept.append(runner := sharing.runner(nest.shape[0], self._threads))
-            self._entry.call_back(runner, [self._named(one.text()), listed])
-
-    def _named(self, function: str) -> str:
-        return self._functions.setdefault(function, f"@nest{len(self._functions)}")
+            self._module.kept.append(runner := sharing.runner(nest.shape[0], self._module.threads))
+            self._entry.call_back(runner, [self._module.named(one.text()), listed])
 
     def _put(self, step: Put) -> None:
         code, (view,) = self._code, step.filled
         base = self._address(view.buffer)
         positions = np.ravel(view.stored().positions()).tolist()  # type: ignore[union-attr]
         for x, position in zip(step.numbers, positions, strict=True):
-            address, number = code.at(base, position), self._number(x)
+            address, number = code.at(base, position), self.number(x)
             if step.adds:
                 number = Register(code, code.load("double", address)) + number
             code.store("double", number.number, address)
 
     def _rounds(self, step: Rounds) -> None:
-        code, outer = self._code, self._known
+        code, outer = self._code, self.known
         kinds = ["double"] * len(step.carried) + ["ptr"] * (2 * len(step.swapped))
-        firsts = [self._number(first).number for first, *_ in step.carried]
+        firsts = [self.number(first).number for first, *_ in step.carried]
         firsts += [self._address(buffer) for buffers in step.swapped for buffer in buffers[:2]]
-        self._known = known = outer.new_child()
+        self.known = known = outer.new_child()
         with code.carrying(step.rounds, 1, kinds, firsts) as (i, carried):
             known["whole", step.counter], names = i, iter(carried)
             known |= {now: Register(code, next(names)) for _, now, _, _ in step.carried}
             known |= {buffer: next(names) for buffers in step.swapped for buffer in buffers[2:]}
-            self._run(step.body)
+            self.run(step.body)
             nexts = [after for _, _, after, _ in step.carried]
             self._compute(nexts)
-            carried[:] = [self._number(x).number for x in nexts]
+            carried[:] = [self.number(x).number for x in nexts]
             carried += [known[buffer] for *_, now, after in step.swapped for buffer in (after, now)]
-        self._known = outer
+        self.known = outer
         outer |= {last: Register(code, x) for (*_, last), x in zip(step.carried, carried)}  # noqa: B905

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.backends.kernel import GUARD_FAILED, SAW_NAN
 from microbp.compiler.backends.llvm.arrays import callbacks, operations
 from microbp.compiler.backends.llvm.arrays.steps import Buffer, Guard, Rounds, Source, View, parts
 from microbp.compiler.backends.llvm.arrays.values import (
@@ -23,8 +22,10 @@ from microbp.compiler.backends.llvm.arrays.values import (
 from microbp.compiler.backends.llvm.forms import form_of, goes_by_lane
 from microbp.compiler.ir import graph
 from microbp.compiler.ir.graph import Form, Graph, Loop
+from microbp.compiler.ir.status import GUARD_FAILED, SAW_NAN
 from microbp.compiler.passes import decompositions, elimination, scalarize
 from microbp.engine import table
+from microbp.engine.op import chain
 from microbp.ops import reductions as running
 from microbp.ops import shape as moves
 
@@ -38,8 +39,10 @@ _QUICKER_IN_VECTORS |= {table.sigmoid, table.softplus, table.logaddexp}
 
 
 class Translation:
-    def __init__(self, block: Block, nan_safe: bool) -> None:
+    def __init__(self, block: Block, nan_safe: bool, keeps_zero_rule: bool = False) -> None:
+        """With `keeps_zero_rule`, the graph has plain products already wherever they will do."""
         self._block, self._scalars, self._nan_safe = block, block.scalars, nan_safe
+        self._keeps_zero_rule = keeps_zero_rule
 
     def run(self, program: Graph, inputs: Sequence[Array], homes: Sequence[View | None]) -> Any:
         """The outputs. Each that has a home is written there."""
@@ -95,7 +98,8 @@ class Translation:
         if self._suits_numbers(form, operands):
             return scalarize.step(self._scalars, form, *map(block.numbers, operands))
         if op in graph.PRODUCTS and operations.is_for_blas(*map(shape_of, operands)):
-            return callbacks.product(block, form, operands, self._nan_safe)
+            is_careful = self._keeps_zero_rule and graph.PRODUCTS[op] is chain
+            return callbacks.product(block, form, operands, self._nan_safe or is_careful)
         return operations.step(block, form, *operands)
 
     def _suits_numbers(self, form: Form, operands: list[Any]) -> bool:
@@ -180,7 +184,7 @@ class Translation:
             results.append(stack.whole((loop.rounds, *shape)))
             step.filled.append(results[-1])
 
-        outputs = Translation(inner, self._nan_safe).run(body, inputs, homes)
+        outputs = Translation(inner, self._nan_safe, self._keeps_zero_rule).run(body, inputs, homes)
         for first, now, after, last in zip(operands, inputs, outputs, results[: loop.states]):  # noqa: B905
             if in_numbers(now):
                 columns = block.numbers(first), now, inner.numbers(after), last

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.backends.kernel import GUARD_FAILED, SAW_NAN
 from microbp.compiler.backends.llvm.calling import EntryPoint
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
@@ -15,6 +14,7 @@ from microbp.compiler.backends.llvm.scalars.parts import PARAMETERS, PartWriter,
 from microbp.compiler.backends.llvm.scalars.plan import Part, Plan
 from microbp.compiler.backends.llvm.scalars.transposing import load_rows
 from microbp.compiler.backends.llvm.vectors import across_lanes
+from microbp.compiler.ir.status import GUARD_FAILED, SAW_NAN
 
 _WORTH_RELEASING = 2000  # instructions; other threads cannot use a shorter time without the GIL
 
