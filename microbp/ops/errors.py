@@ -43,6 +43,9 @@ class Deferred(Uncompilable):
     """This one call must run the plain function, which may raise. Others may still be compiled."""
 
 
+TRACED_TEXT = "<traced"  # how the text of a traced number begins
+
+
 class Assuming:
     """Traced numbers, whose program can hand a call over to the plain function."""
 
@@ -50,6 +53,10 @@ class Assuming:
 
     def assume_finite(self) -> None:
         """Run the plain function in the place of the program wherever an entry is ∞ or NaN."""
+        raise NotImplementedError
+
+    def assume_float_types(self) -> None:
+        """Hold only for float arguments of the traced call's types: Python's, or NumPy's."""
         raise NotImplementedError
 
     def assume_c_order(self) -> None:

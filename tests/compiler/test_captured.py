@@ -236,5 +236,4 @@ def test_an_integer_index_goes_through_a_batch_of_seeds():
 
 
 def test_a_float_finds_its_entry():
-    with pytest.warns(RuntimeWarning, match="as a key"):
-        assert compiled(lambda x: {0.5: 7.0}.get(x, 1.0))(0.5) == 7
+    assert list(map(compiled(lambda x: {0.5: 7.0}.get(x, 1.0)), [0.5, 0.6])) == [7, 1]

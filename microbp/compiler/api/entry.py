@@ -24,6 +24,10 @@ def make_entry(
     """With `has_flag`, the kernel has a last output that is 0 where its assumptions hold."""
     source = Source()
     inputs = read_arguments(source, call)
+    if trace.needs_float_types:
+        numbers = (x.value for x in call.leaves if x.kind is Kind.NUMBER)
+        types = source.name_of(tuple(map(type, numbers)))
+        source.miss_if(f"tuple(map(type, ({listed(inputs[Kind.NUMBER])}))) != {types}")
     if trace.needs_c_order:
         for name in (*inputs[Kind.ARRAY], *inputs[Kind.ROWS]):
             source.lines.append(f"if not {name}.flags.c_contiguous: raise AssumptionFailed")

@@ -10,6 +10,7 @@ from microbp.arrays import pytree as trees
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tables import same_table
 from microbp.follow.mutable.array import Array
+from microbp.follow.mutable.scalars import mark_as_python
 from microbp.ops.errors import Uncompilable
 
 
@@ -22,6 +23,8 @@ class Arguments:
         for k, leaf in enumerate(call.leaves):
             if leaf.table is not None:
                 values[k] = follow.with_labels(values[k], leaf.table)
+            elif leaf.kind is Kind.NUMBER and type(leaf.value) is float:
+                values[k] = mark_as_python(values[k])
         copies: dict[int, Any] = {}
         for k, x in self._tables.items():  # a write must not be made twice
             values[k] = copy.deepcopy(x, copies)

@@ -11,7 +11,7 @@ from microbp.compiler.ir import graph
 from microbp.compiler.trace import cholesky, dtypes, indexing, queries
 from microbp.compiler.trace.calls import record_call
 from microbp.compiler.trace.dtypes import FLOAT, INTEGER, MASK, PYTHON_INT, DType, dtype_of
-from microbp.compiler.trace.recorder import Recorder, evaluating
+from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op, chain
@@ -20,7 +20,6 @@ from microbp.ops import loops as recurrences
 from microbp.ops import shape as moves
 from microbp.ops import signal as sliding
 from microbp.ops.array_op import ArrayOp
-from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import Shape
 
 _ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
@@ -39,21 +38,7 @@ def recorded(op: Op, inputs: list[Traced], params: dict[str, Any]) -> Number:
             _assume_unrounded(x)
     if (result := queries.rewritten(op, inputs, params)) is not NotImplemented:
         return result
-    if not op.partials or any(x.dtype is FLOAT for x in inputs):
-        return record_call(op, inputs, params)
-    # Whatever the op is, only NumPy knows what it does with integers.
-    if any(x.dtype is not MASK for x in inputs) and _gives_integers(op, inputs, params):
-        raise Uncompilable(f"it applies {op.name} to computed integers")
     return record_call(op, inputs, params)
-
-
-def _gives_integers(op: Op, inputs: list[Traced], params: dict[str, Any]) -> bool:
-    with evaluating():
-        samples = [np.asarray(x.recorder.value(x.place)).astype(x.dtype) for x in inputs]
-        try:
-            return dtype_of(op.kernel(*samples, **params)) is not FLOAT
-        except (TypeError, ValueError):
-            return False
 
 
 def new_trace(*shapes: Shape) -> tuple[Recorder, list[Traced]]:

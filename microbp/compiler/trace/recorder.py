@@ -55,6 +55,7 @@ class Recorder:
         self.bounds: dict[int, float] = {}  # on the magnitude of integers, where one is known
         self.has_made_text = False  # whether a traced number was formatted, without its digits
         self.needs_c_order = False  # whether the function depends on the memory order of an array
+        self.needs_float_types = False  # whether it asks if a float is Python's or NumPy's
         self._unchecked: list[int] = []  # assumptions that have not been tried on the traced call
         self._forms: dict[Hashable, Form] = {}
         self._places: dict[Instruction, int] = {}

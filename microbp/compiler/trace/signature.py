@@ -199,5 +199,7 @@ def _numbers(x: Any) -> Any:
     if not isinstance(x, np.ma.MaskedArray) and not holds_operand([x]):
         array = np.asarray(x)
         if array.dtype.kind in "biuf":
-            return array if array.ndim else array[()] if array.dtype.kind in "iu" else float(array)
+            if type(x) in (float, np.float64):
+                return x
+            return array if array.ndim else array[()] if array.dtype.kind in "iu" else np.float64(x)
     return operand(x)

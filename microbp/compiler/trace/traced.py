@@ -17,7 +17,7 @@ from microbp.engine import table
 from microbp.engine.op import Number, Op
 from microbp.ops import elementwise, ranks
 from microbp.ops import shape as moves
-from microbp.ops.errors import Assuming, Uncompilable
+from microbp.ops.errors import TRACED_TEXT, Assuming, Uncompilable
 from microbp.ops.shape import Shape, shape_of
 
 _INEXACT = "it computes with integers that overflow or pass 2**53"
@@ -127,6 +127,9 @@ class Traced(Indexable, Assuming):
     def assume_finite(self) -> None:
         self.made(self.recorder.form(table.subtract, self.shape), (self.place,) * 2).assume_zero()
 
+    def assume_float_types(self) -> None:
+        self.recorder.needs_float_types = True
+
     def assume_c_order(self) -> None:
         self.recorder.needs_c_order = True
 
@@ -177,7 +180,7 @@ class Traced(Indexable, Assuming):
 
     def __repr__(self) -> str:
         self.recorder.has_made_text = True
-        return f"<traced, shape {self.shape}>" if self.shape else "<traced>"
+        return f"{TRACED_TEXT}, shape {self.shape}>" if self.shape else f"{TRACED_TEXT}>"
 
 
 _truncate = Op("trunc", lambda x: float(np.trunc(x)), native="trunc")

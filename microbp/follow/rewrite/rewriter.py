@@ -93,6 +93,9 @@ class Rewriter(ast.NodeTransformer):
                     return _negated_by(op, self.hook("has_type", *parts, among))
             case ast.Compare(x, [ast.In() | ast.NotIn() as op], [container]):
                 return _negated_by(op, self.hook("contains", self.visit(x), self.visit(container)))
+            case ast.Compare(x, [ast.Is() | ast.IsNot() as op], [y]):
+                if not isinstance(y, ast.Constant):
+                    return _negated_by(op, self.hook("identical", self.visit(x), self.visit(y)))
         if not all(type(op) in _NAMES for op in node.ops):
             return self.generic_visit(node)
         sides = [node.left, *node.comparators]

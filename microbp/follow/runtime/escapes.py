@@ -17,16 +17,19 @@ from microbp.follow.mutable.tracked import CONSTANTS, frozen, is_tracked, plain
 from microbp.follow.refusal import refusal
 from microbp.follow.state import IDLE, Session, current
 from microbp.ops import events
+from microbp.ops.errors import TRACED_TEXT, Uncompilable
 from microbp.ops.pairs import parts_of
+from microbp.ops.steps import is_traced
 
 _MOST_TEXTS = 100  # of the latest, that a message is searched for
 
 
 def has_gradient(x: object) -> bool:
+    """Whether x holds a number with a gradient, or a traced one, which has no digits yet."""
     if not is_tracked(x):
         return False
     operands = (leaf for leaf in flatten(frozen(x))[0] if isinstance(leaf, Operand))
-    return any(events.has_gradient(part) for leaf in operands for part in parts_of(leaf))
+    return any(events.has_gradient(x) or is_traced(x) for leaf in operands for x in parts_of(leaf))
 
 
 def note_text(text: str) -> str:
@@ -63,6 +66,9 @@ def note_written(target: object, parts: Iterable[object], has_numbers: bool = Fa
 
 
 def report_texts(session: Session) -> None:
+    if any(TRACED_TEXT in text for text in session.texts):
+        session.texts.clear()
+        raise Uncompilable("it formats a computed number, and does more than print that")
     events.report(events.Event.ESCAPE, len(session.texts))
     session.texts.clear()
 

@@ -32,12 +32,13 @@ from microbp.follow.runtime.operators import (
     use,
     used_product,
 )
-from microbp.follow.runtime.type_tests import has_type, patterns
+from microbp.follow.runtime.type_tests import has_type, identical, patterns
 
 __all__ = ["attribute", "call", "caught", "compare", "each", "has_type", "item", "made", "managing"]
 __all__ += ["operate", "owner", "shown", "signed", "target", "unpacked", "update", "updating"]
 __all__ += ["contains", "key", "negated", "patterns", "truth", "use", "used_item", "used_product"]
 __all__ += ["add", "link", "mul", "operands", "pow", "signed_operands", "sub", "truediv", "waiting"]
+__all__ += ["identical"]
 # The rest of `Interpreter`, for the layers below.
 __all__ += [
     "Flat",

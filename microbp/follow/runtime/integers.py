@@ -1,4 +1,4 @@
-"""NumPy's functions on traced integers and masks alone.
+"""NumPy's and SciPy's functions on traced integers and masks alone.
 
 The rules are written for floats. Where one gives another dtype than NumPy does, as for `np.round`
 or `np.convolve`, the program calls NumPy itself. No gradient is lost, since integers have none.
@@ -11,10 +11,12 @@ import numpy as np
 from microbp.arrays.numpy.queries import ask_with
 from microbp.arrays.pytree import flatten, map_leaves
 from microbp.engine.op import Operand, quietly
+from microbp.follow import registry
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.array import dtype_of
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.tracked import frozen, is_whole, thawed
+from microbp.follow.origins import module_of
 from microbp.ops.shape import shape_of
 
 _NUMPY = (np.ufunc, type(np.sum))
@@ -22,8 +24,10 @@ _PLAIN = (np.ndarray, np.generic, int, float, str, type, np.dtype, type(None))
 
 
 def takes_only_integers(function: object, args: Args, kwargs: Keywords) -> bool:
-    """Whether this is NumPy's function, on plain data and on traced integers or masks."""
-    if (type(function) not in _NUMPY and function is not np.arange) or "out" in kwargs:
+    """Whether this is such a function, on plain data and on traced integers or masks."""
+    if not any(isinstance(x, Operand | list | tuple) for x in args):
+        return False
+    if "out" in kwargs or not (type(function) in _NUMPY or _has_numerical_rule(function)):
         return False
     others = [x for x in flatten((args, kwargs))[0] if not isinstance(x, _PLAIN)]
     return bool(others) and all(
@@ -32,11 +36,17 @@ def takes_only_integers(function: object, args: Args, kwargs: Keywords) -> bool:
     )
 
 
+def _has_numerical_rule(function: object) -> bool:
+    is_numerical = module_of(function).partition(".")[0] in ("numpy", "scipy")
+    rule = registry.find(function) if is_numerical and not isinstance(function, type) else None
+    return rule is not None and rule.has_gradient and not rule.is_solver
+
+
 def with_numpys_dtype(by_rule: Thunk, function: Function, args: Args, kwargs: Keywords) -> Any:
     result = by_rule()
     try:
-        expected = _on_ones(function, *map_leaves(_sample, (args, kwargs)))
-    except Exception:  # ones need not be valid, as the edges of bins are not
+        expected = _on_samples(function, *map_leaves(_sample, (args, kwargs)))
+    except Exception:  # the samples need not be valid, as the edges of bins are not
         return result
     if _integer_dtypes(result) == _integer_dtypes(expected):
         return result
@@ -44,7 +54,7 @@ def with_numpys_dtype(by_rule: Thunk, function: Function, args: Args, kwargs: Ke
 
 
 @quietly
-def _on_ones(function: Function, args: Args, kwargs: Keywords) -> Any:
+def _on_samples(function: Function, args: Args, kwargs: Keywords) -> Any:
     return function(*args, **kwargs)
 
 
@@ -52,7 +62,7 @@ def _sample(x: Any) -> Any:
     if not isinstance(x, Operand):
         return x.copy() if isinstance(x, np.ndarray) else x  # the function may write to it
     dtype = dtype_of(frozen(x))
-    return 1 if dtype.metadata else np.ones(shape_of(x), dtype)[()]
+    return 1 if dtype.metadata else np.resize([1, 2, 3], shape_of(x)).astype(dtype)[()]
 
 
 def _integer_dtypes(result: Any) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""The types that tracked numbers pass for, under `type`, `isinstance` and `match`."""
+"""The types that tracked numbers pass for, under `type`, `isinstance`, `match` and `is`."""
 
 from functools import lru_cache
 from types import SimpleNamespace
@@ -9,8 +9,10 @@ import numpy as np
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Operand
-from microbp.follow.mutable.array import plain_type
+from microbp.follow.mutable.array import Array, plain_type
 from microbp.follow.state import current
+from microbp.ops import steps
+from microbp.ops.errors import Uncompilable
 
 # As a pattern, each of these matches the subject itself, as in `case float(x)`.
 _SELF_MATCHING = (float, int, str, bytes, bytearray, list, tuple, dict, set, frozenset)
@@ -45,6 +47,24 @@ def has_type(function: Any, x: Any, wanted: Any, among: bool) -> bool:
     else:
         kinds = [plain_type(x), Value if isinstance(x, Value) else x.__class__]
     return any(kind in wanted if among else kind == wanted for kind in kinds)
+
+
+def identical(x: object, y: object) -> bool:
+    """The hook on `x is y`. A traced argument may stand for the very array that it meets."""
+    if x is y:
+        return True
+    if (type(x) is Array and _may_stand_for(x, y)) or (type(y) is Array and _may_stand_for(y, x)):
+        raise Uncompilable("it asks whether an argument is the same object as another array")
+    return False
+
+
+def _may_stand_for(x: Array, other: object) -> bool:
+    node = x._node
+    if not isinstance(node, Node) or not steps.is_leaf(node) or not steps.is_traced(node):
+        return False
+    if type(other) is Array:  # a transform in the trace gives each argument an Array of its own
+        return other._node is node
+    return type(other) is np.ndarray and other.shape == x.shape
 
 
 class _Pattern(type):

@@ -230,3 +230,50 @@ def test_a_computed_key_or_attribute_comes_back_as_a_number():
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_a_returned_matrix_is_one(like_plain):
     assert like_plain(lambda a: np.matrix(a) * 2, np.eye(2)) == "c"
+
+
+def test_an_argument_may_be_an_array_that_the_function_knows():
+    with pytest.warns(RuntimeWarning, match="same object"):
+        fast = bp.compile(lambda x: x.sum() + 10 * (x is X))
+        assert [fast(X.copy()), fast(X)] == [X.sum(), X.sum() + 10]
+
+
+@pytest.mark.parametrize(
+    "asks",
+    [
+        lambda x: type(x) is float,
+        lambda x: isinstance(2 * x, np.floating),
+        lambda x: type(x).__name__ == "float64",
+    ],
+)
+def test_a_function_may_tell_pythons_float_from_numpys(asks, like_plain):
+    assert like_plain(lambda x: x + asks(x), 1.0, np.float64(1), 2.0) == "ccc"
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: x * len(str(x)),
+        lambda x: {"0.5": 2.0}.get(f"{x:.1f}", 1.0),
+        lambda x: 1.0 * f"{x}".startswith("-"),
+    ],
+)
+def test_text_that_is_read_has_the_numbers_digits(f, like_plain):
+    like_plain(f, 0.5, -1.25)
+
+
+def test_text_that_is_only_printed_is_no_obstacle(like_plain):
+    def f(x):
+        message = f"x = {x:.3f}"
+        print(message, x, str(2 * x))
+        return 2 * x
+
+    assert like_plain(f, 0.5, 1.5) == "cc"
+
+
+@pytest.mark.parametrize(
+    "f",
+    [lambda q: {0.5: 3.0}.get(2 * q, 0.0), lambda q: q in {0.25, 1}, lambda q: len({q, 0.25})],
+)
+def test_a_float_is_a_key_by_its_value(f, like_plain):
+    assert like_plain(f, 0.25, 1.0, 0.3) == "ccc"

@@ -4,6 +4,8 @@ import operator
 
 import numpy as np
 import pytest
+import scipy.ndimage
+import scipy.signal
 
 import microbp as bp
 
@@ -227,6 +229,8 @@ def test_pythons_booleans_add_up_and_numpys_do_not(like_plain):
         lambda n, m: np.int16(7) << n % 3,
         lambda n, m: np.convolve(m, m),
         lambda n, m: np.nansum(m),
+        lambda n, m: scipy.ndimage.gaussian_filter(n, 1.0),
+        lambda n, m: scipy.signal.convolve(n, N),
         lambda n, m: np.diag(m),
         lambda n, m: np.reciprocal(n),
         lambda n, m: np.round(n, -1),
