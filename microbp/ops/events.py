@@ -64,6 +64,10 @@ def _report_tie(left: object, right: object) -> None:
         report(Event.TIE)
 
 
+def note_pole(*_: object) -> None:
+    report(Event.KINK)
+
+
 # `quietly`, for a reverse pass. A partial at a pole, as that of sqrt at 0, divides by zero, and
 # the processor flags that for free.
-noting_poles = np.errstate(all="ignore", divide="call", call=lambda *_: report(Event.KINK))
+noting_poles = np.errstate(all="ignore", divide="call", call=note_pole)

@@ -29,7 +29,7 @@ caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 @lru_cache(maxsize=32)
 def _reported(current_settings: object) -> frozenset[str]:
-    return frozenset(kind for kind, way in np.geterr().items() if way not in ("ignore", "print"))
+    return trapped(current_settings) | {kind for kind, way in np.geterr().items() if way == "warn"}
 
 
 def noticed() -> frozenset[str]:

@@ -218,3 +218,7 @@ def test_an_error_in_the_first_call_is_not_built_into_the_program(like_plain):
 
 def test_fsum_keeps_what_a_plain_sum_loses(like_plain):
     assert like_plain(math.fsum, np.array([1e16, 1, -1e16]), X * [np.inf, -np.inf, 1]) == "cp"
+
+
+def test_a_pole_in_the_reverse_pass_stays_compiled(like_plain):
+    assert like_plain(bp.grad(lambda x: np.sqrt(x).sum()), X, X * [0, 1, 1], check=False) == "cc"
