@@ -1,31 +1,14 @@
-"""Run a script as the main program, repeatably, and in a fork so that it leaves no trace."""
+"""Do a job in a copy of this process, so that a script's run leaves no trace."""
 
-import contextlib
-import io
 import os
 import pickle
-import random
-import signal
-import sys
-import threading
+import time
 import traceback
 import warnings
 from collections.abc import Callable
-from types import CodeType, ModuleType
 from typing import Any, TypeVar
-from unittest import mock
-
-import numpy as np
 
 Result = TypeVar("Result")
-
-
-class Stop(BaseException):
-    """Ends a script that has shown enough. It passes through `except Exception`."""
-
-
-class OutOfTime(Stop):
-    pass
 
 
 class Died(Exception):
@@ -61,40 +44,6 @@ def forked(job: Callable[[], Result]) -> Result:
     return answer  # type: ignore[no-any-return]
 
 
-def run_as_main(code: CodeType, seconds: float) -> tuple[dict[str, Any], BaseException | None]:
-    """The script's globals, and the exception that ended it. Its random numbers are seeded."""
-    module = ModuleType("__main__")
-    module.__file__ = code.co_filename
-    generator, seed = np.random.default_rng, np.random.seed
-    random.seed(0)
-    seed(0)
-    with (
-        mock.patch.dict(sys.modules, {"__main__": module}),
-        mock.patch(
-            "numpy.random.default_rng", lambda seed=None: generator(0 if seed is None else seed)
-        ),
-        mock.patch("sys.stdin", io.StringIO()),
-        open(os.devnull, "w", encoding="utf-8") as nowhere,
-        contextlib.redirect_stdout(nowhere),
-        contextlib.redirect_stderr(nowhere),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        try:
-            _alarm(seconds)
-            exec(code, vars(module))  # noqa: S102
-        except SystemExit:
-            pass
-        except BaseException as ending:
-            return vars(module), ending
-        finally:
-            _alarm(0)
-    return vars(module), None
-
-
-def _alarm(seconds: float) -> None:
-    def ring(*_: Any) -> None:
-        raise OutOfTime
-
-    if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGALRM, ring)
-        signal.setitimer(signal.ITIMER_REAL, seconds, 0.5 if seconds else 0)
+def work_done() -> float:
+    """Processor time, with that of the forks. A busy machine then comes to the same results."""
+    return time.process_time() + sum(os.times()[2:4])

@@ -1,7 +1,7 @@
 """The hooks that a script gets beyond those of any followed code."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from microbp.follow.rewrite.rewriter import Rewriter
@@ -12,6 +12,10 @@ class ScriptRewriter(Rewriter):
 
     `key` gives sets and dicts plain numbers, since a tracked one is hashed by its identity.
     """
+
+    def __init__(self, finished: Callable[[ast.Module], ast.Module]) -> None:
+        super().__init__()
+        self.finished = finished  # a last pass, whose code gets no hooks
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         new = super().visit_Compare(node)
@@ -32,18 +36,26 @@ class ScriptRewriter(Rewriter):
             return tuple(map(self._name, target.elts))
         return ast.unparse(target).replace("'", '"')
 
-    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
-        kinds = [
-            type(getattr(x, "value", x) if isinstance(x, ast.Constant) else x)
-            for x in ast.walk(node.value)
-        ]
-        is_literal = float in kinds and not {ast.Subscript, ast.Attribute} & set(kinds)
-        is_alias = isinstance(node.value, ast.Subscript) and isinstance(node.targets[0], ast.Name)
-        name: Any = ast.Constant(None if is_alias else self._name(node.targets[0]))
+    def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> ast.stmt:
+        target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
+        if node.value is None:
+            return node
+        kinds = {
+            type(x.value) if isinstance(x, ast.Constant) else type(x) for x in ast.walk(node.value)
+        }
+        is_literal = float in kinds and not {ast.Subscript, ast.Attribute} & kinds
+        is_alias = isinstance(node.value, ast.Subscript) and isinstance(target, ast.Name)
+        name = ast.Constant(None if is_alias else self._name(target))
         is_new = isinstance(node.value, ast.Call | ast.BinOp) and not any(added_to(node))
-        super().visit_Assign(node)
+        getattr(super(), f"visit_{type(node).__name__}")(node)
         node.value = self.hook("stored", node.value, name, *map(ast.Constant, (is_literal, is_new)))
         return node
+
+    visit_AnnAssign = visit_Assign
+
+    def visit_Module(self, node: ast.Module) -> ast.Module:
+        self.generic_visit(node)
+        return self.finished(node)
 
 
 def added_to(tree: ast.AST) -> Iterator[tuple[int, str]]:

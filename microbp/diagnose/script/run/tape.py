@@ -5,17 +5,20 @@ look like that once, so what marks training is a run of them at one place, each 
 """
 
 import itertools
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from microbp.arrays.steps import parents, step_of, whole
 from microbp.engine.node import Node
-from microbp.ops.steps import parents, step_of
+from microbp.engine.op import Number
+from microbp.ops.shape import unbroadcast
 
 MOVES = {"reshape", "transpose", "broadcast_to", "index", "scatter", "stack", "concatenate", "copy"}
 SUMS = {"add", "subtract"}
 LARGE = 4_000_000  # an array with more entries is data
+DATA = "data"  # the label of a leaf that holds such an array. It is recorded as a constant.
 _MARKS = 4093  # in a graph with more sources, some share a mark
 
 
@@ -30,18 +33,18 @@ class Site(NamedTuple):
 class Record:
     """A node, laid out for reading. `operands` has None for each constant."""
 
-    __slots__ = ("base", "kind", "layered", "marks", "node", "number", "op", "operands", "params",
+    __slots__ = ("base", "kind", "label", "layered", "marks", "number", "op", "operands", "params",
                  "run", "seen", "site", "uses", "value")  # fmt: skip
 
     def __init__(self, node: Node, site: Site, records: dict[Node, "Record"]) -> None:
         step = step_of(node)
-        self.node, self.site, self.number = node, site, node._number
+        self.label, self.site, self.number = node.label, site, node._number
         self.op: Any = step and step.op
         self.kind = step.op.name if step else "leaf"
         self.params, self.seen = (step.params, list(step.seen)) if step else ({}, [])
-        self.value: Any = step.result if step else node._value
+        self.value: Number = step.result if step else node._value
         self.operands: list[Record | None] = [
-            records[x] if isinstance(x, Node) else None for x in (step.operands if step else ())
+            records.get(x) if isinstance(x, Node) else None for x in (step.operands if step else ())
         ]
         self.marks = 0  # a bit for each leaf and each possible update behind it
         self.uses = 0
@@ -69,6 +72,15 @@ class Record:
     def size(self) -> int:
         return getattr(self.value, "size", 1)
 
+    def share(self, i: int, adjoint: Number) -> Number:
+        """The chain rule: what operand `i` receives from this record's adjoint."""
+        share = whole(self.op.share(i, adjoint, self.value, self.seen, **self.params))
+        shape = getattr(self.seen[i], "shape", ())
+        return share if getattr(share, "shape", ()) == shape else unbroadcast(share, shape)
+
+
+Adjoints = dict[Record, Number]
+
 
 def cone(ends: Iterable[Record], enters: Callable[[Record], bool]) -> set[Record]:
     """The ends, and all that lies behind them by way of the records that are entered."""
@@ -85,6 +97,25 @@ def cone(ends: Iterable[Record], enters: Callable[[Record], bool]) -> set[Record
 
 def in_order(records: Iterable[Record]) -> list[Record]:
     return sorted(records, key=lambda record: record.number)
+
+
+def descendants(records: Iterable[Record], first: set[Record]) -> set[Record]:
+    """Those of some records, given in order, that are computed from any of `first`."""
+    found: set[Record] = set()
+    for x in records:
+        if not (found.isdisjoint(x.operands) and first.isdisjoint(x.operands)):
+            found.add(x)
+    return found
+
+
+def adjoints(seeds: Mapping[Record, Number], enters: Callable[[Record], bool]) -> Adjoints:
+    """A reverse pass by the engine's rules. It ends at the records that it does not enter."""
+    found = dict(seeds)
+    for x in reversed(in_order(cone(seeds, enters))):
+        for i, y in enumerate(x.operands if enters(x) else ()):
+            if y is not None:
+                found[y] = found[y] + x.share(i, found[x]) if y in found else x.share(i, found[x])
+    return found
 
 
 def sources(record: Record) -> list[Record]:
@@ -118,12 +149,11 @@ class Tape:
     def __init__(self) -> None:
         self.records: dict[Node, Record] = {}
         self.sides: dict[Site, int] = {}  # of each possible update: which operand it replaces
-        self.adding: Container[int] = ()  # the lines that add to a name, as `w -= step` does
+        self.adding: set[int] = set()  # the lines that add to a name, as `w -= step` does
         self.compared = 0  # the marks behind every number that has been compared
         self.longest_run = 0
         self.bytes = 0
         self._marks = itertools.cycle(range(_MARKS))
-        self._data: list[Any] = []
         self._early: set[Site] = set()
         self._has_error = False  # whether anything has been subtracted from a layer's output
 
@@ -133,36 +163,22 @@ class Tape:
             depths, new = {node: 0}, [node]
             for x in new:  # the list grows as we go
                 for parent in parents(x):
-                    if parent not in depths and parent not in self.records:
+                    if parent not in depths and parent not in self.records and parent.label != DATA:
                         depths[parent] = depths[x] + 1
                         new.append(parent)
             for x in sorted(new, key=lambda x: x._number):
-                self._add(Record(x, Site(lines, instruction, depths[x]), self.records))
+                self.records[x] = Record(x, Site(lines, instruction, depths[x]), self.records)
+                self._add(self.records[x], x.requires_grad)
         return self.records[node]
 
-    def _add(self, record: Record) -> None:
-        self.records[record.node] = record
-        if record.kind == "leaf" and record.node.requires_grad:
+    def _add(self, record: Record, requires_grad: bool) -> None:
+        if record.kind == "leaf" and requires_grad:
             record.marks = 1 << next(self._marks)
         elif record.kind in SUMS:
             self._has_error |= record.kind == "subtract" and record.layered
             self._try_as_update(record)
         if record.kind not in ("reshape", "transpose", "index"):
             self.bytes += 8 * record.size
-        for i, slot in enumerate(("_x", "_y")[: len(record.seen)]):
-            if record.operands[i] is None and getattr(record.seen[i], "size", 1) > LARGE:
-                record.seen[i] = self._one_copy(record.seen[i])
-                setattr(record.node, slot, record.seen[i])
-
-    def _one_copy(self, data: Any) -> Any:
-        """The engine copies a constant at each use, which for a whole data set is too much."""
-        for kept in self._data:
-            for form in (kept, kept.T):
-                if np.array_equal(form[:1], data[:1]) and np.array_equal(form, data):
-                    return form
-        self._data.append(data)
-        self.bytes += data.nbytes
-        return data
 
     def _try_as_update(self, total: Record) -> None:
         for side in range(2 if total.kind == "add" else 1):

@@ -1,24 +1,24 @@
 """Run a script with its own numbers tracked, and stop it after a few training steps."""
 
 import ast
-import re
+import contextlib
 import sys
-import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
 
 from microbp import follow
-from microbp.arrays.tensor import new_leaf
-from microbp.diagnose.script.infer.parameters import WEIGHT_WORDS, paths_in
+from microbp.arrays.steps import new_leaf
+from microbp.diagnose.script.run.execution import Absent, Run, Stop
 from microbp.diagnose.script.run.minimisers import descent
-from microbp.diagnose.script.run.processes import Stop, run_as_main
+from microbp.diagnose.script.run.program import Program
 from microbp.diagnose.script.run.rewriting import ScriptRewriter, added_to
-from microbp.diagnose.script.run.tape import LARGE, Record, Tape
+from microbp.diagnose.script.run.tape import DATA, LARGE, Record, Site, Tape
 from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.follow.mutable.array import Array
@@ -27,56 +27,117 @@ from microbp.follow.rewrite.rewriter import compile_followed
 from microbp.follow.rules.numpy_matrix import Matrix
 from microbp.follow.runtime import hooks
 
-_RATE_WORDS = re.compile(r"lr|rate|alpha|(?<![bh])eta|step|pace|learn", re.IGNORECASE)
 # Other packages draw, score and save. They are given plain numbers.
 _FOLLOWED = {"numpy", "scipy", "math", "builtins", "copy", "random", "functools", "operator"}
-_FOLLOWED |= {"itertools", "statistics", "collections", "typing", "abc", "dataclasses"}
+_FOLLOWED |= {"itertools", "statistics", "collections", "typing", "abc", "dataclasses", "microbp"}
 _NEED_THEIR_FRAME = (super, locals, globals, vars, eval, exec, dir)
 _TAKING_A_TYPE = ("astype", "array", "asarray", "zeros", "ones", "empty", "full")
 _ARRAYS = (Array, np.ndarray, Matrix, np.matrix)
 MOST_STEPS, MOST_RECORDS, MOST_BYTES = 5, 400_000, 1_200_000_000
+_PATIENCE = 50_000  # operations of one statement that takes no step, or 10 kB of numbers for each
+Paths = dict[Record, str]
 
 
-class Watch:
+@dataclass(frozen=True)
+class Options:
+    """How to watch a run."""
+
+    literals: bool = False  # whether typed-in numbers are tracked too, as typed-in weights need
+    lenient: bool = False  # as for `Run`; and no statement is given up for being long
+    steps: int = MOST_STEPS
+    records: int = MOST_RECORDS
+    fresh: Mapping[Site, float] = field(default_factory=dict)  # weights to draw anew, and their size
+
+
+class _GiveUp(BaseException):
+    """Leaves a long statement that takes no step, such as the evaluation of a plot's grid."""
+
+
+class Watch(Run):
     """The hooks of a script's run, and what they have seen.
 
-    Random numbers, new arrays of zeros and arrays that are added to are tracked. With `literals`,
-    so are those. That takes in the data too, so it is kept for weights that are typed in.
+    Random numbers, new arrays of one value and arrays that are added to are tracked.
     """
 
-    def __init__(
-        self, source: str, filename: str, literals: bool, steps: int, records: int
-    ) -> None:
+    guards_inside = True
+
+    def __init__(self, program: Program, options: Options) -> None:
         vars(self).update({k: v for k, v in vars(hooks).items() if not hasattr(type(self), k)})
-        self.source, self.filename, self.literals = source, filename, literals
-        self.tape, self._most_steps, self._most_records = Tape(), steps, records
-        self.names: dict[Record, str] = {}  # the first that each number was stored under
-        self.paths: list[dict[Record, str]] = []
-        self.rates: set[float] = set()
+        super().__init__(program, options.lenient)
+        self.options, self.tape = options, Tape()
+        self.names: Paths = {}  # the first that each number was stored under
+        self.paths: list[Paths] = []  # from each variable to tracked numbers: `net.layers[0].w`
         self.cuts: dict[Record, tuple[str, list[Record]]] = {}  # results that have lost a gradient
         self.margins: set[Record] = set()  # the numbers that are compared with 1
         self.costs: set[Record | None] = set()  # those that a minimiser is given
         self.unrounded: set[Record | None] = set()  # the copies that stand for rounded numbers
-        self.stopped = False
+        self.stopped = self.gave_up = False
+        self._variables: dict[str, object] = {}  # what was last stored under each name
+        self._updated: set[str] = set()
         self._leaves: Counter[tuple[int, int]] = Counter()
-        self._frames: list[FrameType] = []
+        self._data: list[tuple[Any, Node]] = []
+        self._open: list[tuple[int, int]] = []  # the work and the steps before each `attempt`
+        self._untracked = 0
+        self._from_library: Exception | None = None
+        self._generator = np.random.default_rng(1)
 
-    def run(self, seconds: float) -> BaseException | None:
-        """Run the script, and return what ended it early."""
-        tree = ast.parse(self.source, self.filename)
-        self.tape.adding = {line for line, _ in added_to(tree)}
-        self._updated = {name for _, name in added_to(tree)}
-        code = compile_followed(tree, self.filename, self, ScriptRewriter)
+    def execute(self, seconds: float) -> BaseException | None:
         with follow.session():
-            scope, ending = run_as_main(code, seconds)
-            scopes = [scope, *(frame.f_locals for frame in self._frames)]
-            self.paths = paths_in(scopes, self._record_of)
+            ending = super().execute(seconds)
+            self.paths = [p for item in self._variables.items() if (p := self._paths_from(*item))]
         return ending
 
-    def _record_of(self, x: Any) -> Record | None:
-        if (type(x) is Value or type(x) in _ARRAYS) and isinstance(node := follow.frozen(x), Node):
-            return self.tape.observe(node, (1,), 0)
-        return None
+    def compiled(self, tree: ast.Module, path: str) -> CodeType:
+        for line, name in added_to(tree):
+            self.tape.adding.add(line)
+            self._updated.add(name)
+        return compile_followed(tree, path, self, partial(ScriptRewriter, self.guarded))
+
+    def progress(self) -> int:
+        return len(self.tape.records) + self.tape.bytes // 10_000
+
+    def is_harmless(self, error: Exception, before: int) -> bool:
+        return error is self._from_library or super().is_harmless(error, before)
+
+    @contextlib.contextmanager
+    def attempt(self, is_top: bool) -> Iterator[None]:
+        tape, count, size = self.tape, len(self.tape.records), self.tape.bytes
+        self._open.append((start := self.progress(), tape.longest_run))
+        try:
+            with super().attempt(is_top):
+                yield
+        except _GiveUp:
+            if self.progress() - start < _PATIENCE:
+                raise
+            self.gave_up, tape.bytes = True, size
+            while len(tape.records) > count:
+                tape.records.popitem()
+        finally:
+            self._open.pop()
+
+    def _paths_from(self, name: str, start: object) -> Paths:
+        paths: Paths = {}
+        seen: set[int] = set()
+        waiting = deque([(name, start, 0)])
+        while waiting and len(seen) < 20_000:
+            path, x, depth = waiting.popleft()
+            if (type(x) is Value or type(x) in _ARRAYS) and isinstance(follow.frozen(x), Node):
+                paths.setdefault(self.tape.observe(follow.frozen(x), (1,), 0), path)
+            elif id(x) not in seen and depth < 8:
+                seen.add(id(x))
+                waiting.extend((path + key, part, depth + 1) for key, part in self._parts(x))
+        return paths
+
+    def _parts(self, x: Any) -> Iterator[tuple[str, object]]:
+        if isinstance(x, list | tuple) or (type(x) is np.ndarray and x.dtype == object and x.ndim):
+            yield from ((f"[{i}]", part) for i, part in enumerate(x[:2000]))
+        elif isinstance(x, dict):
+            for key, part in list(x.items())[:2000]:
+                if isinstance(key, str | int | tuple):
+                    yield f'["{key}"]' if isinstance(key, str) else f"[{key}]", part
+        elif type(x).__module__ in ("types", *self.own_modules):
+            names = [*getattr(x, "__dict__", ()), *getattr(type(x), "__slots__", ())]
+            yield from ((f".{n}", getattr(x, n, None)) for n in names if not n.startswith("__"))
 
     def _see(self, x: Any, frame: Any) -> Record | None:
         """Put a result on the tape, as made at the frame's place."""
@@ -89,23 +150,47 @@ class Watch:
         node = x if type(x) is Value else follow.frozen(x) if type(x) in _ARRAYS else None
         if not isinstance(node, Node):
             return None
-        tape = self.tape
+        tape, options = self.tape, self.options
         if node in tape.records:
             return tape.records[node]
-        frames, instruction = [], frame.f_lasti
+        lines, instruction = [], frame.f_lasti
         while frame is not None:
-            if frame.f_code.co_filename == self.filename:
-                frames.append(frame)
+            if frame.f_code.co_filename in self.program.files:
+                lines.append(frame.f_lineno)
             frame = frame.f_back
-        frames.reverse()
-        record = tape.observe(node, tuple([frame.f_lineno for frame in frames]), instruction)
+        record = tape.observe(node, tuple(reversed(lines)), instruction)
         count = len(tape.records)
         is_modest = count < 150_000 and tape.bytes < MOST_BYTES / 2
-        steps = min(self._most_steps, MOST_STEPS if count < 6000 else 3 if is_modest else 2)
-        if tape.longest_run > steps or count > self._most_records or tape.bytes > MOST_BYTES:
-            self.stopped, self._frames = True, frames
+        steps = min(options.steps, MOST_STEPS if count < 6000 else 3 if is_modest else 2)
+        if not self.lenient and (work := self.progress()) > _PATIENCE:
+            idle = (start for start, run in self._open if run == tape.longest_run)
+            if work - next(idle, work) > _PATIENCE * 1.1:
+                raise _GiveUp
+        if tape.longest_run > steps or count > options.records or tape.bytes > MOST_BYTES:
+            self.stopped = True
             raise Stop
         return record
+
+    def _result(self, x: Any, frame: FrameType) -> Any:
+        """What the script gets for a new result: itself, or fresh weights in its place."""
+        record = self._see(x, frame)
+        if record and self.options.fresh and (size := self.options.fresh.get(record.site)):
+            fresh = self._leaf(self._generator.normal(0, size, record.shape or None), "random", frame)
+            return hooks.call(np.asmatrix, fresh)() if type(x) is Matrix else fresh
+        return x
+
+    def _shared(self, x: Any) -> Any:
+        """A large array as a node. The engine copies a plain one at each use."""
+        if type(x) is not np.ndarray or x.size <= LARGE or follow.is_tracked(x):
+            return x
+        for kept, node in self._data:
+            if np.array_equal(kept[:1], x[:1]) and np.array_equal(kept, x):
+                return follow.thawed(node)
+        node = new_leaf(kept := x.astype(float), False)
+        node.label = DATA
+        self._data.append((kept, node))
+        self.tape.bytes += kept.nbytes // 2
+        return follow.thawed(node)
 
     def _leaf(self, x: Any, label: str, frame: FrameType) -> Any:
         """A number or a float array as a new leaf, unless its place makes so many as data does."""
@@ -128,23 +213,17 @@ class Watch:
             return x
         if type(x) is tuple:
             return tuple(self._literal(part, frame) for part in x)
-        return self._leaf(x, "literal", frame) if type(x) is float else x
-
-    def _note_rates(self, x: Any) -> None:
-        """One rate, or a rate for each layer."""
-        for rate in x.values() if type(x) is dict else x if type(x) in (list, tuple) else [x]:
-            if type(rate) in (float, Value) and len(self.rates) < 9:
-                self.rates.add(abs(follow.plain(rate)) or 1.0)
+        return self._result(self._leaf(x, "literal", frame), frame) if type(x) is float else x
 
     # The hooks
 
     def made(self, x: Any) -> Any:
-        self._see(x := hooks.made(x), sys._getframe(1))
-        return x
+        return self._result(hooks.made(x), sys._getframe(1))
 
     def operate(self, name: str, a: Any, b: Any) -> Any:
-        self._see(x := hooks.operate(name, a, b), sys._getframe(1))
-        return x
+        if name == "matmul" and follow.is_tracked((a, b)):
+            a, b = self._shared(a), self._shared(b)
+        return self._result(hooks.operate(name, a, b), sys._getframe(1))
 
     def update(self, name: str, a: Any, b: Any) -> Any:
         self._see(x := hooks.update(name, a, b), sys._getframe(1))
@@ -170,48 +249,59 @@ class Watch:
 
     def target(self, owner: Any) -> Any:
         if type(owner) is dict:
-            return _Keyed(owner, self.key)
-        return _Whole(owner) if _holds_integers(owner) else hooks.target(owner)
+            return _Target(owner, self.key, lambda x: x)
+        if type(owner) is np.ndarray and owner.dtype.kind in "iu":  # such as predictions
+            return _Target(owner, lambda index: index, follow.plain)
+        return hooks.target(owner)
 
     def stored(self, x: Any, name: Any, is_literal: bool, is_new: bool) -> Any:
-        frame = sys._getframe(1)
+        frame, literals = sys._getframe(1), self.options.literals
         if is_new and type(x) is np.ndarray and name in self._updated and not follow.is_tracked(x):
-            is_whole = x.dtype.kind in "iu" and WEIGHT_WORDS.search(name)  # unlike an index
+            is_whole = literals and x.dtype.kind in "iu"
             x = self._leaf(x.astype(float) if is_whole else x, "literal", frame)
-        if is_literal and self.literals:
+            x = self._result(x, frame)
+        if is_literal and literals:
             x = self._literal(x, frame)
-        is_unpacked = type(name) is tuple
-        if is_unpacked and type(x) not in (tuple, list):
-            x = list(x)
-        for one, part in zip(name, x, strict=False) if is_unpacked else [(name, x)]:
+        if isinstance(x, float | np.ndarray) and not (literals or self.lenient or self.tape.sides):
+            self._untracked += 1
+            if self._untracked > _PATIENCE:  # it may be training weights that are typed in
+                self.gave_up = True
+                raise Stop
+        if type(name) is tuple and type(x) not in (tuple, list):
+            x = _unpacked(x, name)
+        for one, part in zip(name, x, strict=False) if type(name) is tuple else [(name, x)]:
             if type(one) is str:
+                if "[" not in one:
+                    self._variables[one] = part
                 if (record := self._see(part, frame)) is not None:
                     self.names.setdefault(record, one)
                     if record in self.unrounded:
                         self.names.setdefault(record.parents[0], one)
-                if _RATE_WORDS.search(one):
-                    self._note_rates(part)
         return x
 
-    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        module = module_of(function).lstrip("_")
-        if self.literals and module == "main__" and isinstance(function, type):
-            args, kwargs = self._literal((args, kwargs), sys._getframe(1))
-        if module == "main__" or any(function is f for f in _NEED_THEIR_FRAME):
-            return hooks.call(function, *args, **kwargs)
-        return partial(self._library_call, function, module, args, kwargs)
+    def each(self, x: Any, *depth: int) -> Any:
+        return x if type(x) is Absent else hooks.each(x, *depth)
 
-    def _library_call(self, function: Any, module: str, args: Any, kwargs: Any) -> Any:
-        frame, name = sys._getframe(1), getattr(function, "__name__", "")
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        module, frame = module_of(function), sys._getframe(1)
+        is_own = module in self.own_modules
+        if self.options.literals and is_own and isinstance(function, type):
+            args, kwargs = self._literal((args, kwargs), frame)
+        if type(function) is Absent:
+            return partial(function, *args, **kwargs)
+        if is_own or any(function is f for f in _NEED_THEIR_FRAME):
+            return hooks.call(function, *args, **kwargs)
+        called = partial(self._library_call, function, module.lstrip("_"), args, kwargs, frame)
+        return lambda: self._result(called(), frame)
+
+    def _library_call(
+        self, function: Any, module: str, args: Any, kwargs: Any, frame: FrameType
+    ) -> Any:
+        name = str(getattr(function, "__name__", ""))
         is_random = module.startswith("numpy.random") or module == "random" or name == "rvs"
-        if function is time.sleep:
-            return None
         if function in (set, frozenset, Counter) and args and not isinstance(args[0], dict):
             return function(map(self.key, hooks.each(args[0])))
-        if name in ("get", "add", "setdefault") and type(getattr(function, "__self__", 0)) in (
-            dict,
-            set,
-        ):
+        if name in ("get", "add", "setdefault") and type(_owner(function)) in (dict, set):
             return function(self.key(args[0]), *args[1:])
         if module.startswith("scipy.optimize") and name:
             steps = descent(function, args, kwargs, lambda x: self._leaf(x, "literal", frame))
@@ -232,21 +322,22 @@ class Watch:
             )
         if name.startswith(_TAKING_A_TYPE) and module.startswith(("numpy", "microbp")):
             args, kwargs = tuple(map(_widened, args)), {k: _widened(x) for k, x in kwargs.items()}
+        if name in ("dot", "matmul") and follow.is_tracked((owner := _owner(function), *args)):
+            if type(owner) is np.ndarray:
+                function, args = np.dot, (owner, *args)
+            args = tuple(map(self._shared, args))
         package, function = module.partition(".")[0], _widened(function)
-        x = None
+        is_plain = package in sys.modules and package not in _FOLLOWED
         try:
-            if (
-                is_plain := package in sys.modules
-                and package not in _FOLLOWED
-                and package != "microbp"
-            ):
-                x = function(*follow.plain(args), **follow.plain(kwargs))
-            else:
-                x = hooks.call(function, *args, **kwargs)()
+            x = None if is_plain else hooks.call(function, *args, **kwargs)()
         except TypeError:
-            if is_plain or not follow.is_tracked((args, kwargs)):
+            if not (is_plain := follow.is_tracked((args, kwargs))):
                 raise
-            x, is_plain = function(*follow.plain(args), **follow.plain(kwargs)), True
+        try:
+            x = function(*follow.plain(args), **follow.plain(kwargs)) if is_plain else x
+        except Exception as error:
+            self._from_library = None if package in _FOLLOWED else error
+            raise
         if is_plain and (given := [r for a in args if (r := self._see(a, frame))]):
             if record := self._see(x := self._leaf(x, "cut", frame), frame):
                 self.cuts[record] = (name_of(function), given)
@@ -257,9 +348,8 @@ class Watch:
                 x = self._leaf(x, "zeros", frame)
             elif name.startswith(("ones", "full")):
                 x = self._leaf(x, "filled", frame)
-            elif self.literals and _is_new(x, function, args):
-                x = self._leaf(x, "literal", frame)
-        self._see(x, frame)
+            elif self.options.literals and np.ndarray not in map(type, (_owner(function), *args)):
+                x = self._leaf(x, "literal", frame)  # from typed-in numbers, or from a file
         return x
 
     def _unrounded(self, function: Any, args: Any, kwargs: Any, frame: FrameType) -> Any:
@@ -267,8 +357,7 @@ class Watch:
 
         Such rounding has no slope, but the script means the slope of the exact number.
         """
-        owner: Any = getattr(function, "__self__", None)
-        if type(owner) in (Value, Array):
+        if type(owner := _owner(function)) in (Value, Array):
             if function != owner.round:
                 return None
             args = (owner, *args)
@@ -288,33 +377,27 @@ def _widened(x: Any) -> Any:
     return np.float64 if is_type and x in (np.float32, np.float16, "float32", "float16") else x
 
 
-def _is_new(x: Any, function: Any, args: Any) -> bool:
-    """Whether an array is made from nothing but typed-in numbers, or a file."""
-    return not any(type(a) is np.ndarray for a in (getattr(function, "__self__", None), *args))
+def _owner(function: object) -> Any:
+    return getattr(function, "__self__", None)
 
 
-def _holds_integers(x: Any) -> bool:
-    return type(x) is np.ndarray and x.dtype.kind in "iu"
+def _unpacked(x: Any, names: Any) -> Any:
+    """The parts of x for some names. Without Matplotlib, `fig, ax = plt.subplots()` has them too."""
+    if type(x) is not Absent:
+        return list(x)
+    return [_unpacked(x, name) if type(name) is tuple else x for name in names]
 
 
-class _Whole:
-    """Takes `a[i] = x` for an array of integers, such as predictions. Rounding has no slope."""
+@dataclass
+class _Target:
+    """Takes `owner[index] = x`, and converts both."""
 
-    def __init__(self, array: Any) -> None:
-        self.array = array
-
-    def __setitem__(self, index: Any, x: Any) -> None:
-        self.array[index] = follow.plain(x)
-
-
-class _Keyed:
-    """Takes `table[key] = x` for a dict."""
-
-    def __init__(self, table: dict[Any, Any], key: Callable[[Any], Any]) -> None:
-        self.table, self.key = table, key
+    owner: Any
+    index: Callable[[Any], Any]
+    value: Callable[[Any], Any]
 
     def __setitem__(self, index: Any, x: Any) -> None:
-        self.table[self.key(index)] = x
+        self.owner[self.index(index)] = self.value(x)
 
 
 class _Updating:
