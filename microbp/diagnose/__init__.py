@@ -5,8 +5,7 @@ examines a function that returns gradients. The slips that have names are in `ca
 """
 
 import os
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, overload
 
 from microbp.diagnose.function import diagnose_function
@@ -21,7 +20,12 @@ __all__ = ["Diagnosis", "ScriptDiagnosis", "diagnose"]
 
 @overload
 def diagnose(
-    fn: str | os.PathLike[str], *, mend: bool = ..., timeout: float = ...
+    fn: str | os.PathLike[str],
+    *,
+    mend: bool = ...,
+    timeout: float = ...,
+    args: Sequence[str] = ...,
+    stdin: str = ...,
 ) -> ScriptDiagnosis: ...
 @overload
 def diagnose(
@@ -47,6 +51,8 @@ def diagnose(
     seed: int = 0,
     mend: bool = True,
     timeout: float = SECONDS,
+    args: Sequence[str] = (),
+    stdin: str = "",
 ) -> Diagnosis | ScriptDiagnosis:
     """Check your own backpropagation, and say where it goes wrong.
 
@@ -71,6 +77,8 @@ def diagnose(
         seed: Picks the probes.
         mend: For a script, whether to offer a mend and advice. False gives a hint alone.
         timeout: For a script, the seconds that the check may take.
+        args: For a script, its command-line arguments.
+        stdin: For a script, what it reads as its input. A prompt beyond that gets an empty line.
 
     Examples:
         >>> import numpy as np
@@ -90,7 +98,12 @@ def diagnose(
                 "a script is checked as it is. The style and the other options that describe a "
                 "network are for a function."
             )
-        return diagnose_script(require_script(fn), Path(fn).name, mend, time_limit(timeout))
+        if isinstance(args, str) or not isinstance(stdin, str):
+            raise TypeError('args is a list and stdin a string, as in args=["300"], stdin="y\\n".')
+        path, seconds = require_script(fn), time_limit(timeout)
+        return diagnose_script(path, path.name, mend, seconds, None, [*map(str, args)], stdin)
+    if args or stdin:
+        raise ValueError("args and stdin are for a script.")
     if not callable(fn):
         raise TypeError(
             f"diagnose needs the path of a script, or a function, not {type(fn).__name__}. Pass "

@@ -7,6 +7,8 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
@@ -24,6 +26,19 @@ def listing(items: Sequence[object]) -> str:
     """'a', 'a and b', 'a, b and c'."""
     words = [str(item) for item in items]
     return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def quoted(names: Sequence[str]) -> str:
+    """A listing of names as code, of which at most eight are shown."""
+    more = [f"{len(names) - 7} more"] if len(names) > 8 else []
+    return listing([f"`{name}`" for name in names[: 8 - len(more)]] + more)
+
+
+def entry(name: str, shape: tuple[int, ...] | None, k: int) -> str:
+    """The k-th entry of an array, as its owner would write it if the shape is known."""
+    if shape is None:
+        return f"an entry of `{name}`"
+    return f"`{name}{[*map(int, np.unravel_index(k, shape))] or ''}`"
 
 
 def wrap(text: str, label: str = "") -> list[str]:

@@ -1,11 +1,12 @@
 """Judge a training script by the gradient of its own forward pass.
 
-`watching` runs the script onto a `tape`, and `training` and `parameters` read the steps from it.
-`comparison` holds them against the `computed` and the implied `losses`, once `optimiser` has taken
-them apart. `blame` finds the line, and `mending` tries the `edits` that `screening` lets through.
+`run` puts the script's numbers on a tape, and `infer` reads parameters, steps and losses from it.
+`judge` holds the steps against the gradient and finds the line, and `mend` looks for an edit.
 """
 
+from microbp.diagnose.script.advice import TITLES
 from microbp.diagnose.script.judging import judge_source
+from microbp.diagnose.script.run.program import import_roots, place
 from microbp.diagnose.script.verdict import Verdict
 
-__all__ = ["Verdict", "judge_source"]
+__all__ = ["TITLES", "Verdict", "import_roots", "judge_source", "place"]

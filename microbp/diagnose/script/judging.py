@@ -7,31 +7,44 @@ import importlib
 import importlib.util
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
+from microbp.diagnose.catalogue import SLIPS
+from microbp.diagnose.script.advice import TITLES, advice
 from microbp.diagnose.script.judge.examination import Examination, examine
-from microbp.diagnose.script.mend import search as mending
+from microbp.diagnose.script.judge.trial import from_fresh_weights, together
+from microbp.diagnose.script.mend.search import Search
 from microbp.diagnose.script.mend.text import Edit
-from microbp.diagnose.script.run.processes import Died, forked
+from microbp.diagnose.script.run.execution import Failure, Run
+from microbp.diagnose.script.run.processes import Died, forked, work_done
+from microbp.diagnose.script.run.program import Program, normalised
+from microbp.diagnose.script.run.watch import Options
 from microbp.diagnose.script.verdict import Verdict
+from microbp.diagnose.wording import quoted
 
-_TRUNCATION = re.compile(r"(\w*trunc\w* *= *)\d+\b", re.IGNORECASE)  # of a pass through time
-SEARCH = 2.2  # seconds of the processor's time for a mend; a slow script gets more
+SEARCH = 4.0  # seconds of the processor's time for a mend; a slow script gets more
+TO_THE_END = 6.0  # seconds for which a right script is then run as it is
+_TRUNCATION = re.compile(
+    r"(\bfor .*range\(.*max\(-?[01], *\w+ *- *)([\w.]+)"
+)  # of a pass through time
 
 
 def judge_source(
     source: str,
     filename: str,
     *,
+    args: Sequence[str] = (),
+    stdin: str = "",
     mend: bool = True,
     seconds: float = 60,
-    on_verdict: Callable[[Verdict], object] | None = None,
+    on_verdict: Callable[[Verdict], object] = lambda verdict: None,
 ) -> Verdict:
     """Run a script for a few training steps, and hold them against the true gradient.
 
     Each run is in a fork of this process. A script that cannot be judged gets a verdict with an
-    `error`. `on_verdict` receives the verdict as it stands before the search for a mend.
+    `error`. `on_verdict` receives the verdict as it stands before any slow work that may follow.
 
     >>> script = '''
     ... w = 0.5
@@ -42,66 +55,75 @@ def judge_source(
     >>> verdict = judge_source(script, "line.py")
     >>> verdict.wrong, verdict.lines[0], verdict.slip
     (['w'], 5, 'uphill')
-    >>> verdict.mended.splitlines()[-1]
+    >>> verdict.mends["line.py"].splitlines()[-1]
     '    w -= 0.1 * error * x'
     """
     deadline = time.monotonic() + seconds
-    newline = "\r\n" if "\r\n" in source else "\n"
-    source = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff"))
+    program = Program({filename: normalised(source)}, tuple(args), stdin)
+
+    def left() -> float:
+        return max(deadline - time.monotonic(), 0.1)
+
     try:
-        compile(source, filename, "exec", dont_inherit=True)
+        compile(program.source, filename, "exec", dont_inherit=True)
+        _import_libraries(program)
+        start = work_done()
+        own = _examined(program, left)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        where = f" at line {error.lineno}" if getattr(error, "lineno", None) else ""  # type: ignore[union-attr]
-        return Verdict(
-            error=f"the script is not valid Python 3{where}: {getattr(error, 'msg', error)}"
-        )
-    _import_libraries(source)
-    start = mending.work_done()
-    literals = not re.search(r"(rand(?!int|range)|zeros|normal|uniform|gauss)\w*\s*\(", source)
-    try:
-        found = forked(partial(examine, source, filename, literals, seconds * 0.8))
-        if (
-            found.try_literals
-            and not literals
-            and (left := deadline - time.monotonic()) > seconds / 2
-        ):
-            again = forked(partial(examine, source, filename, True, left * 0.8))
-            if not again.verdict.error:
-                found, literals = again, True
+        where = f" at line {n}" if (n := getattr(error, "lineno", None)) else ""
+        why = getattr(error, "msg", error)
+        return Verdict(error=f"the script is not valid Python 3{where}: {why}", files=program.files)
     except Died as death:
-        return Verdict(error=f"the script could not be followed: {death.args[0]}")
-    verdict, work = found.verdict, mending.work_done() - start
-    if verdict.wrong and (limit := _TRUNCATION.search(source)):
+        return Verdict(
+            error=f"the script could not be followed: {death.args[0]}", files=program.files
+        )
+    work, files = work_done() - start, own.program.files
+    if own.verdict.wrong and (limit := _TRUNCATION.search(own.program.source)):
+        whole = own.program.edited(_TRUNCATION.sub(r"\g<1>1000", own.program.source))
         with contextlib.suppress(Died):
-            whole = _TRUNCATION.sub(r"\g<1>1000", source)
-            left = (deadline - time.monotonic()) / 2
-            if (exact := forked(partial(examine, whole, filename, literals, left)).verdict).ok:
-                exact.remarks.append(
-                    f"`{limit[0]}` cuts the backward pass short, so the steps only come near the "
+            if (exact := forked(partial(examine, whole, own.options, left() / 2))).verdict.ok:
+                own = exact
+                own.verdict.remarks.append(
+                    f"`{limit[2]}` cuts the backward pass short, so the steps only come near the "
                     "gradient. They are exact without that limit."
                 )
-                return exact
-    if verdict.wrong:
-        if on_verdict:
-            on_verdict(verdict)
-
-        def check(edited: str, wrong: list[str] | None, steps: int) -> Examination:
-            most = 3 * found.records + 1000  # an edit may leave no steps to stop at
-            return examine(edited, filename, literals, 1 + 10 * work, wrong, steps, most)
-
-        # The search runs without `mend` too: an edit that works is the best sign of the line.
-        edits, is_mended = mending.mend(
-            source, filename, found, check, SEARCH + min(3 * work, 14), deadline - 2 * work
-        )
-        if is_mended:
-            _take_in(verdict, source, edits)
-            verdict.mended = edits[-1].source.replace("\n", newline) if mend else None
+    on_verdict(replace(own.verdict, files=files))
+    _import_libraries(own.program)
+    found = together(own, from_fresh_weights(own, left()))
+    verdict = found.verdict
+    verdict.files, verdict.title = files, TITLES.get(verdict.slip or "", "")
+    verdict.advice = advice(verdict.slip, quoted(verdict.wrong)) * mend
+    on_verdict(verdict)
+    if verdict.ok and TO_THE_END:
+        with contextlib.suppress(Died):
+            _run_to_the_end(verdict, replace(own.program, files=files), min(TO_THE_END, left() / 2))
+    elif verdict.wrong:  # the search runs without `mend` too: an edit is the best sign of the line
+        search = Search(own, work, SEARCH + min(12 * work, 6 * SEARCH), deadline - 2 * work)
+        edits, is_mended = search.mend(found)
+        if edits:
+            _take_in(verdict, own.program.source, edits, mend)
+        if is_mended and mend:
+            mended = own.program.edited(edits[-1].source).files
+            verdict.mends = {path: text for path, text in mended.items() if text != files[path]}
     return verdict
 
 
-def _import_libraries(source: str) -> None:
+def _examined(program: Program, left: Callable[[], float]) -> Examination:
+    """The first run tracks little and is strict. Others follow where that was not enough."""
+    best = last = forked(partial(examine, program, Options(), left() * 0.6))
+    for literals, lenient in ((True, False), (False, True), (True, True)):
+        is_needed = best.verdict.error or (best.try_literals and not lenient)
+        if is_needed and best.try_literals >= literals and last.try_lenient >= lenient:
+            _import_libraries(best.program)
+            last = forked(partial(examine, best.program, Options(literals, lenient), left() * 0.6))
+            last.try_lenient |= best.try_lenient
+            best = best if last.verdict.error else last
+    return best
+
+
+def _import_libraries(program: Program) -> None:
     """Import the installed packages that the script will, once for all its runs."""
-    for node in ast.walk(ast.parse(source)):
+    for node in ast.walk(ast.parse(program.source)):
         names = [x.name for x in node.names] if isinstance(node, ast.Import) else []
         if isinstance(node, ast.ImportFrom) and node.module:  # `signal` in `scipy` is a module
             names = [node.module, *(f"{node.module}.{x.name}" for x in node.names)]
@@ -112,23 +134,42 @@ def _import_libraries(source: str) -> None:
                     importlib.import_module(name)
 
 
-def _take_in(verdict: Verdict, source: str, edits: list[Edit]) -> None:
-    """The lines that a mend changes are the wrong ones."""
-    lines, before = [], source
+def _plain_run(program: Program, seconds: float) -> tuple[bool, list[Failure], set[int]]:
+    run = Run(program)
+    return run.execute(seconds) is None, run.failures, run.nan_lines
+
+
+def _run_to_the_end(verdict: Verdict, program: Program, seconds: float) -> None:
+    """Right steps at first do not show that a script works."""
+    has_ended, failures, nan_lines = forked(partial(_plain_run, program, seconds))
+    if (lines := nan_lines.intersection(verdict.right_lines)) and not verdict.warnings:
+        verdict.warnings.append(
+            f"Later in training, line {min(lines)} gives NaN. Try a smaller learning rate."
+        )
+    for x in failures[:1]:  # the others may only follow from it
+        if x.is_its_own:
+            verdict.crash = f"Run as it is, the script stops {x.text}"
+        else:
+            verdict.remarks.append(f"The check went on past a part that stopped {x.text}")
+    if not has_ended:
+        verdict.remarks.append(f"It was run for {seconds:.0f} seconds, and not to its end.")
+
+
+def _take_in(verdict: Verdict, source: str, edits: list[Edit], advises: bool) -> None:
+    """The lines that the edits change are the wrong ones."""
+    lines, before, first = [], source, edits[0]
     for edit in edits:
         matcher = difflib.SequenceMatcher(None, source.split("\n"), before.split("\n"), False)
-        original = {
-            j + k + 1: i + k + 1
-            for i, j, size in matcher.get_matching_blocks()
-            for k in range(size)
-        }
+        blocks = matcher.get_matching_blocks()
+        original = {j + k + 1: i + k + 1 for i, j, size in blocks for k in range(size)}
         lines += [original[line] for line in edit.lines if line in original]
         before = edit.source
-    verdict.slip = verdict.slip or edits[0].slip
+    slip = verdict.slip or first.slip or ("wrong_formula" if first.old else None)
+    verdict.slip, verdict.title = slip if slip in SLIPS else None, TITLES.get(slip or "", "")
+    verdict.advice = advice(slip, quoted(verdict.wrong), first.old, first.new) * advises
+    verdict.finding = first.finding or verdict.finding
     verdict.lines = list(dict.fromkeys(lines + verdict.lines))[:5]
     if verdict.slip != "never_updated":
-        verdict.affected_lines = sorted(
-            {*verdict.affected_lines, *verdict.wrong_lines} - set(lines)
-        )
+        verdict.affected_lines = sorted({*verdict.affected_lines, *verdict.wrong_lines} - {*lines})
         verdict.wrong_lines = sorted(set(lines))
         verdict.right_lines = sorted(set(verdict.right_lines) - set(lines))

@@ -55,7 +55,7 @@ def diagnose_all(
         try:
             return diagnose_script(path, name, mend, seconds, cancelled)
         except OSError as error:
-            return ScriptDiagnosis(path, name, Source(), Verdict(error=str(error)), mend)
+            return ScriptDiagnosis(path, name, Source(), Verdict(error=str(error)))
 
     pool = ThreadPoolExecutor(workers)  # each thread only waits for a process
     try:

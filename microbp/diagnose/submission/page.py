@@ -66,10 +66,14 @@ def _code(source: Source, verdict: Verdict) -> Iterable[str]:
     marks = dict.fromkeys(verdict.right_lines, "right")
     marks |= dict.fromkeys(verdict.affected_lines, "affected")
     marks |= dict.fromkeys(verdict.wrong_lines or verdict.lines[:1], "wrong")
-    for n, line in enumerate(source.text.removesuffix("\n").split("\n"), start=1):
-        cell, number = source.cells[n - 1] if source.cells else (0, n)
-        if cell and number == 1:
-            yield _row("cell", f"cell {cell}")
+    files = (verdict.files or {"": source.text}).items()
+    lines = [
+        (file, k, line) for file, text in files for k, line in enumerate(f"{text}\n".split("\n"), 1)
+    ]
+    for n, (file, number, line) in enumerate(lines, start=1):
+        cell, number = source.cells[n - 1] if n <= len(source.cells) else (0, number)
+        if number == 1 and (cell or len(files) > 1):
+            yield _row("cell", f"cell {cell}" if cell else escape(file))
         mark = f'<span class="mark">{_MARKS[marks[n]]}</span>' if n in marks else ""
         code = f'<span class="number">{number}</span><span>{escape(line)}</span>{mark}'
         yield _row(marks.get(n, ""), code)

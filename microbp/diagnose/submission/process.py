@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 from microbp.diagnose.script import Verdict
@@ -34,14 +34,24 @@ def time_limit(seconds: float) -> float:
 
 
 def judged(
-    path: Path, source: str, mend: bool, seconds: float, cancelled: threading.Event | None = None
+    path: Path,
+    source: str,
+    mend: bool,
+    seconds: float,
+    cancelled: threading.Event | None,
+    args: Sequence[str],
+    stdin: str,
 ) -> Verdict:
-    """The verdict on `source`, run as if it were the file at `path`."""
+    """The verdict on `source`, run as if it were the file at `path`.
+
+    Its files are named relative to that file's folder.
+    """
     with tempfile.TemporaryDirectory(prefix="microbp-", ignore_cleanup_errors=True) as name:
         scratch, folder = Path(name).resolve(), path.absolute().parent.resolve()
         home = copy_surroundings(folder, source, scratch / "files")
         script, result = home / path.name, scratch / "verdict.json"
         job = {"source": source, "filename": str(script), "mend": mend, "seconds": seconds}
+        job |= {"args": args, "stdin": stdin}
         (scratch / "job.json").write_text(json.dumps(job), "ascii")
         search = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
         command = [sys.executable, "-P", "-m", f"{__package__}.worker", str(scratch)]
@@ -61,7 +71,12 @@ def judged(
         if not result.exists():
             return Verdict(error=ending)
         verdict = Verdict(**json.loads(result.read_text("ascii")))
-    return replace(verdict, error=verdict.error and verdict.error.replace(str(home), str(folder)))
+    verdict.error = verdict.error and verdict.error.replace(str(home), str(folder))
+    verdict.files, verdict.mends = (
+        {Path(os.path.relpath(file, home)).as_posix(): text for file, text in files.items()}
+        for files in (verdict.files, verdict.mends)
+    )
+    return verdict
 
 
 def _wait(child: subprocess.Popen[bytes], seconds: float, cancelled: threading.Event) -> str:

@@ -10,12 +10,11 @@ from typing import Any
 
 from microbp._files import write_whole
 from microbp._pickles import picklable
-from microbp.diagnose.catalogue import SLIPS
-from microbp.diagnose.script import Verdict
+from microbp.diagnose.script import Verdict, place
 from microbp.diagnose.submission import page
 from microbp.diagnose.submission.process import judged
 from microbp.diagnose.submission.source import Source, read_source
-from microbp.diagnose.wording import listing, wrap
+from microbp.diagnose.wording import listing, quoted, wrap
 from microbp.verify.outcome import Outcome
 
 _PYTHON_2 = re.compile(
@@ -31,17 +30,22 @@ class ScriptDiagnosis(Outcome):
 
     Attributes:
         parameters: Those whose steps are wrong, by the script's own names.
-        lines: Where to look, most likely first; at most five. A notebook's lines are counted
-            through its code cells, one after another.
+        lines: Where to look, most likely first; at most five. Each is counted in its own file, and
+            a notebook's through its code cells, one after another.
+        places: The same as `(file, line)`, with files relative to the script's folder.
         mistakes: The id of the known slip, if there is one, in a list.
-        mended: The whole source with a mend that passed the same check, or None.
+        mends: The whole source of each file that a tested mend changes.
+        mended: The script's own among them, or None.
         error: Why the script could not be checked, or None.
     """
 
-    def __init__(self, path: Path, name: str, source: Source, verdict: Verdict, mend: bool) -> None:
+    def __init__(self, path: Path, name: str, source: Source, verdict: Verdict) -> None:
         self._path, self._name, self._source = path.absolute(), _legible(name), source
-        self._verdict, self._advises = verdict, mend
-        self.parameters, self.lines, self.mended = verdict.wrong, verdict.lines, verdict.mended
+        self._verdict, self._files = verdict, verdict.files or {path.name: source.text}
+        self.parameters, self.mends = verdict.wrong, verdict.mends
+        self.places = [place(self._files, line) for line in verdict.lines]
+        self.lines = [line for _, line in self.places]
+        self.mended = self.mends.get(path.name)
         self.mistakes = [verdict.slip] if verdict.slip else []
         self.error = verdict.error and _legible(self._placed(verdict.error))
         if self.error and _PYTHON_2.search(self.error):
@@ -59,12 +63,14 @@ class ScriptDiagnosis(Outcome):
             "file": self._name,
             **{key: getattr(self, key) for key in ("ok", "parameters", "lines", "mistakes")},
             "mended": self.mended,
+            "mends": self.mends,
+            "slip": verdict.title,
             "error": self.error,
-            "places": [self._source.place(line) for line in self.lines],
+            "places": [self._where(*x) for x in self.places],
             "right": verdict.right,
             "loss": self._placed(verdict.loss),
             "finding": self._placed(verdict.finding),
-            "warnings": list(map(self._placed, verdict.warnings)),
+            "warnings": [self._placed(x) for x in [*verdict.warnings, verdict.crash] if x],
             "remarks": list(map(self._placed, verdict.remarks)),
             "text": self._text(),
         }
@@ -75,9 +81,8 @@ class ScriptDiagnosis(Outcome):
         write_whole(path, page.document(self._name, [self._repr_html_()]))
 
     def _repr_html_(self) -> str:
-        return page.section(
-            self._headline(), [*self._paragraphs()], self._diff(), self._source, self._verdict
-        )
+        paragraphs, diff = [*self._paragraphs()], self._diff()
+        return page.section(self._headline(), paragraphs, diff, self._source, self._verdict)
 
     def _text(self) -> str:
         lines = [self._headline()]
@@ -97,67 +102,79 @@ class ScriptDiagnosis(Outcome):
             return f"{self._name} does not follow the gradient."
         if self._verdict.warnings:
             return f"{self._name} has the right gradient, but cannot learn as it stands."
+        if self._verdict.crash:
+            return f"{self._name} has the right gradient, but stops with an error."
         return f"{self._name} is right. Well done!"
 
     def _paragraphs(self) -> Iterator[tuple[str, str]]:
         """Each is "prose", prose that stands "apart" from what comes before, or "code"."""
-        verdict, code = self._verdict, self._source.text.split("\n")
+        verdict = self._verdict
         if self.error:
             yield "code", self.error[0].upper() + self.error[1:]
         elif verdict.loss:
-            steps = "one step" if verdict.steps == 1 else f"{verdict.steps} steps"
-            yield "prose", f"Judged over {steps} by {self._placed(verdict.loss)}."
+            steps = {0: "Its gradients are judged", 1: "Judged over one step"}
+            judged = steps.get(verdict.steps, f"Judged over {verdict.steps} steps")
+            yield "prose", f"{judged} by {self._placed(verdict.loss)}."
         for word, names in (("Right", verdict.right), ("Wrong", verdict.wrong)):
             if names:
-                more = [f"{len(names) - 10} more"] if len(names) > 12 else names[10:]
-                yield "prose", f"{word}: {listing([*names[:10], *more])}."
-        if self.lines:
-            first, *others = map(self._source.place, self.lines)
-            if len(others) > 1 and not self._source.cells:
-                others = [f"lines {listing(self.lines[1:])}"]
+                yield "prose", f"{word}: {quoted(names)}."
+        for file, line in self.places[:1]:
             yield (
                 "apart",
-                f"Look at {first}" + "".join(f" ({slip})" for slip in self.mistakes) + ":",
+                f"Look at {self._where(file, line)}: {verdict.title}".removesuffix(": ") + ".",
             )
-            yield "code", f"    {code[self.lines[0] - 1].strip()}"
-        if verdict.finding:
-            yield "prose" if self.lines else "apart", self._placed(verdict.finding)
-        if self._advises and verdict.slip in SLIPS:
-            yield "prose", SLIPS[verdict.slip].advice
-        if len(self.lines) > 1:
-            yield "prose", f"See also {'; '.join(others)}."
-        for label, notes in (("Warning", verdict.warnings), ("Remark", verdict.remarks)):
-            yield from (("apart", f"{label}: {self._placed(note)}") for note in notes)
+            yield "code", "    " + self._files[file].split("\n")[line - 1].strip()
+        yield from (
+            ("prose", self._placed(text)) for text in (verdict.finding, verdict.advice) if text
+        )
+        if others := [self._where(*x) for x in self.places[1:]]:
+            yield (
+                "prose",
+                f"See also {'; '.join(others) if self._source.cells else listing(others)}.",
+            )
+        warnings = [*verdict.warnings, verdict.crash]
+        for label, notes in (("Warning", warnings), ("Remark", verdict.remarks)):
+            yield from (("apart", f"{label}: {self._placed(note)}") for note in notes if note)
 
     def _diff(self) -> list[str]:
-        if self.mended is None:
-            return []
-        before, after, lines = self._source.text.split("\n"), self.mended.split("\n"), []
-        for tag, i, j, k, n in difflib.SequenceMatcher(None, before, after).get_opcodes():
-            if tag != "equal":
-                place = f"after {self._source.place(i)}" if i == j else self._source.place(i + 1)
-                lines += [f"@@ {place} @@", *(f"-{line}" for line in before[i:j])]
-                lines += [f"+{line}" for line in after[k:n]]
+        lines = []
+        for file, mended in self.mends.items():
+            before, after = self._files[file].split("\n"), mended.split("\n")
+            for tag, i, j, k, n in difflib.SequenceMatcher(None, before, after).get_opcodes():
+                if tag != "equal":
+                    at = f"after {self._where(file, i)}" if i == j else self._where(file, i + 1)
+                    lines += [f"@@ {at} @@", *(f"-{line}" for line in before[i:j])]
+                    lines += [f"+{line}" for line in after[k:n]]
         return lines
 
+    def _where(self, file: str, line: int) -> str:
+        return self._source.place(line) if file == self._path.name else f"line {line} of {file}"
+
     def _placed(self, text: str) -> str:
-        """The judge counts a notebook's lines right through, and a learner by cell."""
-        return (
-            re.sub(r"\b[Ll]ine (\d+)", lambda m: self._source.place(int(m[1])), text)
-            if self._source.cells
-            else text
-        )
+        """The judge counts lines right through all files and cells, and a learner in each."""
+
+        def where(match: re.Match[str]) -> str:
+            words = self._where(*place(self._files, int(match[2])))
+            return words[0].upper() + words[1:] if match[1] == "L" else words
+
+        return re.sub(r"\b([Ll])ine (\d+)", where, text)
 
 
 def diagnose_script(
-    path: Path, name: str, mend: bool, seconds: float, cancelled: threading.Event | None = None
+    path: Path,
+    name: str,
+    mend: bool,
+    seconds: float,
+    cancelled: threading.Event | None = None,
+    args: Sequence[str] = (),
+    stdin: str = "",
 ) -> ScriptDiagnosis:
     try:
         source = read_source(path)
     except ValueError as error:
-        return ScriptDiagnosis(path, name, Source(), Verdict(error=str(error)), mend)
-    verdict = judged(path, source.text, mend, seconds, cancelled)
-    return ScriptDiagnosis(path, name, source, verdict, mend)
+        return ScriptDiagnosis(path, name, Source(), Verdict(error=str(error)))
+    verdict = judged(path, source.text, mend, seconds, cancelled, args, stdin)
+    return ScriptDiagnosis(path, name, source, verdict)
 
 
 def require_destination(

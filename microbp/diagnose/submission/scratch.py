@@ -7,6 +7,8 @@ import shutil
 from collections import deque
 from pathlib import Path
 
+from microbp.diagnose.script import import_roots
+
 # Files that the script names are always copied. These limits are for the others.
 MOST_ENTRIES, MOST_BYTES = 5_000, 200 * 2**20
 _LEVELS_UP = 3  # that `..` can go, and still be in the copy
@@ -19,15 +21,27 @@ def is_clutter(path: Path) -> bool:
     return tools or path.name.startswith(".") or os.path.exists(path / "pyvenv.cfg")
 
 
+def _imported(folder: Path, source: str) -> tuple[list[Path], list[str]]:
+    """The files that a script may import, directly or not, and their sources after its own."""
+    modules, texts = [], [source]
+    for text in texts:  # the list grows as we go
+        names = re.findall(r"\w+", " ".join(re.findall(r"(?m)^\s*(?:import|from) .*", text)))
+        for stem in (root / name for root in import_roots(folder) for name in names):
+            inside = sorted(stem.glob("**/*.py"))[:200] if os.path.isdir(stem) else []
+            for file in [stem.with_suffix(".py"), *inside]:
+                if os.path.isfile(file) and file not in modules and len(modules) < 1000:
+                    modules.append(file)
+                    texts.append(file.read_text("utf-8", "replace"))
+    return modules, texts
+
+
 def copy_surroundings(folder: Path, source: str, scratch: Path) -> Path:
     """Make a stand-in for the absolute path `folder` somewhere under `scratch`, and return it."""
     top = [folder, *folder.parents][: _LEVELS_UP + 1][-1]
     home = scratch / folder.relative_to(top)
     home.mkdir(parents=True, exist_ok=True)
-    # A module beside the script may be the one that names the data.
-    modules = [folder / f"{name}.py" for name in re.findall(r"(?:import|from) +(\w+)", source)]
-    texts = [module.read_text("utf-8", "replace") for module in modules if os.path.isfile(module)]
-    quoted = {text for code in [source, *texts] for text in _QUOTED.findall(code)}
+    modules, texts = _imported(folder, source)  # one of them may be what names the data
+    quoted = {text for code in texts for text in _QUOTED.findall(code)}
     paths = [Path(os.path.normpath(folder / text)) for text in quoted if not os.path.isabs(text)]
     paths += modules
     named = {path for path in paths if path.is_relative_to(top) and os.path.exists(path)}

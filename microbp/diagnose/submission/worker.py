@@ -33,7 +33,6 @@ def main(scratch: Path) -> None:
         with contextlib.suppress(ImportError):
             vars(import_module("matplotlib"))["use"] = lambda *arguments, **keywords: None
     vars(builtins).update(display=lambda *things, **keywords: None, get_ipython=_Shell)
-    sys.argv, sys.path = [str(script)], [str(script.parent), *sys.path]
 
     def save(verdict: Verdict) -> None:
         write_whole(scratch / "verdict.json", json.dumps(asdict(verdict)))

@@ -92,7 +92,7 @@ def survey(paths, count, seed):
                 "called wrong": bool(verdict.wrong),
                 "line first": verdict.lines[:1] == [line],
                 "line among five": line in verdict.lines,
-                "mended": bool(verdict.mended),
+                "mended": bool(verdict.mends),
             }
             totals.update(["planted", *(key for key in found if found[key])])
             if not (found["mended"] and found["line among five"]):

@@ -23,4 +23,4 @@ def test_a_wrong_script_gets_its_parameters_its_line_and_a_mend(name):
     verdict = judge_source((CASES / name).read_text(), name)
     assert not verdict.ok and sorted(verdict.wrong) == sorted(TRUTH[name]["wrong"])
     assert set(verdict.lines) & set(TRUTH[name]["lines"]) and len(verdict.lines) <= 5
-    assert judge_source(verdict.mended, name).ok
+    assert judge_source(*verdict.mends.values(), name).ok

@@ -53,7 +53,7 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
     verdict = judge_source(source, "slip.py")
     assert verdict.wrong and not verdict.ok and line in verdict.lines
     assert slip is None or verdict.slip == slip
-    assert judge_source(verdict.mended, "mended.py").ok
+    assert judge_source(*verdict.mends.values(), "mended.py").ok
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ for _ in range(9):
 
 def test_a_truncated_pass_through_time_gets_a_remark():
     remarks = judge_source(source_of("truncated"), "short.py").remarks
-    assert any("`bptt_truncate = 4` cuts" in remark for remark in remarks)
+    assert any("`bptt_truncate` cuts" in remark for remark in remarks)
 
 
 def test_rounding_gets_a_remark_only_where_it_touches_a_step():
@@ -125,7 +125,7 @@ def test_a_mean_in_one_layer_is_no_rate_by_width():
 def test_a_mend_keeps_the_loss_that_the_script_computes():
     source, _ = planted("minimiser", "d3 = h - Y", "d3 = (h - Y) * h * (1 - h)")
     verdict = judge_source(source, "slip.py")
-    assert verdict.mended == source_of("minimiser")
+    assert verdict.mends == {"slip.py": source_of("minimiser")}
 
 
 def test_newtons_method_is_not_judged():
@@ -170,7 +170,7 @@ def test_a_first_layer_whose_error_is_computed_but_never_used():
 def test_a_gradient_that_is_never_reset_in_a_clone():
     source, _ = planted("p10", "    for p in knobs:\n        p.grad = 0.0\n", "")
     verdict = judge_source(source, "slip.py")
-    assert verdict.slip == "gradient_not_reset" and judge_source(verdict.mended, "mended.py").ok
+    assert verdict.slip == "gradient_not_reset" and judge_source(*verdict.mends.values(), "mended.py").ok
 
 
 def test_an_error_that_is_sent_back_is_no_loss_whatever_its_name():
@@ -185,7 +185,7 @@ def test_an_error_that_is_sent_back_is_no_loss_whatever_its_name():
 
 def test_the_search_does_not_read_numpys_index_tricks():
     source, _ = planted("bias_column", "np.hstack([np.ones((m, 1)), X])", "np.c_[np.ones(m), X]")
-    assert judge_source(source.replace(" * (1 - g(z2))", ""), "slip.py").mended
+    assert judge_source(source.replace(" * (1 - g(z2))", ""), "slip.py").mends
 
 
 @pytest.mark.parametrize(

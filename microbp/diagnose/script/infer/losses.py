@@ -1,21 +1,28 @@
 """The losses that a script's errors imply."""
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from microbp.diagnose.script.infer.training import Step, Training
-from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, Site, cone, sources
+from microbp.diagnose.script.run.tape import (
+    MOVES,
+    SUMS,
+    Adjoints,
+    Record,
+    Site,
+    adjoints,
+    cone,
+    sources,
+)
+from microbp.engine.op import Number
 from microbp.ops.shape import unbroadcast
-from microbp.ops.steps import whole_adjoints
 
-_WEIGHING = re.compile(r"(?i)reward|discount|advantage|returns|mask|(class|sample)_?weight")
-Seeds = dict[Record, Any]
+STANDARD = ("softmax cross-entropy", "squared error", "cross-entropy", "logistic loss")
 
 
 @dataclass(eq=False)
@@ -24,9 +31,10 @@ class Loss:
 
     kind: str  # "computed", or the name of a usual loss
     output: Record  # the loss itself if it is computed, or else an output that it is taken on
-    seeds: dict[Step, Seeds] = field(default_factory=dict)
+    seeds: dict[Step, Adjoints] = field(default_factory=dict)
     values: dict[Step, float] = field(default_factory=dict)
-    likely: bool = False  # whether the script calls it a loss
+    is_own: bool = False  # whether the script computes it, and it has the form of a loss
+    targets: list[Number] = field(default_factory=list)  # in each step, as a vector
     same_targets: bool = False  # whether every step is on the same batch
     terms: tuple["Loss", ...] = ()  # of a sum that the script does not form itself
 
@@ -36,7 +44,7 @@ class Loss:
 
 
 def total_of(terms: tuple[Loss, ...]) -> Loss:
-    total = Loss(terms[0].kind, terms[0].output, terms=terms)
+    total = Loss(terms[0].kind, terms[0].output, is_own=terms[0].is_own, terms=terms)
     for step in (s for s in terms[0].seeds if all(s in term.seeds for term in terms)):
         total.seeds[step] = {x: seed for term in terms for x, seed in term.seeds[step].items()}
         total.values[step] = sum(term.values[step] for term in terms)
@@ -48,7 +56,7 @@ class Meeting(NamedTuple):
 
     record: Record
     output: Record
-    target: Any
+    target: Number
 
 
 Meetings = dict[Site, dict[Step, list[Meeting]]]
@@ -122,7 +130,7 @@ def _is_bounded(by_step: dict[Step, list[Meeting]]) -> bool:
     return all(_in_unit_range(m.output.value) and _in_unit_range(m.target) for m in _all(by_step))
 
 
-def _in_unit_range(x: Any) -> bool:
+def _in_unit_range(x: Number) -> bool:
     return bool(np.min(x) >= 0 and np.max(x) <= 1 + 1e-6)
 
 
@@ -143,7 +151,7 @@ def _errors(found: Meetings) -> list[Meeting]:
     return errors or [m for by in found.values() for m in _all(by) if m.record.kind not in SUMS]
 
 
-def error_records(found: Meetings) -> set[Record]:
+def errors(found: Meetings) -> set[Record]:
     return {m.record for m in _errors(found)}
 
 
@@ -157,7 +165,7 @@ def within_steps(training: Training, ends: set[Record]) -> set[Record]:
     return {x for s in training.steps for x in cone(ends & s.live, s.live.__contains__) & s.live}
 
 
-def _cross_entropy(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
+def _cross_entropy(a: Record, y: Number) -> tuple[Record, Number, Number] | None:
     if not (_in_unit_range(a.value) and _in_unit_range(y)):
         return None
     p = np.clip(a.value, 1e-300, 1 - 1e-16)
@@ -173,9 +181,12 @@ def _cross_entropy(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
 
 
 def _has_sigmoid_slope(a: Record, z: Record) -> bool:
-    seeds = {a.node: np.ones(a.shape) if a.shape else 1.0}
-    slopes = dict(whole_adjoints(seeds, lambda node: node._number >= z.number))
-    return bool(np.allclose(slopes.get(z.node, 0.0), a.value * (1 - a.value)))
+    slopes = adjoints({a: ones(a)}, lambda x: x.number >= z.number)
+    return bool(np.allclose(slopes.get(z, 0.0), a.value * (1 - a.value)))
+
+
+def ones(x: Record) -> Number:
+    return np.ones(x.shape) if x.shape else 1.0
 
 
 def is_softmax(a: Record) -> bool:
@@ -197,7 +208,7 @@ def _has_exp(quotient: Record) -> bool:
     return any(x.kind in ("exp", "power") for x in behind)
 
 
-def _categorical(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
+def _categorical(a: Record, y: Number) -> tuple[Record, Number, Number] | None:
     if not (_in_unit_range(a.value) and _in_unit_range(y) and is_softmax(a)):
         return None
     p = np.maximum(a.value, 1e-300)
@@ -205,7 +216,7 @@ def _categorical(a: Record, y: Any) -> tuple[Record, Any, Any] | None:
 
 
 # Each gives the record to seed, its adjoint, and the loss by entry; or None if it cannot apply.
-Usual = Callable[[Record, Any], tuple[Record, Any, Any] | None]
+Usual = Callable[[Record, Number], tuple[Record, Number, Number] | None]
 OF_ERRORS: dict[str, Usual] = {
     "softmax cross-entropy": _categorical,
     "squared error": lambda a, y: (a, a.value - y, np.square(a.value - y) / 2),
@@ -224,8 +235,11 @@ OF_MARGINS: dict[str, Usual] = {
 }
 
 
-def implied_losses(found: Meetings, forward: set[Record]) -> list[Loss]:
-    """The usual losses at each meeting, the likeliest first."""
+def implied_losses(found: Meetings, forward: set[Record], bent: set[Record]) -> list[Loss]:
+    """The usual losses at each meeting, the likeliest first.
+
+    Those with a corner need an error that is `bent`: clipped, compared or cut down to its sign.
+    """
     errors = [by_step for by_step in found.values() if _is_error(by_step)]
     errors = [by_step for by_step in errors if next(_all(by_step)).output in forward]
     others = [by_step for by_step in found.values() if all(by_step is not e for e in errors)]
@@ -240,6 +254,8 @@ def implied_losses(found: Meetings, forward: set[Record]) -> list[Loss]:
         if _is_constant(by_step) and not _is_error(by_step):
             usual = {k: rule for k, rule in usual.items() if "entropy" in k or "squared" in k}
             usual = usual if not errors else {k: usual[k] for k in usual if k.startswith("soft")}
+        elif first.record.kind in SUMS and first.record not in bent:
+            usual = {k: rule for k, rule in usual.items() if k in STANDARD}
         for kind, rule in usual.items():
             key = (kind, *((m.output, np.asarray(m.target).tobytes()) for m in _all(by_step)))
             if key not in known and (loss := _implied(kind, rule, by_step)):
@@ -255,30 +271,31 @@ def implied_losses(found: Meetings, forward: set[Record]) -> list[Loss]:
     return losses
 
 
-def weighted_losses(training: Training, found: Meetings, lines: list[str]) -> list[Loss]:
-    """Where each error is multiplied by a reward or the like.
-
-    Only its name, or a size above 1, tells it from a slope that is taken of the target by mistake.
-    """
+def weighted_losses(training: Training, found: Meetings) -> list[Loss]:
+    """Where each error is first multiplied by a table, such as rewards or a mask."""
     errors = {m.record: m for m in _errors(found)}
-    weights: Seeds = {}
+    weights: Adjoints = {}
     for step in training.steps:
         for x in (x for x in step.used if x.kind == "multiply"):
             own = [y for y in x.parents if y in training.state or y in training.aliases]
             if len(own) != 1 or own[0].shape != x.shape or not errors.keys() >= {*sources(own[0])}:
                 continue
-            factor = x.seen[1 - x.operands.index(own[0])]
-            is_by_class = (
-                np.min(factor) > 0 and np.max(factor) > 1 and 1 < len(np.unique(factor)) < 4
-            )
-            if is_by_class or _WEIGHING.search(lines[x.line - 1].split("#")[0]):
-                adjoints = training.adjoints(step, {x: np.ones(x.shape) if x.shape else 1.0})
-                weights |= {y: adjoints[y] for y in sources(own[0]) if y not in weights}
+            if np.ptp(x.seen[1 - x.operands.index(own[0])]):
+                passed = training.adjoints(step, {x: ones(x)})
+                weights |= {y: passed[y] for y in sources(own[0]) if y not in weights}
+    if any(_is_of_target(weight, errors[x].target) for x, weight in weights.items()):
+        return []
     if weights.keys() != errors.keys() or not weights:
         return []
     by_step = {s: [m for x, m in errors.items() if x in s.live] for s in training.steps}
     made = (_implied(f"weighted {k}", OF_ERRORS[k], by_step, weights) for k in [*OF_ERRORS][:3])
     return [loss for loss in made if loss]
+
+
+def _is_of_target(weight: Number, y: Number) -> bool:
+    """Whether it is an activation's slope, or a part of one, taken of the target by mistake."""
+    slopes = y, 1 - y, y * (1 - y), 1 - y**2, np.cosh(y) ** -2, np.cosh(y / 2) ** -2 / 4
+    return np.size(weight) > 1 and any(np.allclose(weight, slope) for slope in slopes)
 
 
 def with_held_targets(training: Training) -> list[Loss]:
@@ -299,13 +316,14 @@ def with_held_targets(training: Training) -> list[Loss]:
 
 
 def _implied(
-    kind: str, rule: Usual, by_step: dict[Step, list[Meeting]], weights: Seeds | None = None
+    kind: str, rule: Usual, by_step: dict[Step, list[Meeting]], weights: Adjoints | None = None
 ) -> Loss | None:
     loss = Loss(kind, next(_all(by_step)).output)
     targets = [np.concatenate([np.ravel(m.target) for m in found]) for found in by_step.values()]
+    loss.targets = targets
     loss.same_targets = all(np.array_equal(y, targets[0]) for y in targets) and len(targets[0]) > 3
     for step, found in by_step.items():
-        seeds: Seeds = {}
+        seeds: Adjoints = {}
         loss.seeds[step], loss.values[step] = seeds, 0.0
         for error, output, target in found:
             if (result := rule(output, target)) is None:

@@ -1,27 +1,31 @@
 """Group the entries of the flat vector under the script's own names, and find forgotten ones."""
 
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from microbp.diagnose.script.infer.training import Step, Training
-from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, cone, in_order, nearby, sources
-
-WEIGHT_WORDS = re.compile(r"(^|[._\"])(w|weight|theta|syn|kernel|filter)[^.]*$", re.IGNORECASE)
-_PARAMETER = re.compile(
-    r"(^|[._\"])(w|b|weights?|bias(es)?|theta|syn)(\d|_|\[|\"|$)[^.]*$", re.IGNORECASE
+from microbp.diagnose.script.infer.training import Training
+from microbp.diagnose.script.run.tape import (
+    MOVES,
+    Positions,
+    Record,
+    cone,
+    descendants,
+    in_order,
+    nearby,
+    sources,
 )
+from microbp.diagnose.script.run.watch import Paths
+
 _LAST_INDICES = re.compile(r"(\[\d+\])+(\.(data|value|val))?$")
 
 
 @dataclass(eq=False)
 class Parameter:
     name: str
-    positions: Any  # in the flat vector
+    positions: Positions  # in the flat vector
     root: Record
     is_updated: bool = True
     grows: bool = False  # whether an update changes its shape
@@ -30,29 +34,6 @@ class Parameter:
     @property
     def size(self) -> int:
         return len(self.positions)
-
-
-Paths = dict[Record, str]
-
-
-def paths_in(
-    scopes: list[dict[str, Any]], record_of: Callable[[Any], Record | None]
-) -> list[Paths]:
-    """For each variable, the paths from it to tracked numbers, such as `net.layers[0].w`."""
-    found = []
-    for start in [item for scope in scopes for item in scope.items() if item[0][:2] != "__"]:
-        paths: Paths = {}
-        seen: set[int] = set()
-        waiting = deque([(*start, 0)])
-        while waiting and len(seen) < 20_000:
-            path, x, depth = waiting.popleft()
-            if (record := record_of(x)) is not None:
-                paths.setdefault(record, path)
-            elif id(x) not in seen and depth < 8:
-                seen.add(id(x))
-                waiting.extend((path + key, part, depth + 1) for key, part in _parts(x))
-        found += [paths] if paths else []
-    return found
 
 
 def best_paths(training: Training, by_variable: list[Paths]) -> Paths:
@@ -80,139 +61,91 @@ def _version(training: Training, x: Record) -> Record | None:
     return next((y for y in near if x.marks == y.marks and (not x.uses or x.line == y.line)), None)
 
 
-def _parts(x: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(x, list | tuple) or (type(x) is np.ndarray and x.dtype == object and x.ndim):
-        yield from ((f"[{i}]", part) for i, part in enumerate(x[:2000]))
-    elif isinstance(x, dict):
-        for key, part in list(x.items())[:2000]:
-            if isinstance(key, str | int | tuple):
-                yield f'["{key}"]' if isinstance(key, str) else f"[{key}]", part
-    elif type(x).__module__ in ("__main__", "types") or (
-        isinstance(x, type) and x.__module__ == "__main__"
-    ):
-        names = [*getattr(x, "__dict__", ()), *getattr(type(x), "__slots__", ())]
-        yield from ((f".{n}", getattr(x, n, None)) for n in names if not n.startswith("__"))
+def strays(
+    training: Training, forward: set[Record], errors: set[Record], names: Paths, is_sent_back: bool
+) -> tuple[list[Record], list[Record]]:
+    """The numbers that serve as weights but have no proper update, known by their place alone.
 
-
-def forgotten(
-    training: Training, forward: set[Record], names: dict[Record, str], paths: dict[Record, str]
-) -> list[Record]:
-    """The numbers that are made and used like parameters, step after step, but never updated."""
-    users: dict[Record, list[Record]] = defaultdict(list)
-    steps: dict[Record, set[int]] = defaultdict(set)
-    for k, step in enumerate(training.steps):
-        for x in step.used:
-            for operand in x.parents if x in forward else ():
-                if operand not in training.state and operand not in training.aliases:
-                    for source in sources(operand):
-                        users[source].append(x)
-                        steps[source].add(k)
-    found = []
-    inner = cone((y for x in users for y in x.parents), lambda _: True)
-    for root, used_by in users.items():
-        made = {x.node.label for x in cone([root], lambda _: True) if x.kind == "leaf"}
-        if len(steps[root]) < max(2, len(training.steps)) or not (root in names or root in paths):
-            continue
-        meets_weights = (x for x in used_by if not training.aliases.isdisjoint(x.operands))
-        if root in inner or any(x.kind != "add" for x in meets_weights):
-            continue  # an input
-        is_bias = all(x.kind == "add" for x in used_by) and ("random" in made or made == {"zeros"})
-        is_named = WEIGHT_WORDS.search(names.get(root) or paths[root])
-        is_weight = "random" in made and (is_named or all(x.kind == "matmul" for x in used_by))
-        if is_bias or is_weight:
-            found.append(root)
-    lists = {_group(paths[x]) for x in training.positions if x in paths and not x.shape}
-    used = cone(forward, lambda x: x not in training.aliases)
-    for x, path in paths.items():  # an entry that a loop over a list of weights stops short of
-        is_fixed = x in used and x not in training.state and x not in training.aliases
-        is_listed = _group(path) != path and _group(path) in lists
-        if is_fixed and is_listed and x not in found and len(training.steps) > 1:
-            found.append(x)
-    return found
-
-
-def frozen_layer(
-    training: Training, forward: set[Record], names: Paths, is_sent_back: bool
-) -> list[Record]:
-    """The weights and biases of first layers that are run again at each step, and never updated.
-
-    A fixed layer may be meant. So it must be kept with the others, or have its error computed.
+    The first list has those that stay as they are, and the second the new values of those that are
+    replaced in another way, as by `w = step - w`. A whole first layer may be meant to stay fixed.
+    So it must be kept with the others, have a bias that learns, or have its error computed.
     """
     if len(training.steps) < 2:
-        return []
-    before, step = training.steps[:2]
-    start = before.updates[-1].number
-    inputs = {y for x in forward & step.live for y in x.parents} - training.state - training.aliases
-    again = {x for x in cone(inputs, lambda x: x.number > start) if x.number > start}
-    homes = {_holder(names[x]) for x in names if x in training.aliases} - {""}
-    found: list[Record] = []
-    for x in in_order(x for x in again if x.kind in ("matmul", "multiply", "add")):
-        roots = [z for y in x.parents for z in sources(y) if z in names]
-        roots = [z for z in roots if z.number < min(y.number for y in before.live) and z.marks]
-        if x.kind != "add":
-            named = [z for z in roots if WEIGHT_WORDS.search(names[z])]
-            roots = named or roots * (x.kind == "matmul" and len(x.parents) == 1)
-        if x.kind != "add" or found:
-            found += [z for z in roots if is_sent_back or _holder(names[z]) in homes]
-    return list(dict.fromkeys(found))
-
-
-def _holder(path: str) -> str:
-    """The path of a list or a dict that holds layers."""
-    return path.partition("[")[0] if "[" in path else ""
-
-
-def overwritten(training: Training, errors: set[Record]) -> list[Record]:
-    """The results of the first backward pass that the second forward pass uses as they are."""
-    if len(training.steps) < 2:
-        return []
+        return [], []
     first, second = training.steps[:2]
-    backward = errors & first.live
-    for x in in_order(first.live):
-        if not backward.isdisjoint(x.operands):
-            backward.add(x)
-    sites = {x.site for x in cone(errors & first.live, lambda x: x not in training.aliases)}
+    start = min(x.number for x in first.live)
+    homes = {names[x].partition("[")[0] + "[" for x in names if x in training.aliases}
+    before = _in_weights_place(training, forward & first.live, -1, names)
+    after = _in_weights_place(training, forward & second.live, first.updates[-1].number, names)
+    kept = [
+        x
+        for x in in_order(before.keys() & after.keys())
+        if _is_drawn(x)
+        and (after[x] or is_sent_back or (x.number < start and names[x].startswith((*homes,))))
+    ]
+    backward = descendants(first.used, errors) | errors & first.live
+    new = after.keys() - before.keys()
+    replaced = [x for x in new if x in backward or not before.keys().isdisjoint(nearby(x, 3))]
+    lists = {_group(names[x]) for x in training.positions if x in names and not x.shape}
+    for x in in_order(cone(forward, lambda x: x not in training.aliases) & names.keys()):
+        is_listed = _group(names[x]) != names[x] and _group(names[x]) in lists
+        if is_listed and not (x in training.state or x in training.aliases or x in kept):
+            kept.append(x)  # an entry that a loop over a list of weights stops short of
+    return kept, in_order(replaced)
 
-    def is_forward(x: Record) -> bool:
-        return x not in training.aliases and (x.site in sites or x.kind in MOVES)
 
-    used = [x for x in cone(errors & second.live, is_forward) & backward if not is_forward(x)]
-    return in_order(
-        x for x in used if not any(y.kind in SUMS or y.kind == "exp" for y in nearby(x, 1))
-    )
+def _is_drawn(x: Record) -> bool:
+    made = {y.label for y in cone([x], lambda _: True) if y.kind == "leaf"}
+    return "random" in made or made == {"zeros"}
 
 
-def misshapen(training: Training, forward: set[Record], names: Paths) -> list[Record]:
-    """New values of weights that are no updates, as from `w -= rate` and `w = step - w`."""
-    if len(training.steps) < 2:
-        return []
+def _in_weights_place(
+    training: Training, forward: set[Record], start: int, names: Paths
+) -> dict[Record, bool]:
+    """The named numbers, other than parameters, that a pass adds or multiplies as it does weights.
 
-    # The products in a unit's sum, as in `w1 * x1 + w2 * x2`, use a weight and do not replace it.
-    sums = (x for x in forward & training.steps[0].live if x.kind == "add")
-    terms = {y.site for x in sums for y in x.parents if y.kind == "multiply"}
+    Each comes with whether it is in a layer that learns. What a parameter multiplies is an input.
+    """
+    aliases, found, inputs = training.aliases, {}, set()
+    products = [x for x in in_order(forward) if x.kind in ("matmul", "multiply")]
+    side = next((int(x.operands[1] in aliases) for x in products if aliases & {*x.parents}), 0)
 
-    def pass_of(step: Step, start: int) -> set[Record]:
-        """With any first layer that has no other parameter, and so is in no step."""
+    def visit(x: Record, learns: bool, depth: int) -> None:
+        """x is no parameter, and is computed from none in this pass."""
+        for y in (y for y in sources(x) if y.marks and y not in aliases):
+            if y.kind == "matmul" or (y.kind == "multiply" and y not in names and not y.shape):
+                if y.number > start and (weight := y.operands[side] or y.parents[0]):
+                    if y.kind == "multiply" or y.operands[side] or not _is_drawn(weight):
+                        found.update({z: learns for z in sources(weight) if z in names})
+                    if depth and (given := y.operands[1 - side]) and given is not weight:
+                        below(given, depth)
+            elif y in names and not _has_product(y, start):
+                found[y] = found.get(y, False) or learns
+            elif y.kind == "add" and y.number > start and depth:
+                for z in y.parents:
+                    visit(z, learns, depth - 1)
 
-        def is_inside(x: Record) -> bool:
-            if x in step.live or x in training.aliases or x.number <= start:
-                return x in step.live
-            near = [x] if x.site in terms else nearby(x, 3)
-            return not any(_PARAMETER.search(names.get(y, "")) for y in near)
+    def below(x: Record, depth: int) -> None:
+        """Look through an input's activation for a layer that is run again at each step."""
+        inside = cone([x], lambda y: y.number > start and not _has_product(y, start))
+        for y in inside - training.state - aliases:
+            if _has_product(y, start):
+                visit(y, False, depth - 1)
 
-        return set(filter(is_inside, cone(forward & step.live, is_inside)))
+    for x in (x for x in forward if x.kind in ("add", "matmul", "multiply")):
+        for y in set(x.parents) - forward - aliases:
+            if x.kind != "add" and not aliases.isdisjoint(x.operands):
+                below(y, 8)
+                inputs |= cone([y], lambda z: z.number > start and not _has_product(z, start))
+            elif x.kind != "multiply" or not x.shape:
+                visit(y, True, 8)
+    return {x: learns for x, learns in found.items() if x not in aliases and x not in inputs}
 
-    first = pass_of(training.steps[0], -1)
-    second = pass_of(training.steps[1], training.steps[0].updates[-1].number)
-    weights = set()
-    for x in first:
-        if x.kind == "add" or training.aliases.isdisjoint(x.operands):  # unlike an input
-            weights |= {
-                z for y in x.parents for z in sources(y) if _PARAMETER.search(names.get(z, ""))
-            }
-    weights -= training.state | training.aliases
-    read = {z for x in second for y in x.parents for z in sources(y)} - second - training.aliases
-    return in_order(x for x in read - weights if not weights.isdisjoint(nearby(x, 3)))
+
+def _has_product(x: Record, start: int) -> bool:
+    """Whether it is a matrix product made after `start`, or that plus a bias."""
+    terms = x.parents if x.kind == "add" else [x]
+    return any(y.kind == "matmul" and y.number > start for y in terms)
 
 
 def _group(path: str) -> str:
@@ -225,7 +158,7 @@ def _group(path: str) -> str:
 
 
 def parameters_of(
-    training: Training, forward: set[Record], names: dict[Record, str], paths: dict[Record, str]
+    training: Training, forward: set[Record], names: Paths, paths: Paths
 ) -> list[Parameter]:
     """The parameters by name, those nearest the output first.
 

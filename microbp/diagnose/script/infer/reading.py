@@ -1,81 +1,63 @@
 """A script's run, read as a network: its forward pass, its parameters and its possible losses."""
 
 import ast
-import re
+import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from microbp.diagnose.script.infer import losses
-from microbp.diagnose.script.infer.computed import computed_losses, sent_back, with_hinges
+from microbp.diagnose.script.infer.computed import computed_losses, sent_back
 from microbp.diagnose.script.infer.losses import Loss
-from microbp.diagnose.script.infer.parameters import (
-    best_paths,
-    forgotten,
-    frozen_layer,
-    parameters_of,
-)
+from microbp.diagnose.script.infer.parameters import best_paths, parameters_of, strays
 from microbp.diagnose.script.infer.training import Training
-from microbp.diagnose.script.judge.blame import line_of
-from microbp.diagnose.script.judge.comparison import tolerance_for
-from microbp.diagnose.script.run.tape import MOVES, Record, Site, cone
-from microbp.diagnose.script.run.watch import Watch
-
-_FRACTION = re.compile(r"(?<![\w.])(0?\.\d+|\d\.?\d*e-\d+)\s*\*(?!\*)")  # a rate that is typed in
+from microbp.diagnose.script.run.tape import MOVES, Record, Site, cone, nearby
+from microbp.diagnose.script.run.watch import Birth, Watch
 
 
 class Reading:
-    def __init__(self, watch: Watch, training: Training) -> None:
-        self.watch, self.training, self.text = watch, training, watch.source.split("\n")
-        self.starts = _statement_starts(watch.source)
+    def __init__(self, watch: Watch, training: Training, trains: bool) -> None:
+        self.watch, self.training = watch, training
+        self.trains = trains  # or else it only computes gradients
+        self.tree = ast.parse(watch.program.source)
+        self.starts = _statement_starts(self.tree, len(watch.lines))
         self.paths = best_paths(training, watch.paths)
+        self.names = watch.names | self.paths
         meetings = losses.meetings(training)
-        self.forward = losses.forward_pass(training, meetings)
-        errors = losses.error_records(meetings)
+        self.forward, errors = losses.forward_pass(training, meetings), losses.errors(meetings)
         unused = any(sent_back(training, s, errors) - {*s.used} for s in training.steps[:1])
-        left_out = frozen_layer(training, self.forward, watch.names | self.paths, unused)
-        if left_out := left_out or forgotten(training, self.forward, watch.names, self.paths):
+        left_out, self.replaced = strays(training, self.forward, errors, self.names, unused)
+        if left_out:
             for root in left_out:
                 training.adopt(root)
             training.sweep()
             meetings = losses.meetings(training)
             self.forward = losses.forward_pass(training, meetings)
-        self.errors = losses.error_records(meetings)
-        self.implied = losses.implied_losses(meetings, self.forward)
-        self.implied += losses.weighted_losses(training, meetings, self.text)
+        self.errors = losses.errors(meetings)
+        self.compared = {y for x in watch.compared for y in nearby(x, 3)}
+        cornered = [x for x in training.steps[0].used if x.kind in _CORNERS]
+        bent = self.compared | {y for x in cornered for y in nearby(x, 3)}
+        self.implied = losses.implied_losses(meetings, self.forward, bent)
+        self.implied += losses.weighted_losses(training, meetings)
         self.implied += [] if self.errors else losses.with_held_targets(training)
-        computed = computed_losses(training, self.errors, self.text)
-        self.computed = with_hinges(computed, watch.margins, watch.names)
-        self._of_losses = self._behind(loss for loss in self.computed if loss.likely)
+        self.computed = computed_losses(training, self.errors, watch)
+        own = [loss for loss in self.computed if loss.is_own]
+        self._of_losses = self._behind(own)
+        # Whether a loss of its own is on the very outputs that its steps come from.
+        self.has_loss = any(not self._of_losses.isdisjoint(step.used) for step in training.steps)
         self.forward = self.forward or self._of_losses
         self.parameters = parameters_of(training, self.forward, watch.names, self.paths)
-        self.tolerance = tolerance_for(training, watch.source)
-        updates = " ".join({self.text[x.line - 1].split("#")[0] for x in training.old})
-        self.rates = watch.rates | {*map(float, _FRACTION.findall(updates))} - {0.0}
         self.protected: set[int] = set()  # the lines of the forward pass and of the loss
         self.counts = _counts(self.implied[:1])  # the numbers that a mean might divide by
-        self.rates |= self._rates_by_width()
-
-    def _rates_by_width(self) -> set[float]:
-        """The rates that updates divide by a layer's width or its root, where no mean could."""
-        widths = {n for root in self.training.roots for n in root.shape}
-        divisors = {n**power for n in widths for power in (0.5, 1)} - {1, 2, *self.counts}
-        step = self.training.steps[0]
-        lines = {update.line for update in step.updates}
-        products = (x for x in step.used if x.kind in ("multiply", "divide") and x.line in lines)
-        factors = [abs(float(v)) for x in products for v in x.seen if np.ndim(v) == 0]
-        return {
-            rate / n
-            for rate in self.rates
-            for n in divisors
-            if np.isclose(np.c_[factors], [n, 1 / n, rate / n], 1e-9, 0).any()
-        }
+        self.tolerance = self._tolerance()
+        masked = (x for x in training.roots if x.kind == "multiply")
+        self.pruned = [x for x in masked if np.any(x.value) and not np.all(x.value)]
 
     def settle_on(self, loss: Loss) -> None:
         """Take this loss to be the one that is meant."""
         self.forward = self.forward | self._behind([loss])
         made = [x for x in self.forward | self._of_losses if x.kind not in MOVES]
-        protected = {self.starts[x.line] for x in made}
+        protected = {self.starts[x.line] for x in made if x not in self.errors}
         self.protected = {line for line, start in enumerate(self.starts) if start in protected}
         self.counts |= _counts([loss])
 
@@ -96,11 +78,50 @@ class Reading:
         return ({x.site for x in training.old} - read) | (averages - {x.site for x in fed})
 
     def lines(self, records: Iterable[Record]) -> list[int]:
-        return list(dict.fromkeys(self.starts[line_of(x, self.protected)] for x in records))
+        """Their lines; or where a helper that the forward pass shares made one, that of the call."""
+        found = (
+            next((n for n in reversed(x.site.lines) if n not in self.protected), x.line)
+            for x in records
+        )
+        return list(dict.fromkeys(self.starts[line] for line in found))
+
+    def fresh_sizes(self) -> dict[Birth, float]:
+        """For each starting weight, a size at which the units that it feeds are not saturated."""
+        training, step = self.training, self.training.steps[0]
+        sizes = np.full(training.size + 1, 0.6)
+        for x in (x for x in self.forward & step.live if x.kind in ("matmul", "multiply")):
+            for i in (i for i in (0, 1) if x.operands[i] in training.aliases):
+                width = np.shape(x.seen[0])[-1] if x.kind == "matmul" else 2
+                given = 1 if x.operands[1 - i] in step.live else np.mean(np.square(x.seen[1 - i]))
+                at = training.positions_of(x.operands[i])  # type: ignore[arg-type]
+                sizes[at] = np.minimum(sizes[at], (width * max(1, given)) ** -0.5)
+        return {
+            self.watch.births[root]: float(np.min(sizes[training.positions[root]]))
+            for root in training.roots
+            if root in self.watch.births and root.site not in self.watch.tape.sides
+            if root not in self.pruned
+        }
 
     def _behind(self, found: Iterable[Loss]) -> set[Record]:
         ends = {x for loss in found for seeds in loss.seeds.values() for x in seeds}
         return losses.within_steps(self.training, ends)
+
+    def _tolerance(self) -> float:
+        """How far a right step may be off: more with an ε, a typed-in e or a slope by differences."""
+        tolerance = 1e-4 if "float32" in self.watch.program.source else 1e-7
+        for x in self.training.steps[0].live:
+            for operand, v in zip(x.operands, x.seen, strict=True):
+                if np.ndim(v) == 0 and operand not in self.training.state:
+                    if x.kind in ("add", "subtract") and 0 < abs(v) <= 1e-4:
+                        tolerance = max(tolerance, min(200 * abs(v), 2e-3))
+                    elif x.kind == "divide" and 0 < v <= 0.02 and x.parents[0].kind == "subtract":
+                        tolerance = max(tolerance, 2 * v)
+                    elif x.kind == "power" and abs(v - math.e) < 0.01:
+                        tolerance = max(tolerance, abs(v - math.e))
+        return tolerance
+
+
+_CORNERS = ("sign", "abs", "maximum", "minimum")
 
 
 def _counts(found: list[Loss]) -> set[int]:
@@ -111,12 +132,10 @@ def _counts(found: list[Loss]) -> set[int]:
     return counts - {1}
 
 
-def _statement_starts(source: str) -> list[int]:
+def _statement_starts(tree: ast.Module, length: int) -> list[int]:
     """For each line, the first line of the simple statement that it is part of."""
-    starts = list(range(source.count("\n") + 3))
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.stmt) and not hasattr(node, "body") and node.end_lineno:
-            starts[node.lineno : node.end_lineno + 1] = [node.lineno] * (
-                node.end_lineno + 1 - node.lineno
-            )
+    starts = list(range(length + 1))
+    for x in ast.walk(tree):
+        if isinstance(x, ast.stmt) and not hasattr(x, "body") and x.end_lineno:
+            starts[x.lineno : x.end_lineno + 1] = [x.lineno] * (x.end_lineno + 1 - x.lineno)
     return starts

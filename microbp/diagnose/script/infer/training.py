@@ -1,25 +1,28 @@
 """Read a tape as training: which numbers are parameters, and which records belong to each step."""
 
 from collections import Counter
-from collections.abc import Container
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
 from microbp.diagnose.script.run.tape import (
     MOVES,
     SUMS,
+    Adjoints,
+    Floats,
+    Positions,
     Record,
     Site,
     Tape,
+    adjoints,
     cone,
+    descendants,
     in_order,
     nearby,
     sources,
 )
-from microbp.ops.steps import whole_adjoints
+from microbp.engine.op import Number
 
 
 @dataclass(eq=False)
@@ -34,19 +37,18 @@ class Step:
 class Training:
     """The parameters, as one flat vector whose entries are known by their positions."""
 
-    def __init__(self, tape: Tape, finished: bool, ignored: Container[Site] = ()) -> None:
+    def __init__(self, tape: Tape, updates: list[Record], finished: bool) -> None:
         self.records = in_order(tape.records.values())
-        self.by_node = tape.records
         self.roots: list[Record] = []  # the parameters as they start
-        self.positions: dict[Record, Any] = {}  # for each root, and each later version of one
+        self.positions: dict[Record, Positions] = {}  # for each root, and each later version of one
         self.aliases: set[Record] = set()  # the versions, and their rearrangements
         self.state: set[Record] = set()  # all that is computed from them, in any step
         self.old: dict[Record, Record] = {}  # what each update replaces
         self.adjusted = False  # whether parameters are changed between updates too, as by decay
         self.size = 0
+        self._exact: dict[Record, Number] = {}  # the inputs that `lean` has moved
         self.steps: list[Step] = []
-        updates = _repeated_updates(self.records, tape.sides) or _single_updates(self.records)
-        self._split([x for x in updates if x.site not in ignored], tape.sides)
+        self._split(updates, tape.sides)
         if not finished:
             del self.steps[-1:]
         self.sweep()
@@ -56,11 +58,11 @@ class Training:
         self.roots.append(root)
         self.size += root.size
 
-    def positions_of(self, record: Record) -> Any:
+    def positions_of(self, record: Record) -> Positions:
         """The position of each entry of a version or an alias, or −1 where it has a constant."""
         if record in self.positions:
             return self.positions[record]
-        moved: dict[Record | None, Any] = {}
+        moved: dict[Record | None, Number] = {}
         for x in in_order(cone([record], lambda x: x.kind in MOVES and x not in self.positions)):
             if x in self.positions:
                 moved[x] = self.positions[x] + 1.0
@@ -121,8 +123,6 @@ class Training:
 
     def sweep(self) -> None:
         """Give each record to the step whose parameters it is computed from."""
-        for version in self.positions:
-            version.node._made_by = None  # so that a reverse pass ends there
         ends = [step.updates[-1].number for step in self.steps]
         self.aliases = set(self.positions)
         belongs: dict[Record | None, int] = {}
@@ -155,24 +155,21 @@ class Training:
         found = False
         for x in (x for x in self.state if x.kind in ("maximum", "minimum", "abs", "relu")):
             i = int(x.operands[0] not in self.state and x.operands[0] not in self.aliases)
-            z, corner = x.seen[i], x.seen[1 - i] if len(x.seen) > 1 else 0.0
+            z, corner = (
+                self._exact.setdefault(x, x.seen[i]),
+                x.seen[1 - i] if len(x.seen) > 1 else 0.0,
+            )
             if np.any(z == corner) and np.shape(z) == x.shape:
                 moved = np.where(z == corner, np.nextafter(z, side * np.inf) if side else z, z)
-                setattr(x.node, ("_x", "_y")[i], moved if x.shape else float(moved))
+                x.seen[i] = moved if x.shape else float(moved)
                 found = True
         return found
 
-    def adjoints(self, step: Step, seeds: dict[Record, Any]) -> dict[Record, Any]:
-        """The engine's reverse pass, through the script's own forward pass."""
-        records, live, aliases = self.by_node, step.live, self.aliases
-        with np.errstate(all="ignore"):
-            passed = whole_adjoints(
-                {record.node: seed for record, seed in seeds.items()},
-                lambda node: (x := records[node]) in live or x in aliases,
-            )
-            return {records[node]: adjoint for node, adjoint in passed}
+    def adjoints(self, step: Step, seeds: Adjoints) -> Adjoints:
+        """A reverse pass through the script's own forward pass, as far as the parameters."""
+        return adjoints(seeds, lambda x: x in step.live or x in self.aliases, self.positions)
 
-    def flat(self, arrays: list[tuple[Record, Any]]) -> Any:
+    def flat(self, arrays: list[tuple[Record, Number]]) -> Floats:
         """One vector, from arrays that are each shaped like a version of a parameter."""
         vector = np.zeros(self.size + 1)  # constants go to the spare entry
         for record, array in arrays:
@@ -183,8 +180,13 @@ class Training:
                 vector[at] += array
         return vector[:-1]
 
-    def gradient(self, adjoints: dict[Record, Any]) -> Any:
-        return self.flat([pair for pair in adjoints.items() if pair[0] in self.positions])
+    def gradient(self, found: Adjoints) -> Floats:
+        return self.flat([pair for pair in found.items() if pair[0] in self.positions])
+
+
+def updates_in(tape: Tape) -> list[Record]:
+    records = in_order(tape.records.values())
+    return _repeated_updates(records, tape.sides) or _single_updates(records)
 
 
 def _repeated_updates(records: list[Record], sides: dict[Site, int]) -> list[Record]:
@@ -249,7 +251,7 @@ def _after_new_errors(records: list[Record], updates: set[Record]) -> dict[Recor
 
 def _single_updates(records: list[Record]) -> list[Record]:
     """In a script with no loop, the last possible update of each number that it starts from."""
-    last: dict[Any, Record] = {}
+    last: dict[object, Record] = {}
     after: set[Record] = set()  # what is computed from any of them
     for x in records:
         is_later = bool(x.parents) and after.issuperset(x.parents)
@@ -266,14 +268,6 @@ def _single_updates(records: list[Record]) -> list[Record]:
     updates = in_order(last.values())
     derived = descendants(records, {y for x in updates if x.base for y in sources(x.base)})
     return [x for x in updates if x.base and derived.isdisjoint(sources(x.base))]
-
-
-def descendants(records: list[Record], first: set[Record]) -> set[Record]:
-    found: set[Record] = set()
-    for x in records:
-        if not (found.isdisjoint(x.operands) and first.isdisjoint(x.operands)):
-            found.add(x)
-    return found
 
 
 def discarded(training: Training) -> Record | None:

@@ -5,18 +5,18 @@ Each number of a right backward pass is a multiple of a forward node's adjoint, 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from microbp.diagnose.script.infer.losses import Loss
-from microbp.diagnose.script.infer.training import Training
+from microbp.diagnose.script.infer.parameters import Parameter
+from microbp.diagnose.script.infer.reading import Reading
 from microbp.diagnose.script.judge.comparison import Outcome
-from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, cone, in_order, sources
-from microbp.ops.steps import whole
+from microbp.diagnose.script.run.tape import MOVES, SUMS, Floats, Record, cone, in_order, sources
+from microbp.engine.op import Number
 
 
-def largest(x: Any, count: int) -> Any:
+def largest(x: Number, count: int) -> Floats:
     """The largest magnitudes in an array, in descending order. No layout changes them."""
     sizes = np.abs(np.asarray(x, float)).ravel()
     if sizes.size > count:
@@ -24,7 +24,7 @@ def largest(x: Any, count: int) -> Any:
     return np.sort(sizes)[::-1]
 
 
-def _profile(x: Any, top: Any) -> Any:
+def _profile(x: Number, top: Floats) -> Floats | None:
     """Two ratios that an array shares with its multiples; or None where they tell too little."""
     if len(top) < 2 or not top[0] > top[1] * (1 + 1e-9) > 0:
         return None
@@ -34,19 +34,19 @@ def _profile(x: Any, top: Any) -> Any:
 class Truth:
     """The true adjoints of one step, in a form that tells whether a number is one of them."""
 
-    def __init__(self, adjoints: list[Any], scales: Iterable[float], tolerance: float) -> None:
+    def __init__(self, adjoints: list[Number], scales: Iterable[float], tolerance: float) -> None:
         tops = [largest(x, 4096) for x in adjoints]
         profiles = [_profile(x, top) for x, top in zip(adjoints, tops, strict=True)]
         self.profiles = np.array([p for p in profiles if p is not None]).reshape(-1, 2)
         self.sizes = np.unique(np.concatenate([*tops, [0.0, np.inf]]))
         self.scales, self.tolerance = np.array(sorted(set(scales)))[:, None], tolerance
 
-    def has_multiple(self, x: Any, top: Any = None) -> bool:
+    def has_multiple(self, x: Number, top: Floats | None = None) -> bool:
         if (profile := _profile(x, largest(x, 2) if top is None else top)) is None:
             return False
         return bool((abs(self.profiles / profile - 1).max(1) < 10 * self.tolerance).any())
 
-    def has(self, x: Any, count: int = 3) -> bool:
+    def has(self, x: Number, count: int = 3) -> bool:
         """Whether it is a multiple of an adjoint, or so many of its largest entries are true."""
         top = largest(x, count)
         if not len(top) or not 0 < top[0] < np.inf or top[0] == 1:  # as in a mask
@@ -59,23 +59,18 @@ class Truth:
         return bool((self.sizes[at] <= wanted * (1 + tolerance)).all(1).any())
 
 
-def truth_of(
-    training: Training, loss: Loss, o: Outcome, counts: set[int], tolerance: float
-) -> Truth:
-    adjoints = training.adjoints(o.step, loss.seeds[o.step])
+def truth_of(reading: Reading, loss: Loss, o: Outcome) -> Truth:
+    adjoints = reading.training.adjoints(o.step, loss.seeds[o.step])
     found = [x for record, x in adjoints.items() if record.kind not in MOVES]
     for record, adjoint in adjoints.items():
-        if record.node._made_by and record.kind in ("multiply", "matmul", "add"):
-            found += [
-                whole(record.node._made_by.share(i, adjoint, record.value, record.seen))
-                for i, x in enumerate(record.operands)
-                if x in adjoints and (x.uses > 1 or x.kind in MOVES)
-            ]
+        if record in o.step.live and record.kind in ("multiply", "matmul", "add"):
+            shared = (x in adjoints and (x.uses > 1 or x.kind in MOVES) for x in record.operands)
+            found += [record.share(i, adjoint) for i, is_so in enumerate(shared) if is_so]
     if loss.kind == "cross-entropy":  # which is seeded at z
         found += [x * (2 + 2 * np.cosh(z.value)) for z, x in loss.seeds[o.step].items()]
-    sizes = [1, *counts, *(1 / n for n in counts)]
+    sizes = [1, *reading.counts, *(1 / n for n in reading.counts)]
     scales = [k * n * c for k in (0.5, 1, 2) for n in sizes for c in (1, o.scale or 1)]
-    truth = Truth(found, scales, tolerance)
+    truth = Truth(found, scales, reading.tolerance)
     if o.cause == "varying":  # then every array has the right direction
         truth.profiles = truth.profiles[:0]
     return truth
@@ -88,28 +83,19 @@ class Blame:
     affected: set[int] = field(default_factory=set)
     early_updates: list[int] = field(default_factory=list)  # whose results the backward pass uses
     wrong: set[Record] = field(default_factory=set)
+    cleared: set[Record] = field(default_factory=set)  # what a true number vouches for
 
 
-def line_of(record: Record, protected: set[int]) -> int:
-    """Its line; or where a helper that the forward pass shares made it, the line of the call."""
-    return next(
-        (line for line in reversed(record.site.lines) if line not in protected), record.line
-    )
+def updates_of(reading: Reading, o: Outcome, parameters: Iterable[Parameter]) -> list[Record]:
+    among = np.zeros(reading.training.size + 1, bool)
+    for p in parameters:
+        among[p.positions] = True
+    return [u for u in o.step.updates if among[reading.training.positions[u]].any()]
 
 
-def blame(
-    training: Training,
-    o: Outcome,
-    truth: Truth,
-    forward: set[Record],
-    errors: set[Record],
-    protected: set[int],
-) -> Blame:
-    step = o.step
-    is_wrong = np.zeros(training.size + 1, bool)
-    for p in o.wrong:
-        is_wrong[p.positions] = True
-    bad = [u for u in step.updates if is_wrong[training.positions[u]].any()]
+def blame(reading: Reading, o: Outcome, truth: Truth) -> Blame:
+    training, step, forward, errors = reading.training, o.step, reading.forward, reading.errors
+    bad = updates_of(reading, o, o.wrong)
 
     def behind(ends: Iterable[Record], vouched_for: bool = False) -> set[Record]:
         ends, inside = set(ends), step.live - forward
@@ -130,11 +116,7 @@ def blame(
             is_sum = x.kind in MOVES or x.kind == "add" or not np.any(x.value)
             if x in matched or (is_sum and parts and sound.issuperset(parts)):
                 sound.add(x)  # such as a sum over examples that is not yet complete
-    is_right = np.zeros_like(is_wrong)
-    for p in o.right:
-        is_right[p.positions] = True
-    of_wrong = behind(bad)
-    good = [u for u in step.updates if is_right[training.positions[u]].all()]
+    of_wrong, good = behind(bad), {*updates_of(reading, o, o.right)} - {*bad}
     of_right = behind(good, True)
     cleared = behind(matched, True) | of_right | sound
     carrying = carrying or {x for x in step.used if x not in forward}
@@ -149,20 +131,22 @@ def blame(
             origins.append(x)
 
     def lines(records: Iterable[Record]) -> list[int]:
-        return list(dict.fromkeys(line_of(x, protected) for x in records if x.kind not in MOVES))
+        return reading.lines(x for x in records if x.kind not in MOVES)
 
     alone = sorted(
         in_order((of_wrong & step.live) - of_right - forward), key=lambda x: x not in carrying
     )
-    if o.move.adaptive:  # the optimiser's own numbers are no adjoints, for right parameters either
+    if (
+        o.move.rescaled.any()
+    ):  # the optimiser's own numbers are no adjoints, for right parameters either
         shared = set(lines([*behind(good) - of_wrong, *bad]))
-        origins = [x for x in origins if line_of(x, protected) not in shared]
+        origins = [x for x in origins if shared.isdisjoint(lines([x]))]
     if all(p in o.scales for p in o.wrong) or not origins:
         # Only a size or a sign is off, which no comparison of directions can place.
         ratios = {o.scales[p] / o.scale for p in o.wrong if p in o.scales and o.scale}
         marked = [x for x in alone if _scales_by(x, ratios)]
         if all(p.size > 1 for p in o.wrong) or not origins or marked:
-            origins = marked[:1] or ([] if o.right else bad[:1])
+            origins = marked[:1] or ([] if o.right or max(ratios, default=0) > 0 else bad[:1])
             ranked = lines(origins + marked) + lines(
                 alone if o.right else [*errors & of_wrong, *alone]
             )
@@ -171,7 +155,7 @@ def blame(
                 (of_right & carrying) - of_wrong
             )  # which may be the ones that are off
             ranked = ranked[:3] + lines(bad)[:2] + ranked + lines(others)
-            return Blame(ranked, ranked[:1], set(ranked), [], set(alone))
+            return Blame(ranked, ranked[:1], set(ranked), [], set(alone), of_right)
     # The first wrong number may be wrong through a slope, or through the choice of what is fed in.
     statement = {x for x in culprits if x.site.lines == origins[0].site.lines}
     inputs = cone(
@@ -189,11 +173,12 @@ def blame(
     early = [y for x in origins for z in x.parents for y in sources(z) if y in step.updates]
     depth = len(origins[0].site.lines)
     callers = [x.site.lines[depth - 1] for x in helpers[-1:] if len(x.site.lines) > depth]
+    callers = [reading.starts[line] for line in callers]
     ranked = lines(origins)[:2] + lines(early)[:1] + lines(helpers[::-1])[:2] + callers
     ranked += lines(feeders[::-1])[:1]
     ranked += lines(origins) + lines(culprits) + lines(helpers) + lines(bad) + lines(alone[::-1])
     affected = set(lines([*culprits, *bad]))
-    return Blame(ranked, lines(origins), affected, lines(early), set(culprits))
+    return Blame(ranked, lines(origins), affected, lines(early), set(culprits), cleared)
 
 
 def _scales_by(x: Record, ratios: set[float]) -> bool:

@@ -1,125 +1,156 @@
 """One run of a script, from its source to a verdict."""
 
-import traceback
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from microbp.diagnose.script.infer.parameters import misshapen, overwritten
+from microbp.diagnose.script.infer.gradients import as_updates
 from microbp.diagnose.script.infer.reading import Reading
-from microbp.diagnose.script.infer.training import Training, discarded
+from microbp.diagnose.script.infer.training import Training, discarded, updates_in
 from microbp.diagnose.script.judge import remarks
+from microbp.diagnose.script.judge.blame import updates_of
 from microbp.diagnose.script.judge.comparison import Comparison, Fit
 from microbp.diagnose.script.judge.fault import Clues, locate
-from microbp.diagnose.script.run.processes import OutOfTime, Stop
+from microbp.diagnose.script.run.execution import OutOfTime, Stop
+from microbp.diagnose.script.run.program import Program
 from microbp.diagnose.script.run.tape import MOVES, Record, cone
-from microbp.diagnose.script.run.watch import MOST_RECORDS, MOST_STEPS, Watch
+from microbp.diagnose.script.run.watch import MOST_RECORDS, Birth, Options, Watch
 from microbp.diagnose.script.verdict import Verdict
 
 _NO_LOSS = "it computes no loss, and no output of it is compared with a target"
-_ONLY_THE_STEP = "is only the step: the old value is not added to it"
+_INPUT = "It asks for input: pipe the answers into the command, or give them as stdin=."
+_ARGUMENTS = "Give it its arguments after `--`, or with args=."
 
 
 @dataclass
 class Examination:
     verdict: Verdict
-    clues: Clues | None = None
+    program: Program
+    options: Options
+    clues: Clues = field(default_factory=Clues)
+    loss: str | None = None  # the kind that a mend must keep, if the script has settled that
+    values: list[float] = field(
+        default_factory=list
+    )  # of each possible loss at first, its own first
+    losses: list[float] = field(default_factory=list)  # step by step, if all are on one batch
+    idle: list[str] = field(default_factory=list)  # the parameters that no step has tested
+    sizes: Mapping[Birth, float] = field(default_factory=dict)  # for fresh weights
+    crashed: bool = False  # or its parameters have become NaN
     try_literals: bool = False  # whether tracking the typed-in numbers might show more
+    try_lenient: bool = False
     records: int = 0
 
 
 def examine(
-    source: str,
-    filename: str,
-    literals: bool,
+    program: Program,
+    options: Options,
     seconds: float,
+    loss: str | None = None,
     wrong_before: list[str] | None = None,
-    steps: int = MOST_STEPS,
-    records: int = MOST_RECORDS,
 ) -> Examination:
     """`wrong_before` names parameters: unless fewer are wrong this time, no line is looked for."""
-    watch = Watch(source, filename, literals, steps, min(records, MOST_RECORDS))
-    ending = watch.run(seconds)
+    watch = Watch(program, options)
+    ending = watch.execute(seconds)
+    found = Examination(Verdict(error=_why_no_steps(watch, ending, seconds)), program, options)
+    found.records, found.crashed = (
+        len(watch.tape.records),
+        any(x.in_training for x in watch.failures),
+    )
+    found.try_literals = not ending or watch.gave_up
+    found.try_lenient = watch.gave_up or bool(watch.failures)
     with np.errstate(all="ignore"):
-        training = Training(watch.tape, finished=ending is None)
-        reading = Reading(watch, training) if training.steps else None
-        if reading and (sites := reading.unread_sites()):
-            training = Training(watch.tape, ending is None, sites)
-            reading = Reading(watch, training) if training.steps else None
-        found = _judged(reading, wrong_before) if reading else None
-    if found is None or (found.verdict.error and isinstance(ending, Exception)):
-        verdict = Verdict(error=_why_no_steps(watch, ending, seconds))
-        return Examination(verdict, None, not isinstance(ending, Stop))
-    found.records = len(watch.tape.records)
-    first_seen_updated = all(x.site in watch.tape.sides for x in training.roots)
-    found.try_literals = first_seen_updated or found.verdict.error is not None
-    if isinstance(ending, Exception) and found.clues:
-        found.clues.crashed = True
-        found.verdict.warnings.append(f"The script then stopped {_crash(ending, filename)}")
+        if reading := _read(watch, updates_in(watch.tape), ending is None, True):
+            found.try_literals = all(x.site in watch.tape.sides for x in reading.training.roots)
+            if not (doubt := _judge(reading, found, loss, wrong_before)):
+                return found
+            found.try_literals = True
+            if not found.crashed:
+                found.verdict.error = f"the script trains, but {doubt}"
+        if not ending and (reading := _read(watch, as_updates(watch), True, False)):
+            found.try_literals &= bool(_judge(reading, found, loss, wrong_before))
     return found
 
 
-def _crash(error: BaseException, filename: str) -> str:
-    lines = [
-        n
-        for frame, n in traceback.walk_tb(error.__traceback__)
-        if frame.f_code.co_filename == filename
-    ]
-    message = str(error).split("\n")[0][:300]
-    kind = type(error).__name__
-    return f"at line {lines[-1] if lines else 1} with {kind}{message and ': '}{message}"
+def _read(watch: Watch, updates: list[Record], finished: bool, trains: bool) -> Reading | None:
+    training = Training(watch.tape, updates, finished)
+    reading = Reading(watch, training, trains) if training.steps else None
+    if reading and (sites := reading.unread_sites()):
+        return _read(watch, [x for x in updates if x.site not in sites], finished, trains)
+    return reading
 
 
-def _why_no_steps(watch: Watch, ending: BaseException | None, seconds: float) -> str:
+def _why_no_steps(watch: Watch, ending: Stop | None, seconds: float) -> str:
     if isinstance(ending, OutOfTime):
         return f"the script did not finish two training steps in {seconds:.0f} seconds"
-    if isinstance(ending, Stop):
-        what = (
-            f"{MOST_RECORDS:,} operations"
-            if len(watch.tape.records) > MOST_RECORDS
-            else "1.2 GB of numbers"
-        )
+    if ending and not watch.failures:
+        is_long = watch.gave_up or len(watch.tape.records) > MOST_RECORDS
+        what = f"{MOST_RECORDS:,} operations" if is_long else "1.2 GB of numbers"
         return f"the script computed {what} before its second training step; try it on less data"
-    if isinstance(ending, EOFError):
-        return (
-            f"the script waits for input, and has none: it stopped {_crash(ending, watch.filename)}"
+    causes = [x for x in watch.failures if not issubclass(x.kind, NameError)]
+    for x in sorted(
+        causes or watch.failures, key=lambda x: (x.kind is not FileNotFoundError, not x.in_training)
+    ):
+        if x.kind is FileNotFoundError:
+            return f"the script needs a file that is not there: it stopped {x.text.rstrip('.')}. Put the file beside it, or name the folder that has it with `--with`."
+        advice = _INPUT * bool(watch.prompts) or _ARGUMENTS * (
+            x.kind is IndexError and "argv" in watch.program.source
         )
-    if ending is not None:
-        return f"the script stopped {_crash(ending, watch.filename)}"
+        return f"the script stopped {x.text}" + (f". {advice}" if advice else "")
+    if watch.exited and re.search("argv|argparse|click", watch.program.source):
+        said = " ".join(watch.output.text.split())
+        return f"the script ended before any training{said and f', saying “{said}”'}. {_ARGUMENTS}"
     return (
-        "the script took no training step: no number was replaced by itself plus a step that is "
-        "computed from it. The file must hold both the network and the lines that train it"
+        "the script ran, but trained nothing and computed no gradient. Give the file that calls your "
+        "training loop, in which a line such as `w -= rate * gradient` runs"
+        + f". {_INPUT}"
+        * bool(watch.prompts)
     )
 
 
-def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
+def _judge(
+    reading: Reading, found: Examination, loss: str | None, wrong_before: list[str] | None
+) -> str | None:
+    """Fill in an examination, or say why that cannot be done."""
     training, steps = reading.training, reading.training.steps
     if not reading.implied and not reading.computed:
-        return Examination(Verdict(error=f"the script trains, but {_NO_LOSS}"))
-    comparison, fit = _compared(reading)
-    if doubt := _doubt(reading, fit):
-        return Examination(Verdict(error=f"the script trains, but {doubt}"))
+        return _NO_LOSS
+    comparison, fit = _compared(reading, loss)
     reading.settle_on(fit.loss)
-    updates = reading.lines(u for step in steps for u in step.updates)
-    backward = [x for step in steps for x in step.used if x not in reading.forward]
-    lines = {*reading.lines(x for x in backward if x.kind not in MOVES), *updates}
+    found.sizes = reading.fresh_sizes()
+    if doubt := _doubt(reading, fit):
+        return doubt
+    tested: set[Record] = set()
+    for o in fit.outcomes:  # a zero hides what it is made of
+        good = {*updates_of(reading, o, fit.right)} - {*updates_of(reading, o, fit.wrong)}
+        inside = {x for x in o.step.used if x not in reading.forward and np.any(x.value)}
+        tested |= cone(good, (inside | good).__contains__) & inside | good
     by_age = sorted(reading.parameters, key=lambda p: (p.root.number, p.positions[0]))
-    verdict = Verdict(
+    found.verdict = verdict = Verdict(
         ok=not fit.wrong,
-        steps=len(fit.outcomes),
-        loss=remarks.loss_phrase(fit.loss, reading.watch.names, reading.text),
+        steps=len(fit.outcomes) * reading.trains,
+        loss=remarks.loss_phrase(reading, fit.loss),
         right=[p.name for p in by_age if p in fit.right],
         wrong=[p.name for p in by_age if p in fit.wrong],
-        right_lines=sorted(lines - reading.protected),
+        right_lines=sorted(
+            {*reading.lines(x for x in tested if x.kind not in MOVES)} - reading.protected
+        ),
     )
-    outputs = [float(np.abs(x.output.value).sum()) for x in (*reading.implied[:1], fit.loss)]
-    if any(x.site in reading.watch.tape.sides for x in training.roots):
-        outputs = []  # the first step that is seen follows an update, which a mend may change
-    clues = Clues(outputs, fit.loss.kind, reading.protected, updates)
-    clues.crashed = any(np.isnan(x.value).any() for x in training.old)
-    clues.is_own_loss = fit.loss.likely
-    names = reading.watch.names | reading.paths
-    spoilt = misshapen(training, reading.forward, reading.watch.names)
+    found.idle = [p.name for p in by_age if p not in fit.right | fit.wrong]
+    found.loss = fit.loss.kind if fit.right or (fit.loss.is_own and reading.has_loss) else None
+    if not any(x.site in reading.watch.tape.sides for x in training.roots):  # as yet unchanged
+        found.values = [
+            next(iter(x.values.values()))
+            for x in (fit.loss, *reading.implied, *reading.computed)
+            if x.values
+        ]
+    for same in (x for x in reading.implied[:3] if x.same_targets):
+        found.losses = (
+            found.losses if same.kind != fit.loss.kind and found.losses else [*same.values.values()]
+        )
+    found.crashed |= any(np.isnan(x.value).any() for x in training.old)
+    found.clues = Clues(reading.protected, reading.lines(u for step in steps for u in step.updates))
     if lost := discarded(training):
         verdict.wrong, verdict.right, verdict.slip = (
             verdict.right + verdict.wrong,
@@ -127,39 +158,33 @@ def _judged(reading: Reading, wrong_before: list[str] | None) -> Examination:
             "never_updated",
         )
         _fault_at(reading, [lost], verdict, "is never used: each step starts from the old one")
-    elif not fit.wrong and (replaced := spoilt or overwritten(training, reading.errors)):
-        verdict.wrong = list(
-            dict.fromkeys(names.get(x, f"the parameter on line {x.line}") for x in replaced)
+    elif reading.replaced and not fit.wrong:
+        verdict.wrong = list(dict.fromkeys(reading.names[x] for x in reading.replaced))
+        _fault_at(
+            reading,
+            reading.replaced,
+            verdict,
+            "should be the old one minus the learning rate times its gradient",
         )
-        fault = "is not the old value plus a step that depends on it" if spoilt else _ONLY_THE_STEP
-        _fault_at(reading, replaced, verdict, fault)
-        clues.suspects = verdict.lines
+        found.clues.suspects = verdict.lines
     elif not fit.wrong:
-        verdict.remarks = remarks.remarks(
-            comparison, fit, reading.computed, reading.counts, reading.starts
-        )
-        verdict.remarks += remarks.of_rounding(reading.watch.unrounded, training)
-        verdict.warnings = remarks.warnings(comparison, fit, reading.implied, reading.forward)
+        verdict.remarks = remarks.remarks(comparison, fit)
+        verdict.warnings = remarks.warnings(reading, fit, found.losses) * reading.trains
     elif wrong_before is None or set(verdict.wrong) < set(wrong_before):
-        locate(reading, fit, verdict, clues)
-    return Examination(verdict, clues)
+        locate(reading, fit, verdict, found.clues)
+    return None
 
 
-def _compared(reading: Reading) -> tuple[Comparison, Fit]:
+def _compared(reading: Reading, loss: str | None) -> tuple[Comparison, Fit]:
     """The best fit, with the kinks taken from whichever side suits the script."""
-    training, rates, tried = reading.training, reading.rates, {}
-    given = [loss for loss in reading.computed if loss.output in reading.watch.costs]
-    candidates = (given[:1], []) if given else (reading.computed, reading.implied)
+    tried = {}
     for side in (-1, 1, 0):
-        has_kinks = training.lean(side)
-        comparison = Comparison(
-            training, reading.parameters, reading.forward, rates, reading.tolerance
-        )
-        fit = comparison.best_fit(*candidates)
-        tried[side] = comparison, fit
-        if not (has_kinks and fit.wrong):
+        has_kinks = reading.training.lean(side)
+        comparison = Comparison(reading)
+        tried[side] = comparison, comparison.best_fit(loss)
+        if not (has_kinks and tried[side][1].wrong):
             break
-    training.lean(side := min(tried, key=lambda side: len(tried[side][1].wrong)))
+    reading.training.lean(side := min(tried, key=lambda side: len(tried[side][1].wrong)))
     return tried[side]
 
 
@@ -179,10 +204,8 @@ def _doubt(reading: Reading, fit: Fit) -> str | None:
     for x in set(training.steps[0].used) - reading.forward:
         if x.kind in ("solve", "inverse", "pinv"):
             return f"line {x.line} turns its step with a matrix, as Newton's method does"
-    used = cone(
-        (x for step in training.steps for x in step.used), lambda x: x not in training.aliases
-    )
+    used = cone((x for s in training.steps for x in s.used), lambda x: x not in training.aliases)
     for result, (name, given) in reading.watch.cuts.items():
         if result in used and any(x in training.state or x in training.aliases for x in given):
             return f"it goes through {name} on line {result.line}, whose derivative is not known"
-    return None if fit.right or reading.errors or fit.loss.likely else _NO_LOSS
+    return None if fit.right or reading.errors or fit.loss.is_own else _NO_LOSS

@@ -3,13 +3,12 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-_SLOPE_WORDS = re.compile(
-    r"prime|deriv|grad|slope|dash|diff|^d_?[a-z]{3}|_d$|_der|_rate|back|_?p$", re.IGNORECASE
-)
+from microbp.engine.op import Number
+
 _OPPOSITES: dict[type, str] = {ast.Add: "-", ast.Sub: "+", ast.Mult: "/", ast.Div: "*"}
 _OPPOSITES |= {ast.Lt: ">", ast.LtE: ">", ast.Gt: "<=", ast.GtE: "<"}
 _PLACES = (ast.Name, ast.Attribute, ast.Subscript)
@@ -29,7 +28,7 @@ class Editor:
     def __init__(
         self,
         text: Callable[[ast.AST], str],
-        value: Callable[[str], Any],
+        value: Callable[[str], Number],
         scope: list[ast.AST],
         functions: list[str],
     ) -> None:
@@ -52,22 +51,17 @@ class Editor:
         self.rates = [
             name for name, x in self.known.items() if x.shape == () and x.dtype.kind == "f"
         ]
-        self.slope_calls = [
+        # The script's own formulas, as it calls them: `slope(a)`, or `sigmoid(a, True)`.
+        short = {name.split(".")[-1] for name in functions}
+        calls = (x for x in nodes if isinstance(x, ast.Call) and x.args)
+        self.formulas = [
             (text(x.func), "".join(f", {text(a)}" for a in [*x.args[1:], *x.keywords]))
-            for x in nodes
-            if isinstance(x, ast.Call)
-            and x.args
-            and _SLOPE_WORDS.search(
-                text(x.func)
-                if len(x.args) + len(x.keywords) == 1
-                else text(x).split(",")[-1].split("=")[0].strip() + "_" + text(x.func)
-            )
-        ]
-        self.slope_calls += [
-            (name, "") for name in functions if _SLOPE_WORDS.search(name.split(".")[-1])
-        ]
+            for x in calls
+            if text(x.func).split(".")[-1] in short
+            or text(x).endswith("True)") > ("axis" in text(x))
+        ] + [(name, "") for name in functions]
 
-    def like(self, x: Any) -> list[str]:
+    def like(self, x: Number) -> list[str]:
         """The names whose numbers have the shape of x."""
         return [
             name
@@ -75,10 +69,10 @@ class Editor:
             if y.shape == x.shape and (y.ndim or y.dtype.kind == "f")
         ]
 
-    def slopes(self, x: Any) -> Iterator[str]:
+    def slopes(self, x: Number) -> Iterator[str]:
         """The ways to write an activation's slope, for an error shaped like x."""
         for name in self.like(x):
-            for function, rest in dict.fromkeys(self.slope_calls):
+            for function, rest in dict.fromkeys(self.formulas):
                 yield f"{function}({name}{rest})"
             if np.all(np.abs(self.known[name]) <= 1):
                 if np.all(self.known[name] >= 0):
@@ -94,7 +88,8 @@ class Editor:
         values = {x: self.value(self.text(x)) for x in nodes}
         for name_node in (x for x in nodes if isinstance(x, ast.Name | ast.Attribute)):
             stem = re.sub(r"\d+", "0", self.text(name_node))  # copied from another layer's line
-            yield from (Swap(name_node, x) for x in self.known if re.sub(r"\d+", "0", x) == stem)
+            alike = (x for x in self.known if re.sub(r"\d+", "0", x) == stem)
+            yield from (Swap(name_node, x, "wrong_variable") for x in alike)
         for node in nodes:
             yield from self._of_form(node, node in inside)
         terms = [x for x in nodes if x not in inside and values[x] is not None]
@@ -113,23 +108,16 @@ class Editor:
             pattern = re.compile(rf"(?<![\w.]){re.escape(name)}(?![\w\[])")
             if name in self.known and len(pattern.findall(self.text(root))) > 1:
                 for other in self.like(self.known[name]):
-                    slip = (
-                        "slope_formula_on_z"
-                        if _is_activation(self.known[other], self.known[name])
-                        else None
-                    )
-                    yield Swap(
-                        root, pattern.sub(other.replace("\\", "\\\\"), self.text(root)), slip
-                    )
+                    is_z = _is_activation(self.known[other], self.known[name])
+                    new = other.join(pattern.split(self.text(root)))
+                    yield Swap(root, new, "slope_formula_on_z" if is_z else None)
 
     def _of_form(self, node: ast.expr, in_index: bool) -> Iterator[Swap]:
         text = self.text
         match node:
             case ast.BinOp(left, op, right):
                 a, b = f"({text(left)})", f"({text(right)})"
-                is_slope = isinstance(op, ast.Mult) and (
-                    _SLOPE_WORDS.search(b.split("(")[1]) or "1 -" in b
-                )
+                is_slope = isinstance(op, ast.Mult) and ("1 -" in b or isinstance(right, ast.Call))
                 if not isinstance(op, ast.MatMult):
                     yield Swap(node, text(left), "output_slope_extra" if is_slope else None)
                     yield Swap(node, text(right))
@@ -177,18 +165,20 @@ class Editor:
                 slip = "slope_of_other_activation"
                 yield from (Swap(node.func, name, slip) for name in self.functions)
         if in_index and isinstance(node, ast.Name | ast.UnaryOp):
-            yield from (Swap(node, f"{text(node)} {sign} 1") for sign in "+-")
-            if isinstance(node, ast.Name):
-                yield from (
-                    Swap(node, name)
-                    for name, x in self.known.items()
-                    if x.shape == () and x.dtype.kind == "i"
-                )
+            indices = [
+                name for name, x in self.known.items() if not x.shape and x.dtype.kind == "i"
+            ]
+            forms = [f"{text(node)} + 1", f"{text(node)} - 1", *indices]
+            yield from (Swap(node, form, "wrong_index") for form in forms)
+        if isinstance(node, ast.Subscript):
+            for old, new in (":-1", "1:"), ("1:", ":-1"), ("0:-1", "1:"):
+                if old in text(node):
+                    yield Swap(node, text(node).replace(old, new), "wrong_column_dropped")
 
-    def _other_names(self, node: ast.expr, x: Any, root: ast.expr) -> Iterator[Swap]:
+    def _other_names(self, node: ast.expr, x: Number, root: ast.expr) -> Iterator[Swap]:
         name = self.text(node)
         for other in self.like(x):
-            slip = None
+            slip = "wrong_variable"
             if _is_activation(x, self.known[other]):
                 slip = "slope_of_activation"
             elif _is_activation(self.known[other], x):
@@ -196,15 +186,14 @@ class Editor:
             yield Swap(node, other, slip)
         if x.ndim == 2 and len(x) == len(x.T):
             yield Swap(node, f"{name}.T", "transpose_missing")
-        for function in self.functions:
-            if not _SLOPE_WORDS.search(function) and self.like(x):
-                yield Swap(node, f"{function}({name})", "slope_formula_on_z")
+        for function in self.functions if self.like(x) else ():
+            yield Swap(node, f"{function}({name})", "slope_formula_on_z")
         match node:
             case ast.Subscript(_, ast.BinOp(ast.Name(index), ast.Sub(), ast.Constant(1))):
                 for start in [*self.like(x), f"0 * {name}"]:
                     yield Swap(node, f"{name} if {index} > 0 else {start}", "initial_state_missed")
 
-    def _of_numbers(self, node: ast.expr, x: Any, is_root: bool) -> Iterator[Swap]:
+    def _of_numbers(self, node: ast.expr, x: Number, is_root: bool) -> Iterator[Swap]:
         text = self.text(node)
         if x.dtype.kind != "f" and not is_root:
             return
@@ -284,7 +273,7 @@ def _is_plain(node: ast.AST) -> bool:
     )
 
 
-def _is_activation(a: Any, z: Any) -> bool:
+def _is_activation(a: Number, z: Number) -> bool:
     return not np.array_equal(a, z) and any(
         np.allclose(a, h) for h in (1 / (1 + np.exp(-1.0 * z)), np.tanh(z), z * (z > 0))
     )

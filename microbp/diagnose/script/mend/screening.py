@@ -1,108 +1,134 @@
-"""Rank edits in one plain run of the script, by evaluating each just before its statement.
+"""Rank edits in one run of the script, by evaluating each just before its statement.
 
 A full check of an edit takes a run of its own, and there are thousands. Few give a true adjoint.
 """
 
 import ast
+import contextlib
 import functools
 import itertools
-import re
 import sys
 import time
-from collections.abc import Iterator
-from types import FrameType
-from typing import Any
 
 import numpy as np
 
 from microbp.diagnose.script.judge.blame import largest
-from microbp.diagnose.script.judge.fault import Clues
+from microbp.diagnose.script.judge.examination import Examination
 from microbp.diagnose.script.mend.edits import Editor, Swap
 from microbp.diagnose.script.mend.text import Edit, Text
+from microbp.diagnose.script.run.execution import RUN, Stop, placed
 from microbp.diagnose.script.run.minimisers import MINIMISER
-from microbp.diagnose.script.run.processes import Died, Stop, forked, run_as_main
+from microbp.diagnose.script.run.processes import Died, forked
+from microbp.diagnose.script.run.watch import Watch
+from microbp.diagnose.wording import entry, number
+from microbp.engine.op import Number
 
-_RUNNING_SQUARE = re.compile(r"(\S+) *= *[\w.]+ *\* *\1 *\+.*(\*\* *2|square)")
 _compiled = functools.cache(lambda text: compile(f"({text})", "<edit>", "eval"))
 
 
-def screened(text: Text, filename: str, clues: Clues, seconds: float) -> list[Iterator[Edit]]:
+def screened(found: Examination, seconds: float) -> tuple[list[Edit], list[Edit]]:
     """The edits that give a true number, best first; and others that no number speaks against."""
-
-    def ranked() -> Any:
-        screen = _Screen(text, filename, clues, seconds)
-        code = compile(text.source, filename, "exec")
-        sys.settrace(screen.trace)
-        try:
-            run_as_main(code, seconds + 5)
-        finally:
-            sys.settrace(None)
-        good, others = [], []
-        for line in clues.suspects:
-            scores = screen.scores.get(line, {})
-            best = max(scores.values(), default=0)
-            swaps = [(line, id(s.node), *s[1:]) for s in sorted(scores, key=lambda s: -scores[s])]
-            count = sum(score >= max(1, best / 2) for score in scores.values())
-            good += swaps[: min(count, 8)]
-            others += swaps[count : count + (4 if any(clues.seen.get(line, {}).values()) else 16)]
-        if good and good[0][3] == "raw_error_sent_back":  # the line before may be the better place
-            good.sort(key=lambda swap: swap[3] != "slope_missing" or swap[0] == clues.suspects[0])
-        return screen.insertions, good, others
-
     try:
-        insertions, good, others = forked(ranked)
+        return forked(functools.partial(_ranked, found, seconds))
     except Died:
-        insertions, good, others = [], [], []
-    nodes: dict[int, Any] = {id(node): node for node in text.parents}  # a fork has the same ids
+        return [], []
 
-    def edits(swaps: Any) -> Iterator[Edit]:
-        return (
-            Edit(text.swapped(nodes[node], new), [line], slip) for line, node, new, slip in swaps
+
+def _ranked(found: Examination, seconds: float) -> tuple[list[Edit], list[Edit]]:
+    screen, clues = _Screen(found, seconds), found.clues
+    screen.execute(seconds + 5)
+    good, others = [], []
+    for line in clues.suspects:
+        scores = screen.scores.get(line, {})
+        count = sum(score >= max(1, max(scores.values()) / 2) for score in scores.values())
+        edits = (screen.edit(line, swap) for swap in sorted(scores, key=lambda s: -scores[s]))
+        good += [*itertools.islice(edits, count)][:8]
+        others += itertools.islice(edits, 4 if any(clues.seen.get(line, {}).values()) else 16)
+    if good and good[0].slip == "raw_error_sent_back":  # the line before may be the better place
+        good.sort(key=lambda x: x.slip != "slope_missing" or x.lines[0] == clues.suspects[0])
+    # A slip in a helper is mended there, rather than by doing without the helper.
+    helpers = [f"{x.name}(" for x in ast.walk(screen.text.tree) if isinstance(x, ast.FunctionDef)]
+    good.sort(
+        key=lambda x: (
+            x.slip != "slope_of_activation"
+            and any(x.old.count(f) > x.new.count(f) for f in helpers)
         )
+    )
+    return screen.insertions + good, others
 
-    return [itertools.chain(insertions, edits(good)), edits(others)]
 
+class _Screen(Watch):
+    """A run from the same weights as the examination's, in which nothing is tracked."""
 
-class _Screen:
-    def __init__(self, text: Text, filename: str, clues: Clues, seconds: float) -> None:
-        self.text, self.filename, self.clues = text, filename, clues
-        self.ends = time.process_time() + seconds
-        self._kept = seconds / 2
+    tracks = False
+
+    def __init__(self, found: Examination, seconds: float) -> None:
+        super().__init__(found.program, found.options)
+        self.text, self.clues = Text(found.program.source), found.clues
+        self.ends, self._kept = time.process_time() + seconds, seconds / 2
         self.scores: dict[int, dict[Swap, float]] = {}
         self.insertions: list[Edit] = []
-        self.visits = {
-            line: 0
-            for line in clues.suspects
-            if line in text.statements and line not in clues.protected
-        }
-        self.waiting = {line: set(clues.seen.get(line, ())) for line in self.visits}
+        open_lines = self.text.statements.keys() - self.clues.protected
+        self.visits = {line: 0 for line in self.clues.suspects if line in open_lines}
+        self.waiting = {line: set(self.clues.seen.get(line, ())) for line in self.visits}
         self._forms: dict[Swap, tuple[ast.expr, str]] = {}
-        self._scope: dict[str, Any] = {}
-        self._earlier: dict[int, list[dict[str, Any]]] = {}  # the scopes of a line's right runs
+        self._findings: dict[Swap, str] = {}
+        self._scope: dict[str, object] = {}  # empty, unless a statement is being looked at
+        self._earlier: dict[int, list[dict[str, object]]] = {}  # the scopes of a line's right runs
         self._passes = 0
 
-    def trace(self, frame: FrameType, event: str, _: Any) -> Any:
-        if frame.f_code.co_filename != self.filename:
-            return None
-        line = frame.f_lineno
-        if event == "line" and not frame.f_code.co_name.endswith(("comp>", "expr>", "lambda>")):
-            self._passes += line == self.clues.updates[0]
-            if self._passes > self.clues.passes or time.process_time() > self.ends:
-                raise Stop
-            self._scope = {}
-            if self.clues.missing and line in self.clues.updates:
-                self._scope = {**frame.f_globals, **frame.f_locals}
-                self._insert(self.text.statements[line])
-            if self.visits.get(line, 99) < 8 and not (
-                self.clues.missing
-                and self.clues.ratio is None
-                and not any(self.clues.seen.get(line, {}).values())
-            ):
-                self._scope = {**frame.f_globals, **frame.f_locals}
-                self._visit(self.text.statements[line])
-        return self.trace
+    def guarded(self, tree: ast.Module) -> ast.Module:
+        """Put `probe` before the statements that are to be looked at."""
+        wanted = {*self.visits, *self.clues.updates}
+        for block in [x for node in ast.walk(tree) for x in vars(node).values() if type(x) is list]:
+            for i, x in enumerate(block):
+                if isinstance(x, ast.stmt) and not hasattr(x, "body") and x.lineno in wanted:
+                    block[i] = placed(f"if {RUN}.probe({x.lineno}): pass", x, [x])
+        return super().guarded(tree)
 
-    def value(self, text: str) -> Any:
+    def probe(self, line: int) -> bool:
+        if self._scope:  # an edit has called this line
+            return True
+        frame, clues = sys._getframe(1), self.clues
+        self._passes += line == clues.updates[0]
+        if self._passes > clues.passes or time.process_time() > self.ends:
+            raise Stop
+        is_missing = clues.missing and line in clues.updates
+        is_clear = (
+            clues.missing and clues.ratio is None and not any(clues.seen.get(line, {}).values())
+        )
+        is_open = self.visits.get(line, 99) < 8 and not is_clear
+        self._scope = {**frame.f_globals, **frame.f_locals} if is_missing or is_open else {}
+        if is_missing:
+            self._insert(self.text.statements[line])
+        if is_open:
+            self._visit(self.text.statements[line])
+        self._scope = {}
+        return True
+
+    def edit(self, line: int, swap: Swap) -> Edit:
+        shown = swap.node
+        while swap.slip == "wrong_index" and not isinstance(shown, ast.Subscript):
+            shown = self.text.parents[shown]
+        old = self.text.of(shown)
+        new = self.text.within(shown, swap.node, swap.text)
+        with contextlib.suppress(SyntaxError):
+            new = ast.unparse(ast.parse(new))
+        source = self.text.swapped(swap.node, swap.text)
+        return Edit(source, [line], swap.slip, old, new, self._findings.get(swap, ""))
+
+    def _finding(self, line: int, root: ast.expr, old: Number, new: Number) -> str:
+        """The entry of a line's result that an edit changes most."""
+        statement = self.text.statements[line]
+        gaps = np.nan_to_num(np.abs(1.0 * new - old))
+        k, (old, new) = int(np.argmax(gaps)), np.broadcast_arrays(1.0 * old, 1.0 * new)
+        is_named = isinstance(statement, ast.Assign) and statement.value is root
+        name = self.text.of(statement.targets[0] if is_named else root)
+        name = name if is_named or isinstance(root, ast.Name) else f"({name})"
+        a, b = old.flat[k], new.flat[k]
+        return f"Here {entry(name, gaps.shape, k)} comes to {number(a, b)}, where it should be {number(b, a)}."
+
+    def value(self, text: str) -> Number:
         try:
             x = eval(_compiled(text), self._scope)  # noqa: S307 (the script's own expressions)
             if isinstance(x, list):
@@ -171,6 +197,8 @@ class _Screen:
                     del scores[swap]
                 else:
                     scores[swap] = scores[swap] + merit if merit > 1 else max(scores[swap], merit)
+                    if swap not in self._findings and _differ(old := before[root], new):
+                        self._findings[swap] = self._finding(line, root, old, new)
 
     def _has_time_for(self, line: int) -> bool:
         """The likeliest line may run last, so some time is kept for it."""
@@ -191,11 +219,8 @@ class _Screen:
         scores = self.scores[statement.lineno] = {}
         targets = getattr(statement, "targets", [getattr(statement, "target", None)])
         masks = [x.slice for x in targets if isinstance(x, ast.Subscript)]  # as in `d[z <= 0] = 0`
-        is_running_square = bool(_RUNNING_SQUARE.match(self.text.of(statement)))
         for root in masks + roots:
             for swap in editor.swaps(root):
-                if is_running_square and swap.text not in editor.known:
-                    continue  # the check sees through any gain, so it would pass nonsense here
                 form = self.text.within(root, swap.node, f"({swap.text})")
                 if form not in forms and swap.text != self.text.of(swap.node):
                     forms.add(form)
@@ -203,7 +228,7 @@ class _Screen:
                     if not is_mask or any(isinstance(x, ast.Compare) for x in ast.walk(root)):
                         scores[swap], self._forms[swap] = 0.0, (root, "" if is_mask else form)
 
-    def _merit(self, new: Any, old: Any, line: int) -> float:
+    def _merit(self, new: Number, old: Number, line: int) -> float:
         """Above 0 for a true number in the place of a false one; below 0 for the reverse."""
         truth, slopes, ratio = self.clues.truth, self.clues.slopes, self.clues.ratio
         assert truth is not None and slopes is not None
@@ -212,7 +237,7 @@ class _Screen:
         if new.dtype.kind != "f" and old.dtype.kind == "f":
             return -1
         if new.shape == old.shape:
-            if not np.abs(new - 1.0 * old).max(initial=0) > 1e-12 * np.abs(old).max(initial=0):
+            if not _differ(old, new):
                 return 0
             if ratio is not None and np.allclose(new * ratio, old, 1e-5, 0):
                 return 2
@@ -227,29 +252,27 @@ class _Screen:
         return 1.5 if is_true else 1 if not new.any() else 0
 
     def _insert(self, update: ast.stmt) -> None:
-        """Updates for the parameters that have none, to follow this one."""
+        """Updates for the parameters that have none, to follow the last in this one's block."""
+        beside = ast.iter_child_nodes(self.text.parents[update])
+        last = [x for x in beside if isinstance(x, ast.stmt) and x.lineno in self.clues.updates][-1]
         for name, wanted in list(self.clues.missing.items()):
-            if (x := self.value(name)) is None or not wanted.any():
-                continue
-            for step in self._editor(update).steps_for(x.shape):
-                value = self.value(step)
-                for sign, operator in ((1, "+="), (-1, "-=")):
-                    if value is not None and np.allclose(sign * value.ravel(), wanted, 1e-6, 1e-15):
-                        last = [
-                            s
-                            for s in ast.iter_child_nodes(self.text.parents[update])
-                            if isinstance(s, ast.stmt) and s.lineno in self.clues.updates
-                        ][-1]
-                        self.insertions.append(
-                            Edit(
-                                self.text.added(last, f"{name} {operator} {step}"),
-                                [last.lineno],
-                                "never_updated",
-                            )
-                        )
-                        self.clues.missing.pop(name, None)
-                if name not in self.clues.missing:
+            x = self.value(name)
+            steps = (
+                self._editor(update).steps_for(x.shape) if x is not None and wanted.any() else ()
+            )
+            for step, sign in itertools.product(steps, "+-"):
+                value = self.value(f"{sign}({step})")
+                if value is not None and np.allclose(value.ravel(), wanted, 1e-6, 1e-15):
+                    source = self.text.added(last, f"{name} {sign}= {step}")
+                    self.insertions.append(Edit(source, [last.lineno], "never_updated"))
+                    del self.clues.missing[name]
                     break
+
+
+def _differ(old: Number, new: Number) -> bool:
+    if old is None or not (new.shape == old.shape or old.size == 1):
+        return False
+    return bool(np.abs(new - 1.0 * old).max(initial=0) > 1e-12 * np.abs(old).max(initial=0))
 
 
 def _is_formula(function: ast.FunctionDef) -> bool:

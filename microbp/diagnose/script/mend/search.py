@@ -1,114 +1,138 @@
 """Search for a few small edits after which the script passes the same check."""
 
 import ast
+import contextlib
 import itertools
 import math
-import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
-from microbp.diagnose.script.judge.examination import Examination
+from microbp.diagnose.script.judge.examination import Examination, examine
 from microbp.diagnose.script.judge.fault import Clues
+from microbp.diagnose.script.judge.trial import from_fresh_weights
 from microbp.diagnose.script.mend.screening import screened
 from microbp.diagnose.script.mend.text import Edit, Text
-from microbp.diagnose.script.run.processes import Died, forked
-from microbp.diagnose.script.run.watch import MOST_STEPS
+from microbp.diagnose.script.run.processes import Died, forked, work_done
+from microbp.diagnose.script.run.watch import Options
 
 _MOST_EDITS = 6
-Check = Callable[[str, list[str] | None, int], Examination]  # like `examine`
 
 
-def work_done() -> float:
-    """The processor's time, with that of the forks. A busy machine then finds the same mends."""
-    return time.process_time() + sum(os.times()[2:4])
+class Search:
+    """`run` is the processor's time for one examination, and `work` that for the whole search."""
 
+    def __init__(self, own: Examination, run: float, work: float, deadline: float) -> None:
+        self.own, self.work, self.deadline = own, work, deadline
+        self.seconds, self.enough = 2 + 10 * run, work_done() + work
 
-def mend(
-    source: str,
-    filename: str,
-    found: Examination,
-    check: Check,
-    work: float,
-    deadline: float,
-) -> tuple[list[Edit], bool]:
-    """The edits that each put more parameters right, and whether the last one leaves none wrong."""
-    edits: list[Edit] = []
-    enough = work_done() + work
-    while found.clues and found.verdict.wrong and len(edits) < _MOST_EDITS:
-        tried = {source}
-        for edit in _candidates(
-            Text(source), filename, found, min(work / 3, deadline - time.monotonic())
-        ):
-            if work_done() > enough or time.monotonic() > deadline:
-                return edits, False
+    def mend(self, found: Examination) -> tuple[list[Edit], bool]:
+        """The edits that each put more parameters right, and whether they make a mend.
+
+        A mend passes from the script's own weights and from fresh ones, and lowers the loss.
+        """
+        edits: list[Edit] = []
+        try:
+            while len(edits) < _MOST_EDITS and (
+                better := self._better(found) or self._repeated(found, edits)
+            ):
+                edits.append(better[0])
+                if (found := better[1]).verdict.ok:
+                    own = self._examine(found, self.own.options, None, None)
+                    both = [own, from_fresh_weights(own, 3 * self.seconds) or own]
+                    if not (wrong := [x for x in both if x.verdict.wrong]):
+                        tested = {name for x in both for name in x.verdict.right}
+                        falls = [x.losses[-1] < x.losses[0] for x in both if len(x.losses) > 1]
+                        is_sound = own.verdict.ok and own.crashed <= self.own.crashed
+                        return edits, is_sound and tested >= {*found.verdict.right} and any(
+                            falls or [True]
+                        )
+                    found = wrong[0]
+        except Died:
+            pass
+        return edits, False
+
+    def _examine(
+        self, like: Examination, options: Options, loss: str | None, wrong: list[str] | None
+    ) -> Examination:
+        options = replace(options, records=3 * like.records + 1000)  # an edit may leave no steps
+        return forked(partial(examine, like.program, options, self.seconds, loss, wrong))
+
+    def _repeated(self, found: Examination, edits: list[Edit]) -> tuple[Edit, Examination] | None:
+        """Make the last edit again where its slip is repeated, and then look for one more."""
+        text = Text(found.program.source)
+        for x in _statements(text, found.clues.suspects[:3], found.clues) if edits else ():
+            same = [y for y in _expressions(x) if text.of(y) == edits[-1].old]
+            if same and x.lineno not in edits[-1].lines:
+                edits.append(Edit(text.swapped(same[0], edits[-1].new), [x.lineno]))
+                edited = replace(found, program=found.program.edited(edits[-1].source))
+                after = self._examine(edited, found.options, found.loss, None)
+                if after.verdict.wrong == found.verdict.wrong and (better := self._better(after)):
+                    return better
+                edits.pop()
+        return None
+
+    def _better(self, found: Examination) -> tuple[Edit, Examination] | None:
+        """The first edit that helps. Most of the others fail in the first two steps."""
+        tried, seconds = (
+            {found.program.source},
+            min(self.work / 3, self.deadline - time.monotonic()),
+        )
+        for edit in _candidates(found, seconds):
+            if work_done() > self.enough or time.monotonic() > self.deadline:
+                break
             if edit.source in tried:
                 continue
             tried.add(edit.source)
-            if after := _tried(edit, found, check):
-                source, found = edit.source, after
-                edits.append(edit)
-                break
-        else:
-            break
-    return edits, found.verdict.ok
-
-
-def _tried(edit: Edit, found: Examination, check: Check) -> Examination | None:
-    """The edited script's examination, if it is better. Most edits fail in the first two steps."""
-    wrong = None if edit.slip == "updated_before_propagating" else found.verdict.wrong
-    try:
-        if wrong and found.verdict.steps > 2:
-            glance = forked(partial(check, edit.source, [], 2)).verdict
-            if "stopped" in (glance.error or "") or set(wrong) <= set(glance.wrong):
-                return None
-        after = forked(partial(check, edit.source, wrong, MOST_STEPS))
-    except Died:
+            edited = replace(found, program=found.program.edited(edit.source))
+            wrong = None if edit.slip == "updated_before_propagating" else found.verdict.wrong
+            with contextlib.suppress(Died):
+                if wrong and found.verdict.steps > 2:
+                    glance = self._examine(edited, replace(found.options, steps=2), found.loss, [])
+                    if glance.crashed > found.crashed or set(wrong) <= set(glance.verdict.wrong):
+                        continue
+                if _is_better(
+                    after := self._examine(edited, found.options, found.loss, wrong), found
+                ):
+                    return edit, after
         return None
-    return after if _is_better(after, found) else None
 
 
 def _is_better(after: Examination, before: Examination) -> bool:
+    """An edit must keep the loss, and may put nothing right by leaving it untested."""
     old, new = before.verdict, after.verdict
-    if not (after.clues and before.clues) or after.clues.crashed > before.clues.crashed:
-        return False
     is_reordered = (
         before.clues.early_updates and after.clues.suspects and not after.clues.early_updates
     )
-    # What was right pins down the loss. An edit must not make some other loss the right one.
-    losses = {after.clues.loss, before.clues.loss}
     return (
-        (
-            not before.clues.outputs
-            or any(map(math.isclose, after.clues.outputs, before.clues.outputs))
-        )
+        not new.error
+        and after.crashed <= before.crashed
         and (
-            len(losses) == 1
-            or not (old.right or before.clues.is_own_loss)
-            or ("computed" in losses and set() < set(old.right) <= set(new.right))
+            not before.values
+            or any(math.isclose(x, y) for x in after.values[:1] for y in before.values)
         )
+        and before.loss in (None, after.loss)
         and (set(new.wrong) < set(old.wrong) or (new.wrong == old.wrong and bool(is_reordered)))
         and set(old.right + old.wrong) <= set(new.right + new.wrong)
-        and (new.ok or bool(new.wrong))
     )
 
 
-def _candidates(text: Text, filename: str, found: Examination, seconds: float) -> Iterator[Edit]:
-    clues = found.clues
-    assert clues is not None
-    clues.suspects = list(
-        dict.fromkeys([*clues.suspects[:6], *_helpers(text, clues), *clues.suspects[6:9]])
-    )
+def _candidates(found: Examination, seconds: float) -> Iterator[Edit]:
+    text, clues = Text(found.program.source), found.clues
+    suspects = [*clues.suspects[:6], *_helpers(text, clues), *clues.suspects[6:9]]
+    clues.suspects = list(dict.fromkeys(suspects))
     yield from _reorderings(text, clues)
     if found.verdict.slip == "gradient_not_reset":
         yield from _resets(text, clues)
     yield from _sums(text, clues)
-    good, others = screened(text, filename, clues, seconds) if clues.truth else ((), ())
     signs = list(_other_assignments(text, clues))
-    yield from signs if found.verdict.slip == "uphill" else ()
-    yield from itertools.islice(good, 3)
-    yield from itertools.chain(_other_bounds(text, clues), good, signs, others)
+    updates = _statements(text, clues.updates, clues)
+    if found.verdict.slip == "uphill" and any("+" in text.of(x) for x in updates):
+        yield from signs  # where every update subtracts, the error's sign is the likelier slip
+    good, others = screened(found, seconds) if clues.truth else ([], [])
+    yield from itertools.chain(good[:3], _other_bounds(text, clues), good, signs, others)
 
 
 def _helpers(text: Text, clues: Clues) -> list[int]:

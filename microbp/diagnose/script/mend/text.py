@@ -10,6 +10,9 @@ class Edit(NamedTuple):
     source: str  # all of it, afterwards
     lines: list[int]  # where the fault was, by the numbers of before
     slip: str | None = None
+    old: str = ""  # the expression that it replaces, if it does
+    new: str = ""
+    finding: str = ""  # one number of the line, before and after
 
 
 class Text:

@@ -24,7 +24,7 @@ from unittest import mock
 
 import numpy as np
 
-from microbp.diagnose.script.run.program import Program
+from microbp.diagnose.script.run.program import Program, import_roots
 from microbp.follow.origins import Origin, origin_of
 
 RUN = "_microbp_run_"  # the builtin by which the script's code reaches its `Run`
@@ -43,6 +43,7 @@ class Failure(NamedTuple):
 
     text: str  # where, and what
     is_its_own: bool  # whether it would also happen where the learner runs it
+    kind: type[BaseException]
     in_training: bool  # whether its statement had computed with tracked numbers
 
 
@@ -84,6 +85,7 @@ class Run:
         self.program, self.lenient = program, lenient
         self.failures: list[Failure] = []
         self.output = _Tail()
+        self.exited = False
         self.prompts = 0  # that had no answer
         self.own_modules = {"__main__"}
         self.nan_lines: set[int] = set()  # where NumPy has warned of an invalid value
@@ -95,11 +97,11 @@ class Run:
         """How many operations on tracked numbers there have been."""
         return 0
 
-    def execute(self, seconds: float) -> BaseException | None:
-        """Run the script, and return the `Stop` or the exception that ended it early."""
+    def execute(self, seconds: float) -> Stop | None:
+        """Run the script, and return the `Stop` that ended it early, if any."""
         path, source = next(iter(self.program.files.items()))
-        tree, folder = self.program.parsed(path, source), Path(path).absolute().parent
-        module = ModuleType("__main__")
+        tree, folder = self.program.parsed(path, source), Path(path).resolve().parent
+        module, roots = ModuleType("__main__"), import_roots(folder)
         module.__file__ = path
         if level := max(getattr(x, "level", 0) for x in ast.walk(tree)):  # as `python -m` runs it
             module.__package__ = ".".join(folder.parts[-level:])
@@ -107,11 +109,11 @@ class Run:
         generator, get_code, ask = np.random.default_rng, SourceFileLoader.get_code, input
 
         def own_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-            if origin_of(loader.path) is not Origin.USER:
+            file = str(Path(loader.path).resolve())
+            if origin_of(file) is not Origin.USER or not Path(file).is_relative_to(roots[-2]):
                 return get_code(loader, name)
             self.own_modules.add(name)
             text = decode_source(loader.get_data(loader.path))
-            file = str(Path(loader.path).resolve())
             return self.compiled(self.program.parsed(file, text), file)
 
         def answer(prompt: object = "") -> str:
@@ -135,7 +137,7 @@ class Run:
             mock.patch.multiple(
                 sys,
                 argv=[path, *self.program.args],
-                path=[str(folder), *sys.path, *map(str, import_roots(folder)[1:])],
+                path=[str(folder), *sys.path, *map(str, roots[1:])],
                 stdin=io.StringIO(self.program.stdin),
                 stdout=self.output,
                 stderr=self.output,
@@ -152,9 +154,11 @@ class Run:
                 _alarm(seconds)
                 exec(code, vars(module))  # noqa: S102
             except SystemExit:
-                pass
-            except BaseException as ending:
+                self.exited = True
+            except Stop as ending:
                 return ending
+            except BaseException as error:
+                self.failures.append(self.failure(error, True))
             finally:
                 _alarm(0)
         return None
@@ -205,19 +209,19 @@ class Run:
         except Exception as error:
             if not (is_top or (self.lenient and self.is_harmless(error, before))):
                 raise
-            is_ours = self.prompts or isinstance(error, ImportError | OSError | EOFError)
-            self.failures.append(Failure(self.crash(error), not is_ours, self.progress() > before))
+            self.failures.append(self.failure(error, self.progress() > before))
 
     def is_harmless(self, error: Exception, before: int) -> bool:
         """Whether a statement that has failed can have been no part of the training."""
         return self.progress() == before or isinstance(error, AssertionError)
 
-    def crash(self, error: BaseException) -> str:
+    def failure(self, error: BaseException, in_training: bool) -> Failure:
         frames = traceback.walk_tb(error.__traceback__)
         lines = [n for frame, n in frames if frame.f_code.co_filename in self.program.files]
         message = str(error).split("\n")[0][:300]
-        kind = type(error).__name__
-        return f"at line {lines[-1] if lines else 1} with {kind}{message and ': '}{message}"
+        text = f"at line {[1, *lines][-1]} with {type(error).__name__}{message and ': '}{message}"
+        is_ours = self.prompts or isinstance(error, ImportError | OSError | EOFError | MemoryError)
+        return Failure(text, not is_ours, type(error), in_training)
 
 
 def placed(template: str, at: ast.stmt, body: list[ast.stmt]) -> ast.stmt:
@@ -227,11 +231,6 @@ def placed(template: str, at: ast.stmt, body: list[ast.stmt]) -> ast.stmt:
         ast.copy_location(x, at)
     new.body = body
     return new  # type: ignore[no-any-return]
-
-
-def import_roots(folder: Path) -> list[Path]:
-    """Where a script's own modules may be: beside it, or in a project's root or its `src`."""
-    return [root for above in [folder, *folder.parents][:4] for root in (above, above / "src")]
 
 
 class _Tail(io.TextIOWrapper):

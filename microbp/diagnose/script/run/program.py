@@ -2,7 +2,9 @@
 
 import ast
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 SEPARATOR = "\n#\x1e\n"  # a comment line between two files
 
@@ -29,6 +31,21 @@ class Program:
         self.files[path] = source
         before = list(self.files.values())[: list(self.files).index(path)]
         return ast.increment_lineno(tree, sum(text.count("\n") + 2 for text in before))
+
+
+def place(files: Mapping[str, str], line: int) -> tuple[str, int]:
+    """The file that holds a line of the whole, and the line's number there."""
+    *others, last = files
+    for path in others:
+        if line <= (length := files[path].count("\n") + 2):
+            return path, line
+        line -= length
+    return last, line
+
+
+def import_roots(folder: Path) -> list[Path]:
+    """Where a script's own modules may be: beside it, or in a project's root or its `src`."""
+    return [root for above in [folder, *folder.parents][:4] for root in (above, above / "src")]
 
 
 def normalised(source: str) -> str:

@@ -5,20 +5,22 @@ look like that once, so what marks training is a run of them at one place, each 
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from microbp.arrays.steps import parents, step_of, whole
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.ops.shape import unbroadcast
+from microbp.ops.steps import parents, step_of, whole
 
 MOVES = {"reshape", "transpose", "broadcast_to", "index", "scatter", "stack", "concatenate", "copy"}
 SUMS = {"add", "subtract"}
 LARGE = 4_000_000  # an array with more entries is data
 DATA = "data"  # the label of a leaf that holds such an array. It is recorded as a constant.
+Floats, Positions = NDArray[np.float64], NDArray[np.intp]
 _MARKS = 4093  # in a graph with more sources, some share a mark
 
 
@@ -108,14 +110,24 @@ def descendants(records: Iterable[Record], first: set[Record]) -> set[Record]:
     return found
 
 
-def adjoints(seeds: Mapping[Record, Number], enters: Callable[[Record], bool]) -> Adjoints:
-    """A reverse pass by the engine's rules. It ends at the records that it does not enter."""
+def adjoints(
+    seeds: Adjoints, within: Callable[[Record], bool], ends: Container[Record] = ()
+) -> Adjoints:
+    """A reverse pass by the engine's rules, over the records `within` it, up to its `ends`."""
     found = dict(seeds)
-    for x in reversed(in_order(cone(seeds, enters))):
-        for i, y in enumerate(x.operands if enters(x) else ()):
-            if y is not None:
+    for x in reversed(in_order(cone(seeds, lambda x: within(x) and x not in ends))):
+        for i, y in enumerate(x.operands if x in found and x not in ends else ()):
+            if y is not None and within(y):
                 found[y] = found[y] + x.share(i, found[x]) if y in found else x.share(i, found[x])
     return found
+
+
+def is_linear(x: Record, varies: Callable[[Record], bool], also: Container[Record] = ()) -> bool:
+    """Whether it is linear in the operands that vary, and in those that `also` do."""
+    varying = [i for i, y in enumerate(x.operands) if y and (varies(y) or y in also)]
+    if x.kind in ("multiply", "matmul", "divide"):
+        return varying == [0] or (varying == [1] and x.kind != "divide")
+    return x.kind in MOVES or x.kind in (*SUMS, "negative", "sum", "where")
 
 
 def sources(record: Record) -> list[Record]:

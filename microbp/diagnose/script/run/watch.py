@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from microbp import follow
-from microbp.arrays.steps import new_leaf
+from microbp.arrays.tensor import new_leaf
 from microbp.diagnose.script.run.execution import Absent, Run, Stop
 from microbp.diagnose.script.run.minimisers import descent
 from microbp.diagnose.script.run.program import Program
 from microbp.diagnose.script.run.rewriting import ScriptRewriter, added_to
-from microbp.diagnose.script.run.tape import DATA, LARGE, Record, Site, Tape
+from microbp.diagnose.script.run.tape import DATA, LARGE, Record, Tape
 from microbp.engine import Value, table
 from microbp.engine.node import Node
 from microbp.follow.mutable.array import Array
@@ -36,6 +36,9 @@ _ARRAYS = (Array, np.ndarray, Matrix, np.matrix)
 MOST_STEPS, MOST_RECORDS, MOST_BYTES = 5, 400_000, 1_200_000_000
 _PATIENCE = 50_000  # operations of one statement that takes no step, or 10 kB of numbers for each
 Paths = dict[Record, str]
+Birth = tuple[
+    str, int
+]  # a line's text, and which of its results is meant. Edits elsewhere keep it.
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Options:
     lenient: bool = False  # as for `Run`; and no statement is given up for being long
     steps: int = MOST_STEPS
     records: int = MOST_RECORDS
-    fresh: Mapping[Site, float] = field(default_factory=dict)  # weights to draw anew, and their size
+    fresh: Mapping[Birth, float] = field(default_factory=dict)  # weights to draw anew: their sizes
+    seed: int = 0  # of those draws
 
 
 class _GiveUp(BaseException):
@@ -59,7 +63,7 @@ class Watch(Run):
     Random numbers, new arrays of one value and arrays that are added to are tracked.
     """
 
-    guards_inside = True
+    guards_inside = tracks = True
 
     def __init__(self, program: Program, options: Options) -> None:
         vars(self).update({k: v for k, v in vars(hooks).items() if not hasattr(type(self), k)})
@@ -68,26 +72,31 @@ class Watch(Run):
         self.names: Paths = {}  # the first that each number was stored under
         self.paths: list[Paths] = []  # from each variable to tracked numbers: `net.layers[0].w`
         self.cuts: dict[Record, tuple[str, list[Record]]] = {}  # results that have lost a gradient
+        self.compared: set[Record] = set()
         self.margins: set[Record] = set()  # the numbers that are compared with 1
+        self.births: dict[Record, Birth] = {}
+        self.lines: list[str] = []
         self.costs: set[Record | None] = set()  # those that a minimiser is given
         self.unrounded: set[Record | None] = set()  # the copies that stand for rounded numbers
         self.stopped = self.gave_up = False
-        self._variables: dict[str, object] = {}  # what was last stored under each name
+        self.variables: dict[str, object] = {}  # what was last stored under each name
+        self._results: Counter[str] = Counter()
         self._updated: set[str] = set()
         self._leaves: Counter[tuple[int, int]] = Counter()
         self._data: list[tuple[Any, Node]] = []
         self._open: list[tuple[int, int]] = []  # the work and the steps before each `attempt`
         self._untracked = 0
         self._from_library: Exception | None = None
-        self._generator = np.random.default_rng(1)
+        self._generator = np.random.default_rng([1, options.seed])
 
-    def execute(self, seconds: float) -> BaseException | None:
+    def execute(self, seconds: float) -> Stop | None:
         with follow.session():
             ending = super().execute(seconds)
-            self.paths = [p for item in self._variables.items() if (p := self._paths_from(*item))]
+            self.paths = [p for item in self.variables.items() if (p := self._paths_from(*item))]
         return ending
 
     def compiled(self, tree: ast.Module, path: str) -> CodeType:
+        self.lines = ["", *self.program.source.split("\n")]
         for line, name in added_to(tree):
             self.tape.adding.add(line)
             self._updated.add(name)
@@ -173,10 +182,14 @@ class Watch(Run):
 
     def _result(self, x: Any, frame: FrameType) -> Any:
         """What the script gets for a new result: itself, or fresh weights in its place."""
-        record = self._see(x, frame)
-        if record and self.options.fresh and (size := self.options.fresh.get(record.site)):
-            fresh = self._leaf(self._generator.normal(0, size, record.shape or None), "random", frame)
-            return hooks.call(np.asmatrix, fresh)() if type(x) is Matrix else fresh
+        text = self.lines[frame.f_lineno]
+        self._results[text] = count = self._results[text] + 1
+        if (record := self._see(x, frame)) and not self.tape.longest_run > 1:
+            self.births.setdefault(record, (text, count))
+        if size := self.options.fresh.get((text, count)):
+            draw = self._generator.normal(0, size, np.shape(follow.plain(x)) or None)
+            fresh = self._leaf(draw, "random", frame)
+            return hooks.call(np.asmatrix, fresh)() if isinstance(x, Matrix | np.matrix) else fresh
         return x
 
     def _shared(self, x: Any) -> Any:
@@ -199,8 +212,8 @@ class Watch(Run):
             return x
         place = (frame.f_lineno, frame.f_lasti)
         self._leaves[place] += 1
-        if self._leaves[place] > (1000 if is_array else 50_000):
-            return x
+        if not self.tracks or self._leaves[place] > (1000 if is_array else 50_000):
+            return x.astype(float) if is_array else x
         leaf = new_leaf(x.astype(float) if is_array else float(x), True)
         leaf.label = label
         self._see(x := follow.thawed(leaf), frame)
@@ -213,7 +226,7 @@ class Watch(Run):
             return x
         if type(x) is tuple:
             return tuple(self._literal(part, frame) for part in x)
-        return self._result(self._leaf(x, "literal", frame), frame) if type(x) is float else x
+        return self._result(self._leaf(x, "literal", frame) if type(x) is float else x, frame)
 
     # The hooks
 
@@ -233,6 +246,7 @@ class Watch(Run):
         for x in a, b:
             if record := self._see(x, sys._getframe(1)):
                 self.tape.compared |= record.marks
+                self.compared.add(record)
                 if type(b) in (int, float) and b == 1:
                     self.margins.add(record)
         return hooks.compare(name, a, b)
@@ -259,12 +273,14 @@ class Watch(Run):
         if is_new and type(x) is np.ndarray and name in self._updated and not follow.is_tracked(x):
             is_whole = literals and x.dtype.kind in "iu"
             x = self._leaf(x.astype(float) if is_whole else x, "literal", frame)
-            x = self._result(x, frame)
+        x = self._result(x, frame) if is_new else x
         if is_literal and literals:
             x = self._literal(x, frame)
         if isinstance(x, float | np.ndarray) and not (literals or self.lenient or self.tape.sides):
             self._untracked += 1
-            if self._untracked > _PATIENCE:  # it may be training weights that are typed in
+            if (
+                self._untracked > _PATIENCE and self.tracks
+            ):  # it may be training weights that are typed in
                 self.gave_up = True
                 raise Stop
         if type(name) is tuple and type(x) not in (tuple, list):
@@ -272,7 +288,7 @@ class Watch(Run):
         for one, part in zip(name, x, strict=False) if type(name) is tuple else [(name, x)]:
             if type(one) is str:
                 if "[" not in one:
-                    self._variables[one] = part
+                    self.variables[one] = part
                 if (record := self._see(part, frame)) is not None:
                     self.names.setdefault(record, one)
                     if record in self.unrounded:
@@ -357,7 +373,7 @@ class Watch(Run):
 
         Such rounding has no slope, but the script means the slope of the exact number.
         """
-        if type(owner := _owner(function)) in (Value, Array):
+        if type(owner := _owner(function)) in (Value, Array, np.ndarray):
             if function != owner.round:
                 return None
             args = (owner, *args)
@@ -367,6 +383,8 @@ class Watch(Run):
             case [x, int(decimals)] if decimals > 1 and self._see(x, frame):
                 x = follow.thawed(table.copy(follow.frozen(x)))
                 self.unrounded.add(self._see(x, frame))
+                return x
+            case [float() | np.ndarray() as x, int(decimals)] if decimals > 1 and not self.tracks:
                 return x
         return None
 
