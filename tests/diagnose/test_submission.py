@@ -148,16 +148,18 @@ while True:
     [
         ("print 'hello'", "Python 2"),
         ("for i in xrange(3): pass", "Python 2"),
-        ("import os\nos._exit(0)", ""),
+        ("import os; os._exit(0)", ""),
         pytest.param(
-            "import numpy as np\nX = np.zeros(10**9)",
+            "X = np.zeros(10**9)",
             "memory",
             marks=pytest.mark.skipif(sys.platform == "darwin", reason="it counts touched pages"),
         ),
     ],
 )
 def test_a_script_that_cannot_run_has_an_error(tmp_path, source, words):
-    report = bp.diagnose(save(tmp_path / "work.py", f"{source}\n{RIGHT}"))
+    report = bp.diagnose(
+        save(tmp_path / "work.py", RIGHT.replace("    hidden =", f"    {source}\n    hidden ="))
+    )
     assert not report.ok
     assert words in report.error.replace("Memory", "memory")
 

@@ -1,7 +1,7 @@
 """Each slip in a beginner's words, with advice in the script's own names.
 
-`{old}` is the part of the line that a mend replaces, `{new}` what takes its place, and `{wrong}` the
-parameters whose steps are wrong. The slips that have a row in the catalogue also have an id.
+`{old}` is the part of the line that a mend replaces, `{new}` what takes its place, and `{wrong}`
+the parameters whose steps are wrong. The slips that have a row in the catalogue also have an id.
 """
 
 _WORDS = """

@@ -51,6 +51,13 @@ class ScriptDiagnosis(Outcome):
         if self.error and _PYTHON_2.search(self.error):
             self.error += "\nThis looks like Python 2, and only Python 3 can be checked."
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of an earlier release has no files in its verdict, and a single mend."""
+        path, stored = state["_path"], vars(state["_verdict"])
+        verdict = Verdict(**{key: stored[key] for key in stored.keys() & vars(Verdict())})
+        verdict.mends |= {path.name: stored["mended"]} if stored.get("mended") else {}
+        ScriptDiagnosis.__init__(self, path, state["_name"], state["_source"], verdict)
+
     @property
     def ok(self) -> bool:
         """Whether its training steps follow the gradient."""
@@ -128,10 +135,9 @@ class ScriptDiagnosis(Outcome):
             ("prose", self._placed(text)) for text in (verdict.finding, verdict.advice) if text
         )
         if others := [self._where(*x) for x in self.places[1:]]:
-            yield (
-                "prose",
-                f"See also {'; '.join(others) if self._source.cells else listing(others)}.",
-            )
+            is_plain = len(others) > 1 and all(re.fullmatch(r"line \d+", x) for x in others)
+            also = f"lines {listing(self.lines[1:])}" if is_plain else "; ".join(others)
+            yield "prose", f"See also {also}."
         warnings = [*verdict.warnings, verdict.crash]
         for label, notes in (("Warning", warnings), ("Remark", verdict.remarks)):
             yield from (("apart", f"{label}: {self._placed(note)}") for note in notes if note)

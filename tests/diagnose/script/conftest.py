@@ -2,7 +2,11 @@ import pytest
 
 from microbp.diagnose.script import judging
 
-collect_ignore = ["cases", "homework", "right"]  # learners' scripts, which train when they are imported
+collect_ignore = [
+    "cases",
+    "homework",
+    "right",
+]  # learners' scripts, which train when they are imported
 
 
 @pytest.fixture(autouse=True)

@@ -81,7 +81,7 @@ def test_a_slip_is_placed_and_mended(name, old, new, slip):
         ("conjugate_line_search", "X.T @ (", "X.T**2 @ ("),
         ("gain_per_weight", "(1 - h**2)", "(1 - h)"),
         ("gain_per_weight", "params[i] -=", "params[i] +="),
-        ("gain_per_weight", "gains[i] * g", "np.random.rand(*g.shape) * g"),
+        ("gain_per_weight", "gains[i] * g", "np.random.randn(*g.shape) * g"),
         ("rate_by_width", "(1 - h**2)", "(1 - h)"),
         ("rate_by_width", "lr / np.sqrt(W1.shape[0])", "lr / len(X)"),
         ("rounded_by_hand", "w3 * h * (1 - h)", "w3 * h"),
@@ -170,7 +170,10 @@ def test_a_first_layer_whose_error_is_computed_but_never_used():
 def test_a_gradient_that_is_never_reset_in_a_clone():
     source, _ = planted("p10", "    for p in knobs:\n        p.grad = 0.0\n", "")
     verdict = judge_source(source, "slip.py")
-    assert verdict.slip == "gradient_not_reset" and judge_source(*verdict.mends.values(), "mended.py").ok
+    assert (
+        verdict.slip == "gradient_not_reset"
+        and judge_source(*verdict.mends.values(), "mended.py").ok
+    )
 
 
 def test_an_error_that_is_sent_back_is_no_loss_whatever_its_name():

@@ -63,7 +63,7 @@ def _version(training: Training, x: Record) -> Record | None:
 
 def strays(
     training: Training, forward: set[Record], errors: set[Record], names: Paths, is_sent_back: bool
-) -> tuple[list[Record], list[Record]]:
+) -> tuple[list[Record], Paths]:
     """The numbers that serve as weights but have no proper update, known by their place alone.
 
     The first list has those that stay as they are, and the second the new values of those that are
@@ -71,7 +71,7 @@ def strays(
     So it must be kept with the others, have a bias that learns, or have its error computed.
     """
     if len(training.steps) < 2:
-        return [], []
+        return [], {}
     first, second = training.steps[:2]
     start = min(x.number for x in first.live)
     homes = {names[x].partition("[")[0] + "[" for x in names if x in training.aliases}
@@ -79,19 +79,21 @@ def strays(
     after = _in_weights_place(training, forward & second.live, first.updates[-1].number, names)
     kept = [
         x
-        for x in in_order(before.keys() & after.keys())
+        for x in in_order(before.keys() & after.keys() & names.keys())
         if _is_drawn(x)
         and (after[x] or is_sent_back or (x.number < start and names[x].startswith((*homes,))))
     ]
     backward = descendants(first.used, errors) | errors & first.live
-    new = after.keys() - before.keys()
-    replaced = [x for x in new if x in backward or not before.keys().isdisjoint(nearby(x, 3))]
+    replaced = {}
+    for x in in_order(after.keys() - before.keys()):
+        olds = [x] * (x in backward) + [y for y in nearby(x, 3) if y in before]
+        replaced |= {x: names[y] for y in olds[::-1] if y in names}
     lists = {_group(names[x]) for x in training.positions if x in names and not x.shape}
     for x in in_order(cone(forward, lambda x: x not in training.aliases) & names.keys()):
         is_listed = _group(names[x]) != names[x] and _group(names[x]) in lists
         if is_listed and not (x in training.state or x in training.aliases or x in kept):
             kept.append(x)  # an entry that a loop over a list of weights stops short of
-    return kept, in_order(replaced)
+    return kept, replaced
 
 
 def _is_drawn(x: Record) -> bool:
@@ -102,7 +104,7 @@ def _is_drawn(x: Record) -> bool:
 def _in_weights_place(
     training: Training, forward: set[Record], start: int, names: Paths
 ) -> dict[Record, bool]:
-    """The named numbers, other than parameters, that a pass adds or multiplies as it does weights.
+    """The numbers, other than parameters, that a pass adds or multiplies as it does weights.
 
     Each comes with whether it is in a layer that learns. What a parameter multiplies is an input.
     """
@@ -116,19 +118,24 @@ def _in_weights_place(
             if y.kind == "matmul" or (y.kind == "multiply" and y not in names and not y.shape):
                 if y.number > start and (weight := y.operands[side] or y.parents[0]):
                     if y.kind == "multiply" or y.operands[side] or not _is_drawn(weight):
-                        found.update({z: learns for z in sources(weight) if z in names})
+                        found.update(dict.fromkeys(sources(weight), learns))
                     if depth and (given := y.operands[1 - side]) and given is not weight:
                         below(given, depth)
-            elif y in names and not _has_product(y, start):
+            elif not _has_product(y, start):
                 found[y] = found.get(y, False) or learns
-            elif y.kind == "add" and y.number > start and depth:
+            if (
+                y.kind == "add"
+                and y.number > start
+                and depth
+                and (_has_product(y, start) or y not in names)
+            ):
                 for z in y.parents:
                     visit(z, learns, depth - 1)
 
     def below(x: Record, depth: int) -> None:
         """Look through an input's activation for a layer that is run again at each step."""
         inside = cone([x], lambda y: y.number > start and not _has_product(y, start))
-        for y in inside - training.state - aliases:
+        for y in inside - aliases:
             if _has_product(y, start):
                 visit(y, False, depth - 1)
 

@@ -78,7 +78,7 @@ class Reading:
         return ({x.site for x in training.old} - read) | (averages - {x.site for x in fed})
 
     def lines(self, records: Iterable[Record]) -> list[int]:
-        """Their lines; or where a helper that the forward pass shares made one, that of the call."""
+        """Their lines. For one from a helper that the forward pass shares, that of the call."""
         found = (
             next((n for n in reversed(x.site.lines) if n not in self.protected), x.line)
             for x in records
@@ -107,7 +107,7 @@ class Reading:
         return losses.within_steps(self.training, ends)
 
     def _tolerance(self) -> float:
-        """How far a right step may be off: more with an ε, a typed-in e or a slope by differences."""
+        """How far a right step may be off: more with an ε, a typed e or a slope by differences."""
         tolerance = 1e-4 if "float32" in self.watch.program.source else 1e-7
         for x in self.training.steps[0].live:
             for operand, v in zip(x.operands, x.seen, strict=True):

@@ -159,10 +159,10 @@ def _judge(
         )
         _fault_at(reading, [lost], verdict, "is never used: each step starts from the old one")
     elif reading.replaced and not fit.wrong:
-        verdict.wrong = list(dict.fromkeys(reading.names[x] for x in reading.replaced))
+        verdict.wrong = list(dict.fromkeys(reading.replaced.values()))
         _fault_at(
             reading,
-            reading.replaced,
+            [*reading.replaced],
             verdict,
             "should be the old one minus the learning rate times its gradient",
         )
