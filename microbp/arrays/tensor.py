@@ -19,6 +19,7 @@ from microbp.ops import ranks, steps
 from microbp.ops import shape as moves
 from microbp.ops.errors import refuser
 from microbp.ops.events import report_comparison
+from microbp.ops.kinds import Replayed
 from microbp.ops.matmul import matmul
 from microbp.ops.shape import Shape, own_index, shape_of
 from microbp.ops.steps import Applied
@@ -59,8 +60,8 @@ def apply(_: Node, op: Op, args: Sequence[Number], **params: Any) -> Any:
         return recorded(op, operands, seen, result, params)
     if op in _COMPARISONS:
         report_comparison(*args, *seen)
-    if not all_plain and hasattr(result, "_asked_of"):  # it wants to know the nodes behind it
-        result._asked_of = args
+    if not all_plain and isinstance(result, Replayed):
+        result.asked_of = args
     return result
 
 

@@ -16,6 +16,7 @@ from microbp.engine.op import Number, Op, Operand, chain
 from microbp.engine.reverse import Pass, reverse_pass
 from microbp.ops import reductions, steps
 from microbp.ops import shape as moves
+from microbp.ops.kinds import ManyAdjoints, Symbolic
 from microbp.ops.steps import Applied, parents, serial_of
 
 _LENGTHS = frozenset([table.absolute, table.hypot, reductions.norm])
@@ -56,7 +57,7 @@ class _Length(Op):
 
     def _rate(self, adjoint: Number, h: Node) -> Number | None:
         """The derivative of the adjoint by h, where both are 0. None if there is no such place."""
-        node = getattr(adjoint, "stacked", adjoint)  # a Jacobian pulls many seeds back together
+        node = adjoint.stacked if isinstance(adjoint, ManyAdjoints) else adjoint
         if not isinstance(node, Node):
             return None
         at_kink = table.equal(h, 0.0)
@@ -66,7 +67,7 @@ class _Length(Op):
         if not isinstance(at_kink, Operand) and not np.any(at_kink):
             return None
         lengths = steps.twins_of(self._running)
-        can_ask = getattr(at_kink, "is_decidable", True)
+        can_ask = not isinstance(at_kink, Symbolic) or at_kink.is_decidable
         between = _between(lengths, node, _FEW if can_ask else np.inf)
         if not (_has_nonzero(at_kink) if between is None else between):
             return None

@@ -83,3 +83,9 @@ def _chain_matmul(x: Number, y: Number) -> Number:
 
 matmul = ArrayOp("matmul", _matmul, _left_share, _right_share, symbol="@")
 chain_matmul = ArrayOp("chain_matmul", _chain_matmul, _left_share, _right_share, symbol="@")
+# By a constant matrix that multiplies for itself, as SciPy's sparse ones do.
+sparse_matmul: ArrayOp = ArrayOp(
+    "sparse_matmul",
+    lambda x, matrix: matrix @ x,
+    lambda adjoint, h, x, matrix: sparse_matmul(adjoint, matrix=matrix.T),
+)

@@ -28,7 +28,7 @@ class Part(NamedTuple):
         return math.prod(self.shape) * (1 + self.is_complex)
 
 
-Layout = tuple[Part, ...]
+Parts = tuple[Part, ...]
 
 
 class Packed(ArrayOp):
@@ -43,7 +43,7 @@ class Packed(ArrayOp):
         h = self(_stacked(a), paired=pairs.is_complex(a), layout=layout, **options)
         return unpacked(h, layout)
 
-    def _kernel(self, a: Number, paired: bool, layout: Layout, **options: Any) -> Number:
+    def _kernel(self, a: Number, paired: bool, layout: Parts, **options: Any) -> Number:
         results = self._function(pairs.joined(*a) if paired else a, **options)
         arrays = []
         for x, part in zip(results if len(layout) > 1 else [results], layout, strict=True):
@@ -51,7 +51,7 @@ class Packed(ArrayOp):
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=None)
 
     def _share(
-        self, adjoint: Number, h: Number, a: Number, paired: bool, layout: Layout, **options: Any
+        self, adjoint: Number, h: Number, a: Number, paired: bool, layout: Parts, **options: Any
     ) -> Number:
         if paired:
             a = pairs.paired(moves.take(a, index=(0,)), moves.take(a, index=(1,)))
@@ -59,7 +59,7 @@ class Packed(ArrayOp):
         return _stacked(pairs.as_complex(share)) if paired else pairs.real_part(share)
 
     def _pull_back(
-        self, adjoint: Number, h: Number, a: Number, layout: Layout, options: dict[str, Any]
+        self, adjoint: Number, h: Number, a: Number, layout: Parts, options: dict[str, Any]
     ) -> Number:
         return self._rule(unpacked(adjoint, layout), unpacked(h, layout), a, **options)
 

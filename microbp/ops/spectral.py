@@ -14,7 +14,7 @@ from microbp.ops import pairs
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.linalg import dagger, solve, times, to_triangle, without_complement
-from microbp.ops.packed import Layout, Packed, Part, unpacked
+from microbp.ops.packed import Packed, Part, Parts, unpacked
 from microbp.ops.shape import shape_of
 from microbp.ops.ties import Ties
 
@@ -27,7 +27,7 @@ class Spectral(Packed):
         self.reads_pass = True
 
     def _pull_back(
-        self, adjoint: Number, h: Number, a: Number, layout: Layout, options: dict[str, Any]
+        self, adjoint: Number, h: Number, a: Number, layout: Parts, options: dict[str, Any]
     ) -> Number:
         ties = Ties(adjoint, h, layout, options.pop("running", None))
         return self._rule(ties, ties.adjoints, unpacked(h, layout), **options)

@@ -19,9 +19,10 @@ from microbp.engine.reverse import Pass, reverse_pass
 from microbp.ops import pairs, steps
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.kinds import ManyAdjoints
 from microbp.ops.kinks import nodes_seen
 from microbp.ops.linalg import largest_entry
-from microbp.ops.packed import Layout, unpacked
+from microbp.ops.packed import Parts, unpacked
 from microbp.ops.shape import shape_of
 
 # Closer than this, relative to their size, values count as tied. Dividing by a smaller gap loses
@@ -44,7 +45,7 @@ class Ties:
     Without a pass, as when the rule is run alone for a picture, it only divides.
     """
 
-    def __init__(self, adjoint: Number, h: Number, layout: Layout, running: Pass | None) -> None:
+    def __init__(self, adjoint: Number, h: Number, layout: Parts, running: Pass | None) -> None:
         self.adjoints = unpacked(adjoint, layout)
         self._h, self._layout, self._nested = h, layout, isinstance(h, Node)
         self._values = unpacked(h, layout[:2])[0]
@@ -120,7 +121,7 @@ class Ties:
             steps.detach(start)
             start.requires_grad = False
         seeds = self._run_again(start)
-        if any(hasattr(seed, "stacked") for seed in seeds.values()):
+        if any(isinstance(seed, ManyAdjoints) for seed in seeds.values()):
             raise TypeError("at repeated values, seeds must be pulled back one at a time")
         stay_nodes = self._nested or any(isinstance(seed, Node) for seed in seeds.values())
         direction = np.zeros(shape_of(h))

@@ -127,6 +127,9 @@ SAMPLES = {
     moves.frozen: [(lambda x: np.var(x, 0, ddof=1) + np.std(x), anywhere(3, 2))],
     products.matmul: matrix_products(np.matmul),
     products.chain_matmul: [(products.chain_matmul, anywhere(2, 3), anywhere(3, 2))],
+    products.sparse_matmul: [
+        (lambda x: products.sparse_matmul(x, matrix=np.tri(3, 2)), anywhere(2, 2))
+    ],
     reductions.largest: along_axes(np.max),
     reductions.smallest: along_axes(np.min),
     reductions.product: along_axes(np.prod),

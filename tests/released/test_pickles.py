@@ -140,7 +140,7 @@ def modules_named_by(pickled):
 def test_new_pickles_name_only_public_modules(new_pickles):
     x, net = bp.Value(0.5), bp.Network.random((1, 2, 1), seed=0)
     with pytest.raises(TypeError) as refusal:
-        np.unwrap(bp.Tensor([1.0]))
+        np.packbits(bp.Tensor([1.0]))
     more = {
         "adam": bp.optim.Adam([x]),
         "sparse": bp.jacobian(np.sin, sparse=True),

@@ -295,7 +295,7 @@ def _nan_running(of: Function, neutral: float, x: Any, axis: int | None = None) 
     return of(table.where(table.not_equal(x := numeric(x), x), neutral, x), axis)
 
 
-def _cumulative(
+def cumulative(
     of: Function, neutral: float, x: Any, *, axis: int | None = None, include_initial: bool = False
 ) -> Number:
     if axis is None and len(shape_of(x := numeric(x))) > 1:
@@ -326,8 +326,13 @@ def _cov(
 
 
 @RULES.of("corrcoef")
-def _corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Number:
-    """NumPy clips the result to ±1 against rounding, which here would only halve a slope."""
+def _corrcoef(
+    x: Any, y: Any = None, rowvar: bool = True, bias: Any = None, ddof: Any = None
+) -> Number:
+    """NumPy clips the result to ±1 against rounding, which here would only halve a slope.
+
+    Older versions take `bias` and `ddof`, which cancel.
+    """
     c = _cov(x, y, rowvar)
     if not shape_of(c):
         return table.divide(c, c)
@@ -353,7 +358,18 @@ RULES.add(
         "cumprod": cumprod,
         "nancumsum": partial(_nan_running, cumsum, 0.0),
         "nancumprod": partial(_nan_running, cumprod, 1.0),
-        "cumulative_sum": partial(_cumulative, cumsum, 0.0),
-        "cumulative_prod": partial(_cumulative, cumprod, 1.0),
+        "cumulative_sum": partial(cumulative, cumsum, 0.0),
+        "cumulative_prod": partial(cumulative, cumprod, 1.0),
     }
 )
+
+
+@RULES.of("minmax")
+def _minmax(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> tuple[Number, ...]:
+    starts = initial if isinstance(initial, tuple) else (initial, initial)
+    return tuple(
+        RULES[extreme](x, axis, keepdims=keepdims, initial=start, where=where)
+        for extreme, start in zip((np.min, np.max), starts, strict=True)
+    )

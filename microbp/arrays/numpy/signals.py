@@ -14,6 +14,8 @@ from microbp.ops import elementwise as rows
 from microbp.ops import pairs
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
+from microbp.ops.errors import NoRule
+from microbp.ops.kinds import Replayed
 from microbp.ops.shape import shape_of
 from microbp.ops.signal import knots_up_to
 
@@ -27,6 +29,20 @@ RULES.add({"diff": shapes.diff})
 def _ediff1d(x: Any, to_end: Any = None, to_begin: Any = None) -> Number:
     parts = (to_begin, shapes.diff(shapes.ravel(x)), to_end)
     return shapes.concatenate([part for part in parts if part is not None], None)
+
+
+@RULES.of("unwrap")
+def _unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> Number:
+    p, period = operand(p), operand(period)
+    if shape_of(period) or (discont is not None and shape_of(operand(discont))):
+        raise NoRule("numpy.unwrap with an array as discont or period")
+    steps = shapes.diff(p, axis=axis)
+    turns = table.sign(steps) * rows.ceil(abs(steps) / period - 0.5)
+    if discont is not None:
+        turns = table.where(abs(steps) < operand(discont), 0.0, turns)
+    return p - period * reductions.cumulative(
+        reductions.cumsum, 0.0, turns, axis=axis, include_initial=True
+    )
 
 
 def _segments(x: Any, knots: Any) -> Any:
@@ -61,9 +77,10 @@ def _interp(
     slopes = shapes.concatenate([slopes, slopes[-1:] if slopes.shape[0] else [0.0]])
     segment = ask(_segment_of, x, xp)
     report_ties(np.isin, x, xp)
-    # A solver's probe can read a table without choosing a path.
-    pick = getattr(segment, "picked_from", lambda z: moves.take(z, index=(segment,)))
-    start, level, slope = map(pick, (xp, fp, slopes))
+    start, level, slope = (
+        segment.picked_from(z) if isinstance(segment, Replayed) else moves.take(z, index=(segment,))
+        for z in (xp, fp, slopes)
+    )
     y = table.where(table.equal(x, x), level + chain(slope, x - start), np.nan)
     y = table.where(table.less(x, xp[0]), numeric(fp[0] if left is None else left), y)
     return table.where(table.greater(x, xp[-1]), numeric(fp[-1] if right is None else right), y)

@@ -18,6 +18,7 @@ from microbp.engine.op import Number, Op
 from microbp.ops import elementwise, ranks
 from microbp.ops import shape as moves
 from microbp.ops.errors import TRACED_TEXT, Assuming, Uncompilable
+from microbp.ops.kinds import Symbolic
 from microbp.ops.shape import Shape, shape_of
 
 _INEXACT = "it computes with integers that overflow or pass 2**53"
@@ -37,7 +38,7 @@ def _on_bits(function: Callable[[Any, Any], Any], logical: Any) -> Callable[[Any
     return method
 
 
-class Traced(Indexable, Assuming):
+class Traced(Indexable, Symbolic, Assuming):
     """A value of a recorder. A program holds only floats; `dtype` is what they stand for."""
 
     __slots__ = ("dtype", "place", "recorder", "shape")

@@ -202,7 +202,7 @@ def _on_cells(function: Function) -> Function:
     return partial(_with_each, cells, function)
 
 
-_SCALAR_TYPES = (np.float64, np.float32, np.longdouble, np.complex128, np.int64, np.int32, np.bool_)
+_SCALAR_TYPES = {np.dtype(code).type for code in np.typecodes["AllInteger"] + "?fdgD"}
 _IN_PLACE: dict[Any, Function] = {
     np.array: array_of,
     np.asarray: _asarray,

@@ -22,10 +22,24 @@ from microbp.follow.registry import in_place
 from microbp.follow.rules.numpy import as_array
 from microbp.follow.runtime import numpy_calls
 from microbp.follow.runtime.calls import call
-from microbp.follow.runtime.operators import OPERATORS, operate
+from microbp.follow.runtime.operators import operate
 from microbp.ops.shape import shape_of
 
 Function = Callable[..., Any]
+
+
+def _binary(name: str) -> Function:
+    return lambda x, y: apply_operator(name, x, y)
+
+
+def _three_ways(name: str) -> tuple[Function, Function, Function]:
+    """An operator's method, its reflection, and its form in place."""
+
+    def update(self: "Matrix", other: Any) -> "Matrix":
+        store(self.A, ..., _array_of(apply_operator(name, self, other)))
+        return self
+
+    return _binary(name), lambda y, x: apply_operator(name, x, y), in_place(update)
 
 
 class Matrix(Proxy):
@@ -35,6 +49,18 @@ class Matrix(Proxy):
     __hash__ = object.__hash__
     __array_ufunc__ = None
     _is_matrix = True
+
+    __add__, __radd__, __iadd__ = _three_ways("add")
+    __sub__, __rsub__, __isub__ = _three_ways("sub")
+    __mul__, __rmul__, __imul__ = _three_ways("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _three_ways("truediv")
+    __pow__, __rpow__, __ipow__ = _three_ways("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _three_ways("matmul")
+    __mod__, __floordiv__ = _binary("mod"), _binary("floordiv")
+    __and__, __or__, __xor__ = _binary("and"), _binary("or"), _binary("xor")
+    __lshift__, __rshift__ = _binary("lshift"), _binary("rshift")
+    __lt__, __le__, __gt__, __ge__ = _binary("lt"), _binary("le"), _binary("gt"), _binary("ge")
+    __eq__, __ne__ = _binary("eq"), _binary("ne")
 
     def __init__(self, array: Any) -> None:
         self.A = array
@@ -185,20 +211,6 @@ def _matrix(data: Any, dtype: Any = None, copy: bool = True) -> Any:
         raise ValueError("matrix must be 2-dimensional")
     return _wrapped(array)
 
-
-def _in_place_operator(name: str) -> Function:
-    def method(self: Matrix, other: Any) -> Matrix:
-        store(self.A, ..., _array_of(apply_operator(name, self, other)))
-        return self
-
-    return in_place(method)
-
-
-for _name in OPERATORS:
-    setattr(Matrix, f"__{_name}__", lambda x, y, name=_name: apply_operator(name, x, y))
-for _name in ("add", "sub", "mul", "truediv", "pow", "matmul"):
-    setattr(Matrix, f"__r{_name}__", lambda y, x, name=_name: apply_operator(name, x, y))
-    setattr(Matrix, f"__i{_name}__", _in_place_operator(_name))
 
 RULES: dict[Any, Function] = {
     np.matrix: _matrix,

@@ -17,7 +17,7 @@ from microbp.engine.op import Number, Op, Operand, Rule
 from microbp.ops import linalg, ranks
 from microbp.ops import matmul as products
 from microbp.ops import shape as moves
-from microbp.ops.array_op import ArrayOp
+from microbp.ops.kinds import ManyAdjoints
 from microbp.ops.shape import Index, Shape, reshaped, shape_of
 
 
@@ -33,7 +33,7 @@ class AbstractAdjoint(Indexable):
     __bool__ = __array__
 
 
-class Batch(AbstractAdjoint):
+class Batch(AbstractAdjoint, ManyAdjoints):
     """`stacked[k]` is the number that belongs to seed k."""
 
     __slots__ = ("shape", "stacked")
@@ -45,19 +45,12 @@ class Batch(AbstractAdjoint):
         if op.elementwise:
             return Batch(op(*_aligned(args), **params))
         count = self.stacked.shape[0]
-        form = form_of(op, FORMS)
+        form = FORMS.get(op)
         stacked = form(count, *args, **params) if form else None
         if stacked is None:
             each = ([x.stacked[k] if type(x) is Batch else x for x in args] for k in range(count))
             stacked = moves.stack(*(op(*one, **params) for one in each), axis=0)
         return Batch(stacked)
-
-
-def form_of(op: Op, forms: dict[Op | str, Rule]) -> Rule | None:
-    """The operations of SciPy's rules go by name, so that SciPy need not be imported."""
-    if op not in forms and op.name in forms and type(op) is ArrayOp:
-        return partial(forms[op.name], op)
-    return forms.get(op)
 
 
 def stacked_of(x: Number, count: int) -> Number:
@@ -153,8 +146,8 @@ def _by_sparse_matrix(op: Op, count: int, x: Batch, matrix: Any) -> Number:
 
 # From the count of seeds and an operation's arguments to its stacked result. An operation that is
 # not here, or whose form gives None, runs once for each seed.
-FORMS: dict[Op | str, Rule] = {
-    "sparse_matmul": _by_sparse_matrix,
+FORMS: dict[Op, Rule] = {
+    products.sparse_matmul: partial(_by_sparse_matrix, products.sparse_matmul),
     moves.reshape: lambda count, x, shape: reshaped(x.stacked, (count, *shape)),
     moves.transpose: lambda _, x, axes: moves.transpose(x.stacked, axes=(0, *_after_first(axes))),
     moves.broadcast: lambda count, x, shape: moves.broadcast(

@@ -13,7 +13,7 @@ from microbp.ops import matmul as products
 from microbp.ops import shape as moves
 from microbp.ops import signal as signals
 from microbp.ops.shape import Index, Shape, along, shape_of
-from microbp.transforms.jacobian.batching import AbstractAdjoint, form_of
+from microbp.transforms.jacobian.batching import AbstractAdjoint
 from microbp.transforms.jacobian.passes import Integers
 
 _NO_KEYS = np.zeros(0, np.int64)
@@ -54,7 +54,7 @@ class Pattern(AbstractAdjoint):
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
         if not op.elementwise:
-            if (form := form_of(op, FORMS)) is None:
+            if (form := FORMS.get(op)) is None:
                 raise TypeError(f"{op.name} has no pattern")
             return form(self.space, *args, **params)
         shape = np.broadcast_shapes(*map(shape_of, args))
@@ -177,8 +177,8 @@ def _convolved(space: PatternSpace, x: Pattern, y: Number, full: bool, chained: 
 
 
 # A rule that uses an operation which is not here is taken to link every entry with every other.
-FORMS: dict[Op | str, Rule] = {
-    "sparse_matmul": _by_sparse_matrix,
+FORMS: dict[Op, Rule] = {
+    products.sparse_matmul: partial(_by_sparse_matrix, products.sparse_matmul),
     signals.convolve: _convolved,
     moves.reshape: _reshape,
     moves.transpose: partial(_rearranged, moves.transpose),

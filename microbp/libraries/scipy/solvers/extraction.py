@@ -13,20 +13,23 @@ from microbp.engine.op import Number, Op, Operand
 from microbp.libraries.scipy.operands import is_tracked, joined
 from microbp.libraries.scipy.solvers.program import Instruction, Program, as_key, literal, piece
 from microbp.libraries.scipy.solvers.tracer import Trace, Tracer, is_own
+from microbp.ops import elementwise as rows
 from microbp.ops import shape as moves
+from microbp.ops.reductions import largest, smallest
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import parents, seen_of, step_of
 
 # For each op that jumps or bends, something that is constant on each smooth piece. None: itself.
-_PIECES: dict[str, Callable[..., Number] | None] = {
-    **dict.fromkeys(["sign", "floor", "ceil", "trunc", "rint", "round", "floor_divide"]),
-    **dict.fromkeys(["abs", "relu"], lambda x: x > 0),
-    **dict.fromkeys(["maximum", "minimum", "fmax", "fmin"], table.greater),
-    **dict.fromkeys(["heaviside", "arctan2"], lambda x, y: x > 0),
-    **dict.fromkeys(["max", "min"], lambda x: np.argsort(joined([x]))),
-    "copysign": lambda x, y: table.sign(x) + 3 * table.sign(y),
-    **dict.fromkeys(["remainder", "fmod"], lambda x, y: np.floor(table.divide(x, y))),
+_PIECES: dict[Op, Callable[..., Number] | None] = {
+    **dict.fromkeys([table.sign, rows.floor, rows.ceil, rows.trunc, rows.rint, rows.floor_divide]),
+    **dict.fromkeys([table.absolute, table.relu], lambda x: x > 0),
+    **dict.fromkeys([table.maximum, table.minimum], table.greater),
+    **dict.fromkeys([rows.heaviside, table.arctan2], lambda x, y: x > 0),
+    **dict.fromkeys([largest, smallest], lambda x: np.argsort(joined([x]))),
+    rows.copysign: lambda x, y: table.sign(x) + 3 * table.sign(y),
+    **dict.fromkeys([rows.remainder, rows.fmod], lambda x, y: np.floor(table.divide(x, y))),
 }
+_BY_FIRST_INPUT = largest, smallest, rows.heaviside, table.arctan2  # which gives the mark's shape
 _CHEAP = (moves.reshape, moves.transpose, moves.broadcast, moves.take, moves.scatter)
 _CHEAP += (moves.stack, moves.concatenate)  # type: ignore[assignment]
 
@@ -123,7 +126,7 @@ class Extractor:
         """How `x` was made, unless it is an input or a constant."""
         if is_own(x, self._trace):
             if x.op is not None:
-                return x.op, x._asked_of, x.params
+                return x.op, x.asked_of, x.params
             return moves.frozen, [v for v in self._variables if v._value is x], {}
         value = x._value if isinstance(x, Node) else x
         if type(value) is Tracer and value.trace.is_over and value.trace is not self._trace:
@@ -213,10 +216,10 @@ class Extractor:
             places[1] = self._add(literal, (), value=operands[1])  # a square is quicker so
         place = self._add(op, places)
         self._instructions[-1].params.update(params)
-        is_discrete = op.name in _PIECES or not (op.partials or op is moves.frozen)
+        is_discrete = op in _PIECES or not (op.partials or op is moves.frozen)
         if self._trace and is_discrete and self._is_moving(place):
-            mark = self._add(rule, places) if (rule := _PIECES.get(op.name)) else place
-            looked_at = operands[:1] if op.name in ("max", "min", "heaviside", "arctan2") else [x]
+            mark = self._add(rule, places) if (rule := _PIECES.get(op)) else place
+            looked_at = operands[:1] if op in _BY_FIRST_INPUT else [x]
             self._marks[self._name(x)] = mark, math.prod(shape_of(looked_at[0]))
         return place
 

@@ -15,6 +15,7 @@ from microbp.engine.op import Number, Op, Operand
 from microbp.libraries.scipy.lookup import rows
 from microbp.ops import ranks
 from microbp.ops.errors import Uncompilable
+from microbp.ops.kinds import Replayed
 from microbp.ops.shape import shape_of
 
 _next_serial = itertools.count().__next__
@@ -30,10 +31,10 @@ class Trace:
         self.is_over = False
 
 
-class Tracer(Indexable):
+class Tracer(Indexable, Replayed):
     """`value`, which is `op(*args, **params)`, or else one of the callback's variables."""
 
-    __slots__ = ("_asked_of", "args", "op", "params", "shape", "trace", "value")
+    __slots__ = ("args", "asked_of", "op", "params", "shape", "trace", "value")
     _rank = ranks.SOLVER_TRACER
 
     def __init__(
@@ -46,7 +47,7 @@ class Tracer(Indexable):
     ) -> None:
         self.trace, self.value, self.shape = trace, value, shape_of(value)
         self.op, self.args, self.params = op, args, params
-        self._asked_of = args  # for a condition on nodes, `steps.apply` puts the nodes here
+        self.asked_of = args
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
         traces = [x.trace for x in args if type(x) is Tracer]

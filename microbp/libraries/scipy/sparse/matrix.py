@@ -16,9 +16,10 @@ from microbp.engine.table import where
 from microbp.follow.rules.numpy_matrix import Matrix
 from microbp.libraries.scipy.linalg.solving import on_columns
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.sparse.ops import product, solved
+from microbp.libraries.scipy.sparse.ops import solved
 from microbp.libraries.scipy.sparse.places import Places
 from microbp.ops import shape as moves
+from microbp.ops.matmul import sparse_matmul as product
 from microbp.ops.shape import shape_of
 
 FORMATS = ("csr", "csc", "coo", "dia", "lil", "dok", "bsr")

@@ -1,4 +1,4 @@
-"""A product with a constant sparse matrix, and a solve with any."""
+"""A solve with a sparse matrix."""
 
 from typing import Any
 
@@ -8,12 +8,6 @@ from scipy.sparse.linalg import splu
 from microbp.engine.op import Number, chain
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
-
-product: ArrayOp = ArrayOp(
-    "sparse_matmul",
-    lambda x, matrix: matrix @ x,
-    lambda adjoint, h, x, matrix: product(adjoint, matrix=matrix.T),
-)
 
 
 def _solve(values: Number, b: Number, rows: Any, columns: Any) -> Number:

@@ -66,7 +66,7 @@ special(
 formula("exp2", elementwise.exp2)
 special("exp10", lambda h, x: h * math.log(10))
 formula("cbrt", elementwise.cbrt)
-special("round", lambda h, x: 0.0)
+formula("round", elementwise.rint)
 special("cosm1", lambda h, x: -sin(x))
 special(
     "powm1", lambda h, x, y: chain(y, power(x, y - 1)), lambda h, x, y: chain(power(x, y), log(x))
