@@ -29,8 +29,7 @@ def _sigmoid_on_arrays(x: Number) -> Number:
 # Rules refer to rows further down.
 # mypy: disable-error-code=has-type
 # fmt: off
-_at_zero, _at_ends = lambda h, x: x == 0, lambda h, x: abs(x) == 1
-_at_tie, _at_origin = lambda h, x, y: x == y, lambda h, x, y: (x == 0) & (y == 0)
+_at_zero, _at_ends, _at_tie = lambda h, x: x == 0, lambda h, x: abs(x) == 1, lambda h, x, y: x == y
 
 sigmoid = Op("sigmoid", _sigmoid, lambda h, x: h * (1 - h), kernel=_sigmoid_on_arrays)
 tanh = Op("tanh", math.tanh, lambda h, x: 1 - h * h)
@@ -67,7 +66,7 @@ gap = Op("gap", lambda x, y: 0.0 if x == y else x - y, *subtract.partials, symbo
 sqrt = Op("sqrt", math.sqrt, lambda h, x: 0.5 / h)
 square = Op("square", lambda x: x * x, lambda h, x: 2 * x, integral=True)
 hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h),
-           kink=_at_origin)
+           kink=lambda h, x, y: h == 0)
 
 sin = Op("sin", math.sin, lambda h, x: cos(x))
 cos = Op("cos", math.cos, lambda h, x: -sin(x))
@@ -76,7 +75,8 @@ arcsin = Op("arcsin", math.asin, lambda h, x: divide(1, sqrt((1 - x) * (1 + x)))
 arccos = Op("arccos", math.acos, lambda h, x: divide(-1, sqrt((1 - x) * (1 + x))), kink=_at_ends)
 arctan = Op("arctan", math.atan, lambda h, x: 1 / (1 + x * x))
 arctan2 = Op("arctan2", math.atan2, lambda h, y, x: per(per(x, hypot(x, y)), hypot(x, y)),
-             lambda h, y, x: per(per(-y, hypot(x, y)), hypot(x, y)), kink=_at_origin)
+             lambda h, y, x: per(per(-y, hypot(x, y)), hypot(x, y)),
+             kink=lambda h, y, x: (y == 0) & (x <= 0))
 sinh = Op("sinh", math.sinh, lambda h, x: cosh(x))
 cosh = Op("cosh", math.cosh, lambda h, x: sinh(x))
 

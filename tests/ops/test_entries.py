@@ -69,8 +69,8 @@ def test_ops_that_bend_or_jump_and_declare_no_kink():
                 is_bent = abs(below - 2 * h + above) > 1e-7
                 if np.any(is_bent & np.isfinite(h) & ~np.asarray(declared)):
                     lacking.add(op)
-    # The comparison that chooses for `where` reports its own ties. The slope of `cbrt` has a pole.
-    assert names(lacking) == "cbrt where"
+    # The comparison that chooses for `where` reports its own ties.
+    assert names(lacking) == "where"
 
 
 def test_only_functions_that_concern_memory_have_a_second_form_for_mutable_arrays():
