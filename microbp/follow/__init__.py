@@ -5,17 +5,21 @@ is followed in turn (`calls`). In the place of a Tensor the code has a mutable `
 array that receives a tracked number gets one of the `shadows`.
 """
 
+from microbp.follow.journal.log import Irreversible, Journal, in_trial
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain, store, thawed
 from microbp.follow.refusal import GradientWarning, Refusal
-from microbp.follow.runtime.running import attempt, observed, run, session, with_labels
+from microbp.follow.runtime.running import attempt, run, session, with_labels
 
 __all__ = [
     "GradientWarning",
+    "Irreversible",
+    "Journal",
     "Refusal",
     "attempt",
     "frozen",
+    "in_trial",
     "is_tracked",
-    "observed",
+    "journal",
     "plain",
     "run",
     "session",

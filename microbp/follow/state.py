@@ -4,8 +4,8 @@ import threading
 from collections.abc import Hashable
 from contextvars import ContextVar
 from functools import cached_property
-from types import FunctionType, ModuleType
-from typing import Any, Protocol
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from microbp.arrays.pytree import flatten
 from microbp.engine import Value
 from microbp.engine.node import Node, next_number
 from microbp.follow.cells import Ledger, Memory
-from microbp.follow.interpreter import Args, Keywords, interpreter
+from microbp.follow.interpreter import Args, interpreter
 from microbp.ops.steps import serial_of
 
 # These two are global, since a context variable is too slow to read at every step. One thread's
@@ -25,19 +25,13 @@ FAST.scalars = _PLAIN | {Value}
 _watching = threading.Lock()
 
 
-class Observer(Protocol):
-    """Is told what followed code does."""
-
-    def entered(self, function: FunctionType) -> None: ...
-    def called(self, function: Any, args: Args, kwargs: Keywords) -> None: ...
-    def loaded(self, owner: Any, name: str, value: Any) -> None: ...
-
-
 class Session:
     """The state of one outermost call. Transforms inside a followed function share it."""
 
     waiting = 0  # how many `try` blocks are open that could catch a floating-point error
     has_compared = False  # whether a tracked number has given one of Python's booleans
+    settles = False  # whether the nodes that it leaves behind become plain numbers
+    room = 16  # how many objects `written` may hold before it is weeded
     traps = False  # whether `np.errstate` turns one into an exception
 
     def __init__(self, arguments: Any = ()) -> None:
@@ -46,7 +40,7 @@ class Session:
         self._ledger: Ledger | None = None
         self.shadows: dict[int, Memory] = {}  # by the id of the plain array that owns the memory
         self.stand_ins: dict[int, tuple[Any, Any]] = {}  # by id: a plain thing, and its stand-in
-        self.attributes: dict[tuple[int, str], tuple[Any, Any]] = {}  # an owner, and what it had
+        self.written: dict[int, list[Any]] = {}  # by id: what may have received nodes, and where
         self.refusals: list[BaseException] = []
         self.texts: list[str] = []  # made from numbers with a gradient, and not yet printed
 
@@ -100,8 +94,8 @@ class Session:
 
 IDLE = Session()  # for followed code that outlives its call, or runs in another thread
 SESSION = ContextVar("session", default=IDLE)
-OBSERVER: ContextVar[Observer | None] = ContextVar("observer", default=None)
-current, observer = SESSION.get, OBSERVER.get
+JOURNAL: ContextVar[Any] = ContextVar("journal", default=None)  # a `journal.log.Journal`
+current, journal = SESSION.get, JOURNAL.get
 
 
 def current_ledger() -> Ledger:

@@ -23,7 +23,7 @@ from microbp.follow.mutable.memory import check_order, is_by_columns, laid_out, 
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.scalars import as_python_float, is_python_number
 from microbp.follow.refusal import drop_gradient, refusal
-from microbp.follow.state import current_ledger
+from microbp.follow.state import current_ledger, journal
 from microbp.ops import events, ranks
 from microbp.ops import shape as moves
 from microbp.ops.errors import Assuming, NoRule, Uncompilable
@@ -149,7 +149,10 @@ class Array(Operand):
         if self._memory is None:
             value = getattr(self._node, "_value", self._node)
             dtype = getattr(value, "dtype", _FLOAT)
-            self._memory = Memory(current_ledger(), 0, dtype if dtype.kind in "biu" else None)
+            memory = Memory(current_ledger(), 0, dtype if dtype.kind in "biu" else None)
+            if (active := journal()) is not None:
+                active.made(memory, like=self)
+            self._memory = memory
             if type(value) is not np.ndarray and isinstance(self._node, Tensor):
                 self._memory.traced = self._node
             self._seen = 0
@@ -240,6 +243,8 @@ class Array(Operand):
             if dtype_of(mask).kind == "b":  # needs no guard
                 index, x = ..., np.where(mask, x, self._read())
         memory = self._shared()
+        if (active := journal()) is not None:
+            active.write_tracked(self)
         if memory.is_reshaped and memory.traced is not None:
             check_order(memory)
         index = index if type(index) is int else decided(index)
@@ -262,11 +267,19 @@ class Array(Operand):
                 raise TypeError(f"cannot cast the result from {found} to {kind} in place")
             x = getattr(x, "_value", x).astype(kind)
         is_same_kind = isinstance(x, Operand) and is_complex(x) == is_complex(self._node)
+        if (active := journal()) is not None:
+            active.write_tracked(self)
         if self._memory is None and is_same_kind and not is_by_columns(self._node):
             self._node = x
             return
         self._write(..., x)
         if is_same_kind and self._node is not None:
+            self._node, self._seen = x, self._shared().writes
+
+    def _put(self, x: Number) -> None:
+        """Write all the entries at once, and read them back as this very node."""
+        self._write(..., x)
+        if isinstance(x, Operand):
             self._node, self._seen = x, self._shared().writes
 
     def _apply(self, op: Op, args: Sequence[Any], **params: Any) -> Any:
@@ -644,7 +657,10 @@ def on_cells(cells: Cells, memory: Memory) -> Array:
 def new_array(cells: Cells, ledger: Ledger, kind: Any = None) -> Any:
     """The array in cells that nobody else has. It is a plain one if none of them is an id."""
     if has_ids(cells):
-        return on_cells(cells, Memory(ledger, 1, kind))
+        memory = Memory(ledger, 1, kind)
+        if (active := journal()) is not None:
+            active.made(memory)
+        return on_cells(cells, memory)
     return cells if kind is None else cells.astype(kind)
 
 

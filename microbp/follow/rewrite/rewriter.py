@@ -11,8 +11,10 @@ from types import CodeType
 from typing import Any, ClassVar
 from weakref import finalize
 
+from microbp.follow.rewrite.scopes import announce_declarations
+
 _HOOKS = "<microbp's hooks>"  # the constant that holds their place until the code is compiled
-REWRITTEN: set[int] = set()  # the ids of the code objects that have hooks
+REWRITTEN: dict[int, type] = {}  # by id: the rewriter of each code object that has hooks
 
 _CLASSES = "<match>"
 _FLOAT_ERRORS = (ZeroDivisionError, OverflowError, FloatingPointError, RuntimeWarning)
@@ -312,20 +314,22 @@ def compile_followed(
 ) -> CodeType:
     """The code of a module, which calls the attributes of `hooks`. The tree is changed in place."""
     visitor = rewriter()
-    tree = ast.fix_missing_locations(visitor.visit(tree))
+    tree = visitor.visit(tree)
+    announce_declarations(tree, visitor.hook)
+    ast.fix_missing_locations(tree)
     code = compile(tree, filename, "exec", flags, dont_inherit=True)
-    return _with_hooks(code, {_HOOKS: hooks, **visitor.constants})
+    return _with_hooks(code, {_HOOKS: hooks, **visitor.constants}, type(visitor))
 
 
-def _with_hooks(code: CodeType, hooks: dict[str, Any]) -> CodeType:
+def _with_hooks(code: CodeType, hooks: dict[str, Any], rewriter: type) -> CodeType:
     def filled(constant: Any) -> Any:
         if isinstance(constant, CodeType):
-            return _with_hooks(constant, hooks)
+            return _with_hooks(constant, hooks, rewriter)
         return hooks.get(constant, constant) if type(constant) is str else constant
 
     code = code.replace(co_consts=tuple(map(filled, code.co_consts)))
-    REWRITTEN.add(id(code))
-    finalize(code, REWRITTEN.discard, id(code)).atexit = False
+    REWRITTEN[id(code)] = rewriter
+    finalize(code, REWRITTEN.pop, id(code), None).atexit = False
     return code
 
 

@@ -13,6 +13,7 @@ from types import CodeType
 from typing import Any
 
 from microbp.follow.rewrite.rewriter import Rewriter, codes_in, compile_followed
+from microbp.follow.rewrite.scopes import is_probe
 
 _compiling = threading.RLock()  # two threads must not swap the filters of warnings at once
 _FUTURE = __future__.annotations.compiler_flag
@@ -116,7 +117,8 @@ def _from_tree(
 
 def _namesakes(code: CodeType, module: CodeType) -> list[CodeType]:
     name = code.co_name, code.co_firstlineno
-    return [found for found in codes_in(module) if (found.co_name, found.co_firstlineno) == name]
+    codes = (found for found in codes_in(module) if not is_probe(found))
+    return [found for found in codes if (found.co_name, found.co_firstlineno) == name]
 
 
 def _is_from_pytest(code: CodeType) -> bool:

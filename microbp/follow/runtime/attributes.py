@@ -1,4 +1,4 @@
-"""The hooks on attributes: properties are followed, and tracked arrays left in them are settled."""
+"""The hooks on attributes: properties are followed, and so are other descriptors."""
 
 import sys
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import numpy as np
 
 from microbp.engine import Value
 from microbp.engine.op import Operand
+from microbp.follow.journal import accesses, leaving
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
@@ -29,32 +30,28 @@ from microbp.follow.runtime.calls import prepare
 from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import target
 from microbp.follow.runtime.type_tests import is_computed, type_of
-from microbp.follow.state import IDLE, Session, current, observer
+from microbp.follow.state import journal
 
 _LAYOUT = frozenset({"shape", "ndim", "size", "dtype", "flags", "strides", "base", "itemsize"})
 _SPECIAL = {"item", "tolist", "data", "astype", "__class__", "__array__"}
 _ORDINARY = [frozenset(dir(Value)) - _SPECIAL, frozenset(dir(np.ndarray)) - _SPECIAL]
-_ABSENT, _PACKAGE = object(), sys.modules["microbp"]
+_PACKAGE = sys.modules["microbp"]
 
 
 def attribute(owner: Any, name: str) -> Any:
     """The hook on `owner.name`."""
     kind = type(owner)
     if kind is ModuleType or kind is list or owner is _PACKAGE:
-        value = getattr(owner, name)
-    elif kind is Array or kind is Value:
+        return getattr(owner, name)
+    if kind is Array or kind is Value:
         if name in _ORDINARY[kind is Array]:
             return getattr(owner, name)
         return _of_tracked(owner, name)
-    elif kind is np.ndarray:
+    if kind is np.ndarray:
         if name in _LAYOUT:
             return getattr(owner, name)
         return Flat(owner) if name == "flat" else _of_array(owner, name)
-    else:
-        value = _of_object(owner, name)
-    if (watcher := observer()) is not None:
-        watcher.loaded(owner, name, value)
-    return value
+    return _of_object(owner, name)
 
 
 def _of_array(array: Any, name: str) -> Any:
@@ -131,6 +128,8 @@ def _by_descriptor(owner: Any, name: str, member: Any) -> Any:
         if type(member) is cached_property:
             value = prepare(member.func, (owner,), {})()
             _note(owner, name, value)
+            if (active := journal()) is not None:
+                accesses.write_attribute(active, owner, name)
             return vars(owner).setdefault(name, value)
         return prepare(type(member).__get__, (member, owner, type(owner)), {})()
     except AttributeError:
@@ -141,6 +140,8 @@ def _by_descriptor(owner: Any, name: str, member: Any) -> Any:
 
 def set_attribute(owner: Any, name: str, value: Any, is_direct: bool = False) -> None:
     """`owner.name = value`, or if `is_direct` as `object.__setattr__` does it."""
+    if (active := journal()) is not None:
+        accesses.write_attribute(active, owner, name)
     tracked = stand_in(owner)
     if type(owner) is np.ndarray and name in ("real", "imag", "flat"):
         target(attribute(owner, name))[...] = value
@@ -164,52 +165,5 @@ def set_attribute(owner: Any, name: str, value: Any, is_direct: bool = False) ->
 
 
 def _note(owner: Any, name: str, value: Any) -> None:
-    session = current()
-    if type(value) not in CONSTANTS and session is not IDLE:
-        key = id(owner), name
-        if key not in session.attributes and (isinstance(value, Operand) or is_tracked(value)):
-            session.attributes[key] = owner, _held(owner, name)
-
-
-def _held(owner: Any, name: str) -> Any:
-    if type(owner).__dictoffset__ and name not in getattr(type(owner), "__slots__", ()):
-        return vars(owner).get(name, _ABSENT)
-    return slot_of(owner, name, _ABSENT)
-
-
-class Left(np.float64):
-    """A number that a followed function left in an attribute. It still answers to `.data`."""
-
-    data = property(float)
-
-
-def settle(session: Session) -> None:
-    """Put plain numbers where the function has stored tracked ones, as a plain call would have."""
-    for (_, name), (owner, before) in session.attributes.items():
-        traced: list[Any] = []
-        held = _held(owner, name)
-        settled = mapped(partial(_settled, traced=traced), held, scalars=True)
-        if settled is held and not traced:
-            continue
-        setter = setattr if isinstance(owner, type) else object.__setattr__
-        if not traced or before is not _ABSENT:
-            setter(owner, name, before if traced else settled)
-        else:
-            (delattr if isinstance(owner, type) else object.__delattr__)(owner, name)
-
-
-def _settled(x: Any, traced: list[Any]) -> Any:
-    if not isinstance(x, Operand):
-        return x
-    if type(x) is Array and (buffer := x._buffer_view()) is not None:
-        return buffer
-    if type(x) is not Array and getattr(x, "_made_by", x) is None and not _is_input(x):
-        return x  # made by hand
-    numbers = plain(x)
-    if isinstance(numbers, Operand):
-        traced.append(x)
-    return Left(numbers) if type(numbers) is float else numbers
-
-
-def _is_input(leaf: Any) -> bool:
-    return reaches((current().arguments,), lambda x: x is leaf)
+    if type(value) not in CONSTANTS:
+        leaving.note_key(owner, name)

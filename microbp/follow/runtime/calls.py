@@ -15,6 +15,7 @@ from microbp.engine import Value, table
 from microbp.engine.op import Op, Operand
 from microbp.follow import registry
 from microbp.follow.interpreter import Args, Function, Keywords, Thunk, interpreter
+from microbp.follow.journal import leaving
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import holds_shadowed, stand_in
 from microbp.follow.mutable.tracked import (
@@ -30,13 +31,14 @@ from microbp.follow.origins import Origin, is_stateless, module_of, name_of, ori
 from microbp.follow.refusal import is_refusal, refusal, refused
 from microbp.follow.registry import Rule
 from microbp.follow.rewrite.functions import followed
+from microbp.follow.runtime import journaled_calls
 from microbp.follow.runtime.escapes import watching_files
 from microbp.follow.runtime.float_errors import replaying
 from microbp.follow.runtime.instances import instance_of
 from microbp.follow.runtime.integers import takes_only_integers, with_numpys_dtype
 from microbp.follow.runtime.memos import memoized
 from microbp.follow.runtime.unfollowed import on_nodes, own, transform, without_source
-from microbp.follow.state import WATCHED, current, observer
+from microbp.follow.state import WATCHED, current, journal
 from microbp.ops.errors import NoRule
 
 Preparer = Callable[[Any, Args, Keywords], Thunk]
@@ -44,7 +46,6 @@ Preparer = Callable[[Any, Args, Keywords], Thunk]
 # These neither read numbers nor call back, and some of them look at their caller's frame.
 _INERT = frozenset(map(id, (len, range, id, callable, slice, super, locals, globals, vars, next)))
 _OF_NUMPY = (np.ufunc, type(np.sum))
-_CONTAINERS = frozenset({list, dict, set})
 
 _ARRAY_METHODS = frozenset(f for f in vars(Array).values() if type(f) is FunctionType)
 
@@ -58,8 +59,6 @@ DIRECT: dict[int, tuple[Function, Function | None]] = {
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
     """The call hook. It only prepares the call, so that the user's frame makes it."""
-    if (watcher := observer()) is not None:
-        watcher.called(function, args, kwargs)
         if takes_only_integers(function, args, kwargs):
             by_its_rule = prepare(function, args, kwargs)
             return partial(with_numpys_dtype, by_its_rule, function, args, kwargs)
@@ -67,6 +66,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
         return _watched(function, args, kwargs)
     if type(function) is MethodType:
         function, args = function.__func__, (function.__self__, *args)
+    if journal() is not None and (id(function) not in DIRECT or kwargs or not _are_numbers(args)):
+        return prepare(function, args, kwargs)
     if (direct := DIRECT.get(id(function))) is not None and not kwargs:
         if (rule := direct[1]) is None:
             return partial(function, *args)
@@ -97,6 +98,10 @@ def _watched(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return thunk
 
 
+def _are_numbers(args: Args) -> bool:
+    return all(type(x) in SCALARS or type(x) is Array for x in args)
+
+
 def _is_plain_array(x: Any) -> bool:
     return type(x) is np.ndarray and stand_in(x) is x and not x.dtype.hasobject
 
@@ -115,7 +120,13 @@ def _directly(rule: Function, nodes: list[Any], function: Any, args: Args) -> An
 
 
 def prepare(function: Any, args: Args, kwargs: Keywords) -> Thunk:
-    """`call`, without its fast path and unseen by an observer."""
+    """`call`, without its fast path."""
+    if (active := journal()) is not None:
+        return journaled_calls.prepared(active, function, args, kwargs, _by_type, entered)
+    return _BY_TYPE.get(type(function), _object)(function, args, kwargs)
+
+
+def _by_type(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return _BY_TYPE.get(type(function), _object)(function, args, kwargs)
 
 
@@ -163,9 +174,8 @@ def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
 
 def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     """The call of a Python function's rewritten copy."""
-    if (watcher := observer()) is not None:
-        watcher.entered(function)
-    twin = followed(function, watcher is not None)
+    active = journal()
+    twin = followed(function) if active is None else followed(function, active.rewriter)
     if twin is None:
         return partial(without_source, function, *args, **kwargs)
     if kwargs or len(args) != twin.__code__.co_argcount:
@@ -191,8 +201,13 @@ def _partial(function: "partial[Any]", args: Args, kwargs: Keywords) -> Thunk:
 
 def _builtin(function: BuiltinFunctionType, args: Args, kwargs: Keywords) -> Thunk:
     owner = function.__self__
-    if id(function) in _INERT or (type(owner) in _CONTAINERS and function.__name__ == "append"):
+    if id(function) in _INERT:
         return partial(function, *args, **kwargs)
+    if type(owner) is list and function.__name__ == "append":
+        if id(owner) not in current().written:
+            leaving.note(owner, len(owner))
+        return partial(function, *args, **kwargs)
+    leaving.note_call(function, args, kwargs)
     if owner is None or type(owner) is type(sys) or isinstance(owner, type):
         return by_rule(function, args, kwargs, compiled)
     unbound = getattr(type(owner), function.__name__, None)
@@ -219,6 +234,7 @@ def _object(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         return _partial(function, args, kwargs)
     if isinstance(function, staticmethod):
         return prepare(function.__func__, args, kwargs)
+    leaving.note_call(function, args, kwargs)
     return by_rule(function, args, kwargs, compiled)
 
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from microbp.follow.journal.leaving import declared
 from microbp.follow.mutable.tracked import frozen, store
 from microbp.follow.origins import Origin, is_stateless, origin_of
 from microbp.follow.refusal import caught
+from microbp.follow.runtime import journaled
 from microbp.follow.runtime.attributes import attribute, set_attribute
 from microbp.follow.runtime.calls import call, prepare
 from microbp.follow.runtime.escapes import shown
@@ -39,6 +41,7 @@ __all__ += ["operate", "owner", "shown", "signed", "target", "unpacked", "update
 __all__ += ["contains", "key", "negated", "patterns", "truth", "use", "used_item", "used_product"]
 __all__ += ["add", "link", "mul", "operands", "pow", "signed_operands", "sub", "truediv", "waiting"]
 __all__ += ["identical"]
+__all__ += ["declared", "journaled"]
 # The rest of `Interpreter`, for the layers below.
 __all__ += [
     "Flat",

@@ -4,6 +4,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from microbp.follow.interpreter import Args, Function, Keywords
+from microbp.follow.state import journal
 
 
 def instance_of(kind: Any, args: Args, kwargs: Keywords, prepare: Function) -> Any:
@@ -14,6 +15,8 @@ def instance_of(kind: Any, args: Args, kwargs: Keywords, prepare: Function) -> A
         instance = prepare(kind.__new__, (kind, *args), kwargs)()
     else:
         instance = kind.__new__(kind, *args, **kwargs)
+    if (active := journal()) is not None and type(kind.__new__) is not FunctionType:
+        active.made(instance)
     if not isinstance(instance, kind) or (start := type(instance).__init__) is object.__init__:
         return instance
     if not hasattr(kind, "__dataclass_fields__") or not _is_generated(start):

@@ -10,6 +10,7 @@ import numpy as np
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
+from microbp.follow.journal import leaving
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.indices import decided, is_traced
 from microbp.follow.mutable.shadows import stand_in
@@ -77,7 +78,9 @@ class _Target:
         if method := _python_method(self.owner, "__setitem__"):
             prepare(method, (self.owner, index, x), {})()
         elif isinstance(self.owner, dict):
-            self.owner[key(index)] = x
+            self.owner[index := key(index)] = x
+            if type(self.owner) is dict and not (type(x) in CONSTANTS and type(index) in CONSTANTS):
+                leaving.note_key(self.owner, index)
         else:
             store(self.owner, index, x)
 
@@ -88,10 +91,16 @@ class _Target:
 def target(owner: Any) -> Any:
     """The hook on the `owner` in `owner[index] = x`."""
     kind = type(owner)
-    if kind is list or kind is Array:
+    if kind is Array:
+        return owner
+    if kind is list:
+        if (entry := current().written.get(id(owner))) is None or entry[1]:
+            leaving.note(owner)
         return owner
     if kind is dict:
         return _Target(owner)
+    if (kind is not np.ndarray or owner.dtype == object) and not isinstance(owner, Operand):
+        leaving.note(owner)
     owner = stand_in(owner)
     is_plain = type(owner) is not Array and isinstance(owner, np.ndarray | dict)
     return _Target(owner) if is_plain or _python_method(owner, "__setitem__") else owner

@@ -12,6 +12,8 @@ from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.op import Operand
 from microbp.follow.interpreter import Function
+from microbp.follow.journal import leaving
+from microbp.follow.journal.places import CONTAINERS
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.scalars import is_python_number
@@ -245,6 +247,8 @@ def update(name: str, x: Any, y: Any) -> Any:
             result = joined(operate(name, x, y))
             writable(x)._replace(result)
         return x
+    if isinstance(x, CONTAINERS):
+        leaving.note(x, len(x) if kind is list and name == "add" else 0)
     method = getattr(type(array), f"__i{name}__", None)
     if method is None:
         return operate(name, x, y)

@@ -9,6 +9,7 @@ import numpy as np
 from microbp.arrays import pytree as trees
 from microbp.engine.op import Operand
 from microbp.follow import registry
+from microbp.follow.journal.leaving import settle
 from microbp.follow.mutable.scalars import mark_as_python
 from microbp.follow.mutable.shadows import release
 from microbp.follow.mutable.tracked import frozen, reaches, thawed
@@ -21,20 +22,10 @@ from microbp.follow.refusal import (
     without_hooks,
 )
 from microbp.follow.registry import Tables
-from microbp.follow.runtime.attributes import settle
 from microbp.follow.runtime.calls import call, prepare
 from microbp.follow.runtime.escapes import report_texts
 from microbp.follow.runtime.float_errors import notice_errstate
-from microbp.follow.state import (
-    IDLE,
-    OBSERVER,
-    SESSION,
-    WATCHED,
-    Observer,
-    Session,
-    current,
-    observer,
-)
+from microbp.follow.state import IDLE, SESSION, WATCHED, Session, current
 from microbp.ops.errors import Uncompilable, refuser
 from microbp.ops.float_errors import settings, trapped
 
@@ -44,29 +35,28 @@ def run(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     has_aux: bool | None = None,
+    keeps_nodes: bool = False,
     freeze: Callable[[Any], Any] = frozen,
 ) -> Any:
     """`function(*args, **kwargs)`, where the arguments may hold nodes. So may the result.
 
-    A caller that will differentiate the result says whether it `has_aux`. `freeze` reads the
+    A caller that will differentiate the result says whether it `has_aux`. Nodes that the
+    function stores become plain numbers at the end, unless the caller `keeps_nodes` for its own graph. `freeze` reads the
     result while its mutable arrays are still live.
     """
     state = current()
     token = SESSION.set(state := Session(args)) if state is IDLE else None
     refusing = refuser.set(refusal) if token else None
+    if token is not None:
+        state.settles = True
     try:
         if token is not None and trapped(settings()):
             notice_errstate()
         keywords = {name: thawed(x) for name, x in kwargs.items()} if kwargs else {}
-        is_unobserved = observer() is None
         given = tuple(map(thawed, args))
-        thunk = (
-            prepare(function, given, keywords)
-            if is_unobserved
-            else call(function, *given, **keywords)
-        )
+        thunk = prepare(function, given, keywords)
         result = freeze(thunk())
-        if state.attributes:  # the result may be a dataclass, which is about to be settled
+        if token is not None and state.written:  # the result's containers may be settled
             result = trees.map_leaves(lambda leaf: leaf, result)
             if has_aux and isinstance(result, tuple | list) and len(result) == 2:
                 result = trees.map_leaves(_as_array, result[0]), result[1]
@@ -85,8 +75,8 @@ def run(
         if refusing is not None:
             refuser.reset(refusing)
         if token is not None:
-            if state.attributes or state.stand_ins or WATCHED:
-                _finish(state)
+            if state.written or state.stand_ins or WATCHED:
+                _finish(state, keeps_nodes)
             SESSION.reset(token)
     if token is not None and state.refusals:
         error = state.refusals[0]
@@ -119,9 +109,9 @@ def _as_array(x: Any) -> Any:
     return frozen(call(np.asarray, x)())
 
 
-def _finish(state: Session) -> None:
+def _finish(state: Session, keeps_nodes: bool = False) -> None:
     state.relax(is_over=True)
-    settle(state)
+    settle(state, keeps_nodes)
     release(state)
 
 
@@ -152,13 +142,3 @@ def session() -> Iterator[Session]:
         refuser.reset(refusing)
         _finish(state)
         SESSION.reset(token)
-
-
-@contextmanager
-def observed(observer: Observer) -> Iterator[None]:
-    """Tell an observer what followed code does."""
-    token = OBSERVER.set(observer)
-    try:
-        yield
-    finally:
-        OBSERVER.reset(token)

@@ -9,6 +9,7 @@ from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.follow.interpreter import Args, Function, Keywords
+from microbp.follow.journal import leaving
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import (
@@ -36,6 +37,7 @@ def without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
                 "it has no source to follow, and could read an array that has received numbers "
                 "with a gradient. Define it in a file or a notebook, or pass it that array.",
             )
+    leaving.note_unfollowed(function, args)
     try:
         return _thawed_result(function(*args, **kwargs))
     except (TypeError, ValueError) as error:

@@ -1,0 +1,99 @@
+"""Which code without hooks is known to touch nothing but what it is handed.
+
+Any other Python code is followed under a journal, and any other compiled code is an obstacle. So a
+module that is missing here costs time or a warning, and never a wrong result.
+"""
+
+import enum
+from functools import lru_cache
+from types import BuiltinFunctionType, WrapperDescriptorType
+from typing import Any
+
+import numpy as np
+
+from microbp.follow.journal.places import IMMUTABLE
+from microbp.follow.origins import module_of, name_of
+
+CLOCK = "it reads a clock"
+
+# Their Python code is not followed for the journal's sake. The files and seeds that it uses are tapped.
+_SEALED = frozenset(
+    {"microbp", "numpy", "scipy", "pandas", "abc", "ast", "dis", "enum", "fractions", "inspect",
+     "json", "keyword", "linecache", "logging", "numbers", "pprint", "re", "statistics", "string",
+     "textwrap", "traceback", "typing", "warnings", "tqdm", "concurrent"}
+)  # fmt: skip
+_UNSEALED = ("numpy.lib._npyio_impl", "numpy.lib._datasource", "numpy.ctypeslib", "scipy.datasets")
+# What they do happens outside Python, so following them would show nothing.
+BEYOND = ("multiprocessing", "matplotlib", "IPython", "pdb", "subprocess")
+# The compiled code of these is trusted too. A leading underscore is ignored.
+_PURE = _SEALED | {
+    "array", "binascii", "bisect", "blake2", "builtins", "cmath", "codecs", "collections",
+    "contextvars", "copyreg", "datetime", "decimal", "fortran", "functools", "hashlib", "heapq",
+    "itertools", "math", "md5", "operator", "pickle", "random", "sha1", "sha2", "sha256", "sklearn",
+    "sre", "statsmodels", "struct", "thread", "types", "unicodedata", "weakref", "zlib", "zoneinfo",
+    "symtable", "opcode", "tokenize",
+}  # fmt: skip
+_PURE_FUNCTIONS = frozenset(
+    {"sys._getframe", "sys.exc_info", "sys.exception", "sys.intern", "sys.getrecursionlimit",
+     "sys.getsizeof", "sys.getrefcount", "sys.getfilesystemencoding", "posix.fspath", "nt.fspath",
+     "posix._path_normpath", "posix.cpu_count", "time.sleep", "StringIO", "BytesIO"}
+)  # fmt: skip
+# They keep no state of the user's, or share it with other threads, so it must not be put back.
+_NOT_STATE = frozenset(
+    {"abc", "concurrent", "logging", "re", "sre", "thread", "tqdm", "typing", "inspect", "enum"}
+)
+
+
+class Trust(enum.Enum):
+    PURE = "it touches nothing but what it is handed"
+    CLOCK = "it changes nothing, but gives another answer each time"
+    UNKNOWN = "it may do anything"
+
+
+def package_of(module: str) -> str:
+    return module.partition(".")[0].lstrip("_")
+
+
+def is_sealed(module: str) -> bool:
+    return package_of(module) in _SEALED and not module.startswith(_UNSEALED)
+
+
+def is_state(x: Any) -> bool:
+    return package_of(str(type(x).__module__)) not in _NOT_STATE
+
+
+def trust_in(function: Any, args: tuple[Any, ...] = ()) -> Trust:
+    """What is known of a call of compiled code, or of a sealed module's."""
+    if isinstance(function, np.ufunc):
+        return Trust.PURE
+    name, package = getattr(function, "__name__", ""), package_of(module_of(function))
+    if package in ("datetime", "pandas", "numpy") and any(
+        type(x) is str and x in ("now", "utcnow", "today") for x in (name, *args[:1])
+    ):
+        return Trust.CLOCK
+    if package == "builtins" and name in ("input", "eval", "exec", "breakpoint", "__import__"):
+        return Trust.UNKNOWN
+    if package in _PURE or name_of(function) in _PURE_FUNCTIONS:
+        return Trust.PURE
+    return Trust.CLOCK if package == "time" else Trust.UNKNOWN
+
+
+@lru_cache(maxsize=1024)
+def compiled_base(kind: type) -> type:
+    """The nearest of a class's bases that is not written in Python."""
+    return next(base for base in kind.__mro__ if _is_compiled(base))
+
+
+def _is_compiled(kind: type) -> bool:
+    members = vars(kind)
+    return (
+        bool(kind.__flags__ & IMMUTABLE and kind.__basicsize__ > object.__basicsize__)
+        or kind is object
+        or type(members.get("__new__")) is BuiltinFunctionType
+        or type(members.get("__init__")) is WrapperDescriptorType
+    )
+
+
+def is_opaque(x: Any) -> bool:
+    """Whether an object keeps state that only unknown compiled code can see."""
+    return package_of(str(compiled_base(type(x)).__module__)) not in _PURE

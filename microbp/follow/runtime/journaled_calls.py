@@ -1,0 +1,78 @@
+"""Under a journal, decide whether a call is followed to see what it does, or is written down."""
+
+import builtins
+import threading
+from collections.abc import Callable
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any
+
+from microbp.follow import registry
+from microbp.follow.interpreter import Args, Keywords, Thunk
+from microbp.follow.journal import accesses, calls, known, whole
+from microbp.follow.journal.log import Journal
+from microbp.follow.journal.places import member_of
+from microbp.follow.origins import Origin, module_of, origin_of
+from microbp.follow.registry import Rule
+from microbp.follow.rewrite.functions import has_hooks_of
+from microbp.follow.runtime.instances import instance_of
+from microbp.follow.runtime.memos import memoized
+from microbp.follow.runtime.unfollowed import transform
+
+Preparer = Callable[[Any, Args, Keywords], Thunk]
+
+
+def prepared(
+    journal: Journal, function: Any, args: Args, kwargs: Keywords, usual: Preparer, enter: Preparer
+) -> Thunk:
+    """`usual` prepares a call as without a journal, and `enter` follows a Python function."""
+    kind = type(function)
+    if kind is partial:
+        accesses.look_at(journal, *function.args, *function.keywords.values())
+    if kind in (partial, MethodType, staticmethod, Rule):  # each comes back with what it wraps
+        return usual(function, args, kwargs)
+    if function is builtins.len and args and _is_worth_following(member_of(type(args[0]), "__len__")):
+        function = member_of(type(args[0]), "__len__")
+    thunk = usual(function, args, kwargs)
+    runs = getattr(thunk, "func", thunk)
+    if runs is instance_of or runs is memoized or runs is transform:
+        return thunk
+    if type(method := member_of(kind, "__call__")) is FunctionType:
+        function, args = method, (function, *args)
+    if runs is function and _is_worth_following(function, args):
+        thunk = enter(function, args, kwargs)
+        runs = getattr(thunk, "func", thunk)
+    if type(runs) is FunctionType and has_hooks_of(runs.__code__, journal.rewriter):
+        if type(function) is FunctionType:
+            _note_entry(journal, function)
+        return thunk
+    if runs is function and hasattr(kind, "cache_info"):
+        round_it = usual(function.__wrapped__, args, kwargs) if journal.is_trial else thunk
+        return partial(calls.through_cache, journal, function, args, kwargs, round_it)
+    has_rule = runs is not function and _has_rule(function)
+    return thunk if calls.note(journal, function, args, kwargs, has_rule) else _nothing
+
+
+def _is_worth_following(function: Any, args: Args = ()) -> bool:
+    if type(function) is not FunctionType or origin_of(function.__code__.co_filename) is Origin.OWN:
+        return False
+    module = str(function.__globals__.get("__name__"))
+    is_of_thread = bool(args) and isinstance(args[0], threading.Thread)
+    return not (known.is_sealed(module) or known.package_of(module) in known.BEYOND or is_of_thread)
+
+
+def _has_rule(function: Any) -> bool:
+    is_own = known.package_of(module_of(function)) == "microbp"
+    return is_own or registry.find(function) is not None
+
+
+def _note_entry(journal: Journal, function: FunctionType) -> None:
+    if journal.notes_reads and id(function) not in journal.looked_at:
+        whole.note_definition(journal, function)
+        if journal.is_outside(function):
+            journal.looked_at[id(function)] = function
+        accesses.look_at(journal, function.__defaults__, function.__kwdefaults__)
+
+
+def _nothing() -> None:
+    pass
