@@ -5,7 +5,7 @@ is followed in turn (`calls`). In the place of a Tensor the code has a mutable `
 array that receives a tracked number gets one of the `shadows`.
 """
 
-from microbp.follow.journal.log import Irreversible, Journal, in_trial
+from microbp.follow.journal.log import Irreversible, Journal, active_journal, in_trial
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain, store, thawed
 from microbp.follow.refusal import GradientWarning, Refusal
 from microbp.follow.runtime.running import attempt, run, session, with_labels
@@ -15,11 +15,11 @@ __all__ = [
     "Irreversible",
     "Journal",
     "Refusal",
+    "active_journal",
     "attempt",
     "frozen",
     "in_trial",
     "is_tracked",
-    "journal",
     "plain",
     "run",
     "session",

@@ -1,12 +1,13 @@
 """Refusals, which name the call and the user's line, and which no `except` can swallow."""
 
+import inspect
 import linecache
 import re
 import sys
 import warnings
 from collections.abc import Iterable
 from traceback import walk_stack, walk_tb
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 from microbp._pickles import picklable
@@ -17,6 +18,7 @@ from microbp.ops import events
 from microbp.ops.errors import NoRule, Uncompilable
 
 Frames = Iterable[tuple[FrameType, int]]
+NO_LINE = "from a library"
 _MOST_CAUGHT = 10
 _OURS = re.compile(r"['.](Value|Tensor|Array|Sparse)'|\b(Value|Tensor)\(|incompatible function arg")
 
@@ -66,6 +68,22 @@ def users_line() -> str:
     return _place(walk_stack(sys._getframe()))
 
 
+def line_in(trail: TracebackType | None, function: Any) -> str:
+    """The user's line where an error arose, or else the one that defines the function."""
+    place = _place(reversed(list(walk_tb(trail))))
+    function = inspect.unwrap(function)
+    function = inspect.unwrap(getattr(function, "func", function))
+    code = getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
+    if not place.endswith(NO_LINE) or code is None:
+        return place
+    return f"  {_quoted(code.co_filename, code.co_firstlineno)}"
+
+
+def _quoted(filename: str, number: int) -> str:
+    line = linecache.getline(filename, number).strip()
+    return f'at "{filename}", line {number}' + (line and f": {line}")
+
+
 def _place(frames: Frames) -> str:
     """The innermost line of the user's, and the library function that it called."""
     inside = ""
@@ -73,13 +91,12 @@ def _place(frames: Frames) -> str:
         code = frame.f_code
         origin = origin_of(code.co_filename)
         if origin is Origin.USER:
-            line = linecache.getline(code.co_filename, number).strip()
-            return f'  {inside}at "{code.co_filename}", line {number}' + (line and f": {line}")
+            return f"  {inside}{_quoted(code.co_filename, number)}"
         if origin is Origin.LIBRARY:
             module = frame.f_globals.get("__name__", "").split(".")
             name = ".".join([*(part for part in module if part[:1] != "_"), code.co_qualname])
             inside = f"inside {name}, called "
-    return f"  {inside}from a library"
+    return f"  {inside}{NO_LINE}"
 
 
 def caught(error: BaseException | None = None) -> None:

@@ -135,7 +135,9 @@ class _Step:
     def __call__(self, state: list[Number], row: list[Number]) -> tuple[list[Number], list[Number]]:
         # The step may write into what it receives, as into variables of its own.
         state, row = ([x.copy() if type(x) is np.ndarray else x for x in xs] for xs in (state, row))
-        pair = follow.run(self._step, (self.states.built(state), self._rows.built(row)), {})
+        pair = follow.run(
+            self._step, (self.states.built(state), self._rows.built(row)), {}, keeps_nodes=True
+        )
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise TypeError(
                 f"the step of scan must return a pair (state, y), not {type(pair).__name__}; "

@@ -11,27 +11,29 @@ from microbp import follow
 from microbp._pickles import picklable
 from microbp.arrays.convert import is_lazy
 from microbp.compiler.api import cluster, eager
-from microbp.compiler.api.attempt import ChangesState, Lessons, Options, program_for
+from microbp.compiler.api.attempt import Lessons, Options, program_for
 from microbp.compiler.api.budget import Budget
+from microbp.compiler.api.effects import ChangesState
+from microbp.compiler.api.guards import Guards, guards_on_all
 from microbp.compiler.api.matching import MISS, Entry, matcher_of
 from microbp.compiler.backends import availability
-from microbp.compiler.captured.checks import Check, check_of
 from microbp.compiler.trace.signature import Call, read_call
 from microbp.compiler.trace.tracing import is_tracing
 from microbp.engine.node import Node, next_number
-from microbp.follow.state import current
+from microbp.follow.refusal import NO_LINE, line_in
+from microbp.follow.state import IDLE, current
 from microbp.ops.errors import Deferred, Uncompilable
 from microbp.transforms.wrapper import Wrapper
 
 MOST_PROGRAMS = 64
-_MOST_COPIED = 2**28  # bytes of captured arrays, kept for programs other than the latest
+_MOST_OUTDATED = 2**20  # bytes of arrays that have changed since, kept in case they change back
 _RETRACING = (
     "tracing it again and again costs more than it saves. Its branches, shapes, integers or what "
     "it reads from outside keep changing; write `if` on numbers as bp.where, bp.relu or "
     "bp.maximum, and pass what changes as an argument"
 )
 
-Program = tuple[Entry, Check | None]
+Program = tuple[Entry, Guards | None]
 
 
 def compile(
@@ -114,7 +116,7 @@ class Compiled(Wrapper):
         self._obstacle: str | None = None  # the reason given in its one warning
         self._shapes_of_arrays: set[Any] = set()  # of tables that `f` takes only as arrays
         self._shipped: cluster.Shipped | None = None
-        self._shipped_check: Check | None = None
+        self._shipped_check: Guards | None = None
 
     @property
     def backend(self) -> str:
@@ -131,12 +133,27 @@ class Compiled(Wrapper):
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if current().shadows:  # a plain array in reach may hold numbers that have a gradient
-            return self._in_a_graph(args, kwargs)
+        if current() is not IDLE:
+            return self._in_followed_code(args, kwargs)
         if (result := self._by_programs(args, kwargs)) is not MISS:
             return result
+        return self._without_a_program(args, kwargs)
+
+    def _in_followed_code(self, args: Any, kwargs: Any) -> Any:
+        if current().shadows:  # a plain array in reach may hold numbers that have a gradient
+            return self._in_a_graph(args, kwargs)
+        if (result := self._by_programs(args, kwargs)) is MISS:
+            return self._without_a_program(args, kwargs)
+        if (journal := follow.active_journal()) and (guards := self._programs[0][1]):
+            for place in guards.places.values():
+                journal.note_read(place)
+        return result
+
+    def _without_a_program(self, args: Any, kwargs: Any) -> Any:
         if is_tracing.get():
             return self._in_a_graph(args, kwargs)
+        if follow.in_trial():
+            return self._uncompiled(args, kwargs)
         for matches in self._hopeless:
             if matches(args, kwargs) is not MISS:
                 return self._uncompiled(args, kwargs)
@@ -213,14 +230,14 @@ class Compiled(Wrapper):
         if isinstance(outcome, Exception):
             self._hopeless = (matcher_of(call), *self._hopeless[: MOST_PROGRAMS - 1])
         if isinstance(outcome, str | Exception):
-            self._warn_once(_reason(outcome))
+            self._warn_once(_reason(outcome, self.__wrapped__))
         return result
 
     def _warn_once(self, obstacle: str) -> None:
         if self._obstacle is None:
             self._obstacle = obstacle
             message = f"{self.__name__} runs uncompiled, because {obstacle}"
-            warnings.warn(message, RuntimeWarning, stacklevel=5)
+            warnings.warn(message, RuntimeWarning, stacklevel=6)
 
     def _new_program(self, call: Call) -> Entry | Exception | None:
         """Its entry, or why there can be none. None means that the next call may have one."""
@@ -243,18 +260,22 @@ class Compiled(Wrapper):
         self._keep(entry, None if self._frozen else check)
         return entry
 
-    def _keep(self, entry: Entry, check: Check | None) -> None:
+    def _keep(self, entry: Entry, check: Guards | None) -> None:
         older = self._programs[: MOST_PROGRAMS - 1]
         if check is not None:  # programs that assume the same share one check, and its copies
-            twins = (c for _, c in older if c and c.places == check.places and c.passes())
+            twins = (
+                c for _, c in older if c and c.places.keys() == check.places.keys() and c.passes()
+            )
             check = next(twins, check)
-            while sum(c.size for c in {c for _, c in older if c} - {check}) > _MOST_COPIED:
-                older = older[:-1]
+            outdated = {c for _, c in older if c and c is not check and c.size and not c.passes()}
+            while sum(c.size for c in outdated) > max(_MOST_OUTDATED, check.size):
+                outdated.remove(oldest := next(c for _, c in reversed(older) if c in outdated))
+                older = tuple(program for program in older if program[1] is not oldest)
         self._programs = ((entry, check), *older)
 
     def _in_a_graph(self, args: Any, kwargs: Any) -> Any:
         """Inside another trace or a derivative, the function joins the graph around it."""
-        return self._each(partial(follow.run, self.__wrapped__), args, kwargs)
+        return self._each(partial(follow.run, self.__wrapped__, keeps_nodes=True), args, kwargs)
 
     def _uncompiled(self, args: Any, kwargs: Any) -> Any:
         return eager.as_results(
@@ -272,8 +293,7 @@ class Compiled(Wrapper):
         shipped, check = self._shipped, self._shipped_check
         if shipped is None or (check is not None and not check.passes()):
             if not self._frozen:  # the workers have copies of what the function captures
-                walk = self._lessons.surroundings(self.__wrapped__, call)
-                self._shipped_check = check_of(walk.read, walk.absent)
+                self._shipped_check = guards_on_all([self.__wrapped__, *call.objects()])
             threads = self._options.threads or 1  # Dask has threads of its own
             summing = Compiled(
                 self.__wrapped__,
@@ -291,7 +311,12 @@ class Compiled(Wrapper):
         return result
 
 
-def _reason(outcome: str | Exception) -> str:
-    if isinstance(outcome, str | Uncompilable):
-        return str(outcome)
-    return f"tracing it raised {type(outcome).__name__}: {outcome}"
+def _reason(outcome: str | Exception, function: Callable[..., Any]) -> str:
+    """It names the user's line where the trace stopped, or else the function's first line."""
+    reason = str(outcome)
+    if not isinstance(outcome, str | Uncompilable):
+        reason = f"tracing it raised {type(outcome).__name__}: {outcome}"
+    if '", line ' in reason:
+        return reason
+    trail = None if isinstance(outcome, str) else outcome.__traceback__
+    return f"{reason.removesuffix(NO_LINE).rstrip()}\n{line_in(trail, function)}"

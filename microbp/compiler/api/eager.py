@@ -40,6 +40,8 @@ def _combined(column: tuple[Any, ...], reduce: str | None) -> Any:
 
 def run_plainly(function: Function, args: Any, kwargs: Any) -> Any:
     try:
+        if follow.active_journal() is not None:
+            return follow.run(function, args, kwargs)
         return function(*args, **kwargs)
     except AttributeError as error:  # in a trace, an argument also has a node's methods
         if not hasattr(Tensor, error.name or ""):

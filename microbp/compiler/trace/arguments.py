@@ -9,6 +9,7 @@ from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tables import same_table
+from microbp.follow.journal import accesses
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.scalars import mark_as_python
 from microbp.ops.errors import Uncompilable
@@ -42,6 +43,19 @@ class Arguments:
         self._values, self._before = values, list(map(follow.frozen, mutable))
         self.args, self.kwargs = call.with_values(mutable)
 
+    def introduce(self, journal: follow.Journal) -> None:
+        """Tell a journal which containers and tables were made for this call."""
+        for k in self._tables:
+            journal.made_whole(self._values[k])
+        waiting = [((self.args, self.kwargs), self._call.structure)]
+        for x, branch in waiting:  # the list grows as we go
+            if branch is not None:
+                journal.made(x)
+                accesses.look_at(journal, *(setting for _, setting in branch.settings))
+                waiting += zip(_children(x, branch), branch.children, strict=True)
+            elif not isinstance(x, np.ndarray):  # the entry compares a fixed array
+                accesses.look_at(journal, x)
+
     def restore(self) -> bool:
         """Undo any write into the caller's own arrays, and say whether there was one."""
         changed = [(x, old) for x, old in self._constants if _bits(x) != _bits(old)]
@@ -59,6 +73,12 @@ class Arguments:
             or not all(same_table(self._values[k], x) for k, x in self._tables.items())
         ):
             raise Uncompilable("it writes into one of its arguments")
+
+
+def _children(x: Any, branch: trees.Branch) -> Any:
+    if branch.keys is None:
+        return x
+    return [x[key] if isinstance(x, dict) else getattr(x, key) for key in branch.keys]
 
 
 def _bits(x: Any) -> bytes:

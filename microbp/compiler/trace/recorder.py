@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.captured.draws import rehearsal
 from microbp.compiler.ir import graph
 from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
+from microbp.follow.journal.calls import rehearsal
 from microbp.ops.errors import Deferred, Uncompilable
 from microbp.ops.shape import Shape, shape_of
 

@@ -104,7 +104,10 @@ def read_attribute(journal: Journal, owner: Any, name: str) -> None:
                 journal.note_read(Attribute(base, name))
     elif isinstance(owner, Operand):
         if isinstance(owner, Node) and name in ("grad", "data") and journal.is_outside(owner):
-            whole.watch(journal, [owner]) if name == "grad" else look_at(journal, owner)
+            look_at(journal, owner)
+            for slot in ("_adjoint", "_grad") if name == "grad" else ():
+                if hasattr(owner, slot):
+                    journal.note_read(Slot(owner, member_of(type(owner), slot)))
     elif isinstance(owner, BUFFERS) or whole.is_table(owner):
         look_at(journal, owner)
         if name in ("flat", "loc", "iloc", "at", "iat"):
@@ -132,9 +135,9 @@ def _of_instance(journal: Journal, owner: Any, name: str) -> None:
 
 def use(journal: Journal, x: Any) -> None:
     """Compiled code is about to ask an object for something, as an operator or a subscript does."""
-    if type(x) in ATOMS or isinstance(x, Operand) or not journal.is_outside(x):
+    if type(x) in ATOMS or not journal.is_outside(x):
         return
-    if known.is_opaque(x):
+    if known.is_opaque(x) and not known.is_routine(x):
         whole.watch(journal, [x])
     else:
         look_at(journal, x)

@@ -6,7 +6,10 @@ import io
 import logging
 import random
 import sys
+import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from types import (
     BuiltinFunctionType,
@@ -21,10 +24,9 @@ from typing import Any
 import numpy as np
 
 from microbp.engine.node import Node
-from microbp.engine.op import Operand
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.journal import accesses, known, taps, whole
-from microbp.follow.journal.log import Journal
+from microbp.follow.journal.log import RANDOM, Journal
 from microbp.follow.journal.places import (
     CONTAINERS,
     Answer,
@@ -36,6 +38,7 @@ from microbp.follow.journal.places import (
 )
 from microbp.follow.journal.whole import ATOMS, SHARED
 from microbp.follow.mutable.array import Array
+from microbp.follow.mutable.tracked import is_tracked
 from microbp.follow.origins import Origin, module_of, origin_of
 from microbp.ops.steps import ancestors
 
@@ -52,6 +55,7 @@ _ONLY_READING = frozenset(
     {"copy", "count", "index", "items", "keys", "values", "get", "__contains__", "__getitem__",
      "__iter__", "__len__"}
 )  # fmt: skip
+_OWN_WITH_STATE = ("microbp.nn", "microbp.optim", "microbp.networks")
 _BOUND = (BuiltinFunctionType, MethodWrapperType)
 _UNBOUND = (MethodDescriptorType, WrapperDescriptorType)
 
@@ -61,11 +65,9 @@ def note(journal: Journal, function: Any, args: Args, kwargs: Keywords, has_rule
     given = (*args, *kwargs.values())
     if id(function) in _TRANSPARENT or _is_exception(function):
         return True
-    if isinstance(function, _BOUND) and not isinstance(
-        function.__self__, ModuleType | type | None
-    ):
+    if isinstance(function, _BOUND) and not isinstance(function.__self__, ModuleType | type | None):
         return _method(journal, function, function.__self__, args, given)
-    if isinstance(function, _UNBOUND) and args:
+    if args and (isinstance(function, _UNBOUND) or _is_compiled_method(function, args[0])):
         return _method(journal, function, args[0], args[1:], given[1:])
     if type(function) is FunctionType:
         return _python(journal, function, args, given, has_rule)
@@ -95,9 +97,18 @@ def note(journal: Journal, function: Any, args: Args, kwargs: Keywords, has_rule
         tap(journal, *args, **kwargs)
     else:
         whole.distrust(journal, function, args)
-        is_stateful = not isinstance(function, type | BuiltinFunctionType | type(np.sum))
+        if isinstance(function, type) and module_of(function).startswith(_OWN_WITH_STATE):
+            whole.watch(journal, [random._inst])  # a new layer draws its weights
+        is_stateful = not (isinstance(function, type | type(np.sum)) or known.is_routine(function))
         whole.watch(journal, (function, *given) if is_stateful else given, has_rule)
     return True
+
+
+def _is_compiled_method(function: Any, first: Any) -> bool:
+    """Cython's methods are bound as Python's are."""
+    return known.is_routine(function) and any(
+        vars(kind).get(function.__name__) is function for kind in type(first).__mro__
+    )
 
 
 def _is_exception(function: Any) -> bool:
@@ -120,7 +131,7 @@ def _python(journal: Journal, function: Any, args: Args, given: Args, has_rule: 
     if known.is_sealed(package) or package in known.BEYOND:
         whole.distrust(journal, function, args)
     whole.watch(journal, (function, *given), has_rule)
-    if not (has_rule and any(isinstance(x, Operand) for x in given)):
+    if not (has_rule and is_tracked(given)):
         _watch_shared_generator(journal)
     return True
 
@@ -133,7 +144,7 @@ def _own(journal: Journal, function: FunctionType, given: Args) -> None:
                 if hasattr(node, name):
                     whole.watch(journal, [node])
                     journal.write(Slot(node, member_of(type(node), name)))
-    elif function.__module__.startswith(("microbp.nn", "microbp.optim", "microbp.networks")):
+    elif function.__module__.startswith(_OWN_WITH_STATE):
         whole.watch(journal, given, is_followed_too=True)
         if function.__name__ == "__init__":
             whole.watch(journal, [random._inst])
@@ -160,6 +171,21 @@ def _watch_shared_generator(journal: Journal) -> None:
     journal.after_call(compare)
 
 
+@contextmanager
+def rehearsal() -> Iterator[None]:
+    """Around a call that a trace makes. The program will make it again, so its draws do not count.
+
+    SciPy's `logm`, for one, estimates a norm with the shared generator.
+    """
+    place = Draw(SHARED)
+    before = place.get() if threading.active_count() == 1 else None
+    try:
+        yield
+    finally:
+        if before is not None:
+            place.set(before)
+
+
 def _method(journal: Journal, function: Any, owner: Any, args: Args, given: Args) -> bool:
     """A compiled method. `args` and `given` are without the object itself."""
     name = function.__name__
@@ -175,6 +201,8 @@ def _method(journal: Journal, function: Any, owner: Any, args: Args, given: Args
         if all(x is None for x in given):
             journal.unseeded[id(owner)] = owner
         journal.write(Draw(owner), overwrites=True)
+    elif journal.notes_reads and _draws_from_outside(journal, owner, name):
+        journal.obstruct(RANDOM, True)  # to take it back would make other threads repeat theirs
     elif isinstance(owner, contextvars.ContextVar):
         _of_context_variable(journal, owner, name, args)
     elif name == "__next__" and not journal.is_new(owner):
@@ -186,6 +214,13 @@ def _method(journal: Journal, function: Any, owner: Any, args: Args, given: Args
             whole.distrust(journal, function)
         whole.watch(journal, (owner, *given))
     return True
+
+
+def _draws_from_outside(journal: Journal, owner: Any, name: str) -> bool:
+    is_generator = isinstance(owner, (*whole.GENERATORS, np.random.Generator))
+    if not is_generator or "state" in name or not journal.is_outside(owner):
+        return False
+    return not journal.has_overwritten(Draw(owner))
 
 
 def _of_container(journal: Journal, owner: Any, name: str, args: Args) -> None:

@@ -6,7 +6,7 @@ module that is missing here costs time or a warning, and never a wrong result.
 
 import enum
 from functools import lru_cache
-from types import BuiltinFunctionType, WrapperDescriptorType
+from types import BuiltinFunctionType, FunctionType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
@@ -66,6 +66,8 @@ def trust_in(function: Any, args: tuple[Any, ...] = ()) -> Trust:
     """What is known of a call of compiled code, or of a sealed module's."""
     if isinstance(function, np.ufunc):
         return Trust.PURE
+    if isinstance(function, type) and package_of(module_of(function)) not in _PURE:
+        function = compiled_base(function)
     name, package = getattr(function, "__name__", ""), package_of(module_of(function))
     if package in ("datetime", "pandas", "numpy") and any(
         type(x) is str and x in ("now", "utcnow", "today") for x in (name, *args[:1])
@@ -91,6 +93,17 @@ def _is_compiled(kind: type) -> bool:
         or kind is object
         or type(members.get("__new__")) is BuiltinFunctionType
         or type(members.get("__init__")) is WrapperDescriptorType
+    )
+
+
+def is_routine(x: Any) -> bool:
+    """Whether x is a compiled function, as against an object that can be called."""
+    return type(x) is BuiltinFunctionType or (
+        hasattr(type(x), "__get__")
+        and callable(x)
+        and compiled_base(type(x)) is type(x)
+        and hasattr(x, "__code__")
+        and type(x) is not FunctionType
     )
 
 

@@ -172,7 +172,9 @@ class _Settling:
         parts = [*old, *old.values()] if type(old) is dict else old
         if (new := self._each(parts)) is not parts:
             count = len(old)
-            place.set(dict(zip(new[:count], new[count:], strict=True)) if type(old) is dict else new)
+            place.set(
+                dict(zip(new[:count], new[count:], strict=True)) if type(old) is dict else new
+            )
 
     def _each(self, parts: Any) -> Any:
         """A list of what replaces the parts, or the parts themselves if all stay."""

@@ -14,15 +14,18 @@ from microbp.engine.node import Node, next_number
 from microbp.engine.op import Operand
 from microbp.follow.journal import taps
 from microbp.follow.journal.places import (
+    Attribute,
     Contents,
     Entry,
     Item,
+    Member,
     Numbers,
     Place,
     Tail,
     Tracked,
 )
 from microbp.follow.mutable.array import Array
+from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import SCALARS, store
 from microbp.follow.refusal import users_line
 from microbp.follow.rewrite.journaling import ReadingRewriter, WritingRewriter
@@ -57,7 +60,7 @@ class Write:
 
     def put(self, value: Any) -> None:
         """Write another value there. The active journal takes note."""
-        if (active := journal()) is not None:
+        if (active := active_journal()) is not None:
             if type(self.place) not in (Tail, Tracked) and active.is_outside(self.holder):
                 active.note_read(self.place)
             active.write(self.place)
@@ -175,7 +178,13 @@ class Journal:
         if (owner := _owner(array)) is array:
             return array
         views = self._views.setdefault(id(owner), _Views(owner))
-        key = array.__array_interface__["data"], array.shape, array.strides, array.dtype, type(array)
+        key = (
+            array.__array_interface__["data"],
+            array.shape,
+            array.strides,
+            array.dtype,
+            type(array),
+        )
         if key not in views.known:
             if views.cost > owner.nbytes:
                 return owner
@@ -219,7 +228,7 @@ class Journal:
         memory = array._memory
         if memory is not None and memory.buffer is not None:
             if self.is_outside(memory.buffer):
-                self.write(Numbers(memory.buffer))
+                self.write(Numbers(_owner(memory.buffer)))
             self._births[id(memory)] = self.birth_of(memory.buffer)
         if self.time and not self.is_new(array):
             self.write(Tracked(array))
@@ -244,10 +253,14 @@ class Journal:
 
         A wrapper round the call would put its own frame into tracebacks and warnings.
         """
-        frame: Any = sys._getframe()
+        self.pending.setdefault((id(self.calling_frame()), judge.__code__), judge)
+
+    @staticmethod
+    def calling_frame() -> FrameType | None:
+        frame: FrameType | None = sys._getframe()
         while frame and id(frame.f_code) not in REWRITTEN:
             frame = frame.f_back
-        self.pending.setdefault((id(frame), judge.__code__), judge)
+        return frame
 
     def call_ended(self, result: Any = None, frame: FrameType | None = None) -> None:
         for key in [key for key in self.pending if frame is None or key[0] == id(frame)]:
@@ -282,19 +295,52 @@ class Journal:
 
     def writes(self, mark: Mark) -> list[Write]:
         """Each place that differs from what it was at the mark, in an object that is older."""
+        return [x for x in self._saved_since(mark) if not x.place.same(x.old, x.new)]
+
+    def effects(self) -> list[Write]:
+        """The writes outside the run, with those that have happened to change nothing this time."""
+        return [
+            x
+            for x in self._saved_since(self.start, merges=False)
+            if type(x.place) is not Tracked
+            if x.place.identity in self.steps
+            or self.has_overwritten(x.place)
+            or stand_in(x.holder) is not x.holder
+            or not x.place.same(x.old, x.new)
+        ]
+
+    def has_saved(self, holder: Any) -> bool:
+        return any(x.holder is holder for x in self._since(self.start))
+
+    def has_overwritten(self, place: Place) -> bool:
+        return place.identity in self._overwritten
+
+    def has_read(self, place: Place) -> bool:
+        """Whether the run has used what was there before, by this way or another."""
+        holder = place.holder
+        ways = [place.identity, (Contents, id(holder), None)]
+        if type(place) is Attribute and not isinstance(holder, type):
+            ways += [(Contents, id(vars(holder)), None), (Entry, id(vars(holder)), place.key)]
+        elif type(place) is Attribute:
+            members = (x for x in self.read.values() if type(x) is Member and x.key == place.key)
+            ways += (x.identity for x in members if holder in x.holder.__mro__)
+        elif type(place) is Contents:
+            ways += (key for key, x in self.read.items() if x.holder is holder)
+        elif type(place) is Numbers:
+            arrays = (x for x in self.read.values() if type(x) is Numbers)
+            ways += (x.identity for x in arrays if np.may_share_memory(x.holder, holder))
+        return any(way in self.read for way in ways)
+
+    def _saved_since(self, mark: Mark, merges: bool = True) -> Iterator[Write]:
         self.call_ended()
         first: dict[Hashable, Write] = {}
         for write in self._since(mark):
             first.setdefault(write.place.identity, write)
-        found = []
         for write in first.values():
             place = write.place
-            if _is_covered(place, first):
-                continue
-            old = _earlier(write, first) if type(place) is Contents else write.old
-            if not place.same(old, new := place.get()):
-                found.append(Write(place, old, write.line, new))
-        return found
+            if (type(place) is Numbers and not merges) or not _is_covered(place, first):
+                old = _earlier(write, first) if type(place) is Contents else write.old
+                yield Write(place, old, write.line, place.get())
 
     def has_written(self, mark: Mark) -> bool:
         """Whether anything outside the run has been changed since the mark."""
@@ -361,14 +407,14 @@ class Journal:
             self.is_strict, self.is_silent = before
 
 
-def journal() -> Journal | None:
+def active_journal() -> Journal | None:
     """The journal that followed code writes to now, if any."""
     active: Journal | None = JOURNAL.get()
     return active
 
 
 def in_trial() -> bool:
-    return (active := journal()) is not None and active.is_trial
+    return (active := active_journal()) is not None and active.is_trial
 
 
 @contextmanager

@@ -138,7 +138,7 @@ class _Walk:
             self._namespace(x)
             if isinstance(x, type) and not x.__flags__ & IMMUTABLE:
                 self._add([member_of(x, name) for name in _BIRTH_AND_DEATH if _is_users(x)])
-        elif type(x) is BuiltinFunctionType or type(x) is MethodType:
+        elif type(x) is MethodType or known.is_routine(x):
             self._method(x)
         elif type(x) is CellType:
             self._enter(variable(x))
@@ -242,7 +242,7 @@ class _Walk:
                     self._enter(Slot(node, slot))
 
     def _method(self, x: Any) -> None:
-        owner = x.__self__
+        owner = getattr(x, "__self__", None)
         if type(x) is MethodType:
             self._add([x.__func__])
         elif self._is_called:

@@ -13,7 +13,9 @@ from microbp.follow.rewrite.source import rewritten
 _codes: dict[type, dict[int, CodeType | None]] = defaultdict(dict)
 
 
-def followed(function: FunctionType, rewriter: type[Rewriter] = FastPathRewriter) -> FunctionType | None:
+def followed(
+    function: FunctionType, rewriter: type[Rewriter] = FastPathRewriter
+) -> FunctionType | None:
     """A new copy of the function, with hooks, or None if it has no source."""
     code, codes = function.__code__, _codes[rewriter]
     if id(code) in codes:

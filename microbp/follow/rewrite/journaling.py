@@ -10,7 +10,9 @@ from microbp.follow.rewrite.rewriter import Rewriter
 # The expressions that may give a new object, or one from outside.
 _VALUES = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Attribute, ast.Subscript, ast.List,
            ast.Dict, ast.Set, ast.Lambda, *scopes.COMPREHENSIONS)  # fmt: skip
-_REPLACED = frozenset({"attribute", "contains", "each", "item", "target", "truth", "update", "updating"})
+_REPLACED = frozenset(
+    {"attribute", "contains", "each", "item", "target", "truth", "update", "updating"}
+)
 _ON_OPERANDS = ("use", "signed", "operands", "signed_operands", "operate", "compare", "link")
 _COUNTING = {ast.Add: "add", ast.Sub: "sub"}
 

@@ -77,5 +77,7 @@ def begin_with(function: Any, hook: ast.expr) -> None:
 def announce_declarations(tree: ast.AST, hook: Callable[..., ast.expr]) -> None:
     """Let each function tell the hook `declared` which outer variables it can assign."""
     for node in list(ast.walk(tree)):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and (names := declared_in(node)):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and (
+            names := declared_in(node)
+        ):
             begin_with(node, hook("declared", probe(*names)))

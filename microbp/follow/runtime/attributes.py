@@ -17,11 +17,6 @@ from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import (
     CONSTANTS,
     frozen,
-    is_tracked,
-    mapped,
-    plain,
-    reaches,
-    slot_of,
     thawed,
 )
 from microbp.follow.origins import Origin, origin_of

@@ -59,14 +59,15 @@ DIRECT: dict[int, tuple[Function, Function | None]] = {
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
     """The call hook. It only prepares the call, so that the user's frame makes it."""
-        if takes_only_integers(function, args, kwargs):
-            by_its_rule = prepare(function, args, kwargs)
-            return partial(with_numpys_dtype, by_its_rule, function, args, kwargs)
+    active = journal()
+    if active is not None and active.notes_reads and takes_only_integers(function, args, kwargs):
+        by_its_rule = prepare(function, args, kwargs)
+        return partial(with_numpys_dtype, by_its_rule, function, args, kwargs)
     if WATCHED and current() in WATCHED:
         return _watched(function, args, kwargs)
     if type(function) is MethodType:
         function, args = function.__func__, (function.__self__, *args)
-    if journal() is not None and (id(function) not in DIRECT or kwargs or not _are_numbers(args)):
+    if active is not None and (id(function) not in DIRECT or kwargs or not _are_numbers(args)):
         return prepare(function, args, kwargs)
     if (direct := DIRECT.get(id(function))) is not None and not kwargs:
         if (rule := direct[1]) is None:

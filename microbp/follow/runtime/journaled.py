@@ -316,4 +316,6 @@ def spread(x: Any) -> Any:
 def _python_method(x: Any, name: str) -> FunctionType | None:
     method = member_of(type(x), name)
     is_python = type(method) is FunctionType
-    return method if is_python and origin_of(method.__code__.co_filename) is not Origin.OWN else None
+    return (
+        method if is_python and origin_of(method.__code__.co_filename) is not Origin.OWN else None
+    )

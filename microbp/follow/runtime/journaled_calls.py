@@ -31,7 +31,11 @@ def prepared(
         accesses.look_at(journal, *function.args, *function.keywords.values())
     if kind in (partial, MethodType, staticmethod, Rule):  # each comes back with what it wraps
         return usual(function, args, kwargs)
-    if function is builtins.len and args and _is_worth_following(member_of(type(args[0]), "__len__")):
+    if (
+        function is builtins.len
+        and args
+        and _is_worth_following(member_of(type(args[0]), "__len__"))
+    ):
         function = member_of(type(args[0]), "__len__")
     thunk = usual(function, args, kwargs)
     runs = getattr(thunk, "func", thunk)
@@ -50,7 +54,16 @@ def prepared(
         round_it = usual(function.__wrapped__, args, kwargs) if journal.is_trial else thunk
         return partial(calls.through_cache, journal, function, args, kwargs, round_it)
     has_rule = runs is not function and _has_rule(function)
-    return thunk if calls.note(journal, function, args, kwargs, has_rule) else _nothing
+    if not calls.note(journal, function, args, kwargs, has_rule):
+        return _nothing
+    return partial(_ending, journal, thunk) if journal.pending and journal.notes_reads else thunk
+
+
+def _ending(journal: Journal, thunk: Thunk) -> Any:
+    """A rule's own calls have no hook on their result."""
+    result = thunk()
+    journal.call_ended(result, journal.calling_frame())
+    return result
 
 
 def _is_worth_following(function: Any, args: Args = ()) -> bool:
