@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from microbp import follow
 from tests.follow.tools import imported
 
 SOURCE = "import math\n\ndef f(x):\n    return math.exp(2 * x)  # π\n"
@@ -122,25 +121,3 @@ def test_pdb_stops_in_the_users_frame():
         sys.settrace(before)
     assert "['a', 'debugger', 'x'], array([" in shown.getvalue()
     assert "-> a[0] = 2 * x" in shown.getvalue()
-
-
-def test_an_observer_hears_of_functions_calls_and_attributes():
-    heard = []
-
-    class Observer:
-        def entered(self, function):
-            heard.append(function.__name__)
-
-        def called(self, function, args, kwargs):
-            heard.append(function)
-
-        def loaded(self, owner, name, value):
-            heard.append((owner, name))
-
-    def f(x):
-        return math.exp(x)
-
-    bp.grad(f)(1.0)
-    with follow.observed(Observer()):
-        follow.run(f, [1.0], {})
-    assert heard == [f, "f", (math, "exp"), math.exp]

@@ -16,7 +16,7 @@ from microbp.compiler.trace import results
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.engine.op import Operand
 from microbp.follow.journal import known
-from microbp.follow.journal.log import RANDOM, Journal, Write
+from microbp.follow.journal.log import Journal, Write
 from microbp.follow.journal.places import ABSENT, Contents, Draw, Numbers, Place, Tail
 from microbp.follow.journal.whole import ATOMS
 from microbp.follow.mutable.proxy import Proxy
@@ -60,7 +60,7 @@ class Effects:
         is_filled = type(place) is Numbers and stand_in(place.holder) is not place.holder
         if journal.has_read(place) or (is_filled and not journal.has_overwritten(place)):
             if type(place) is Draw and not place.same(write.old, write.new):
-                raise Uncompilable(f"{RANDOM}\n{write.line}")
+                raise Uncompilable(f"{known.RANDOM}\n{write.line}")
             if is_filled or not _is_as_before(write):
                 raise ChangesState(f"it changes what it reads from outside\n{write.line}")
         elif steps := journal.steps.get(place.identity):

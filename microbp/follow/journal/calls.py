@@ -26,7 +26,7 @@ import numpy as np
 from microbp.engine.node import Node
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.journal import accesses, known, taps, whole
-from microbp.follow.journal.log import RANDOM, Journal
+from microbp.follow.journal.log import Journal
 from microbp.follow.journal.places import (
     CONTAINERS,
     Answer,
@@ -202,7 +202,9 @@ def _method(journal: Journal, function: Any, owner: Any, args: Args, given: Args
             journal.unseeded[id(owner)] = owner
         journal.write(Draw(owner), overwrites=True)
     elif journal.notes_reads and _draws_from_outside(journal, owner, name):
-        journal.obstruct(RANDOM, True)  # to take it back would make other threads repeat theirs
+        journal.obstruct(
+            known.RANDOM, True
+        )  # to take it back would make other threads repeat theirs
     elif isinstance(owner, contextvars.ContextVar):
         _of_context_variable(journal, owner, name, args)
     elif name == "__next__" and not journal.is_new(owner):

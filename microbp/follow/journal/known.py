@@ -4,7 +4,7 @@ Any other Python code is followed under a journal, and any other compiled code i
 module that is missing here costs time or a warning, and never a wrong result.
 """
 
-import enum
+import os
 from functools import lru_cache
 from types import BuiltinFunctionType, FunctionType, WrapperDescriptorType
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from microbp.follow.journal.places import IMMUTABLE
 from microbp.follow.origins import module_of, name_of
 
-CLOCK = "it reads a clock"
+CLOCK, RANDOM = "it reads a clock", "it draws random numbers"
 
 # Their Python code is not followed for the journal's sake. The files and seeds that it uses are tapped.
 _SEALED = frozenset(
@@ -33,21 +33,28 @@ _PURE = _SEALED | {
     "sre", "statsmodels", "struct", "thread", "types", "unicodedata", "weakref", "zlib", "zoneinfo",
     "symtable", "opcode", "tokenize",
 }  # fmt: skip
-_PURE_FUNCTIONS = frozenset(
-    {"sys._getframe", "sys.exc_info", "sys.exception", "sys.intern", "sys.getrecursionlimit",
-     "sys.getsizeof", "sys.getrefcount", "sys.getfilesystemencoding", "posix.fspath", "nt.fspath",
-     "posix._path_normpath", "posix.cpu_count", "time.sleep", "StringIO", "BytesIO"}
-)  # fmt: skip
+_OPEN_ENDED = ("input", "eval", "exec", "breakpoint", "__import__")
+_PURE_FUNCTIONS = {
+    "sys": ("_getframe", "exc_info", "exception", "intern", "getrecursionlimit", "getsizeof",
+            "getrefcount", "getfilesystemencoding", "_getframemodulename"),
+    os.name: ("fspath", "_path_normpath", "_path_splitroot_ex", "cpu_count"),
+    "time": ("sleep",),
+    "io": ("StringIO", "BytesIO", "text_encoding"),
+}  # fmt: skip
+_ASKING_THE_SYSTEM = (
+    "stat",
+    "lstat",
+    "listdir",
+    "scandir",
+    "getcwd",
+    "getpid",
+    "access",
+    "urandom",
+)
 # They keep no state of the user's, or share it with other threads, so it must not be put back.
 _NOT_STATE = frozenset(
     {"abc", "concurrent", "logging", "re", "sre", "thread", "tqdm", "typing", "inspect", "enum"}
 )
-
-
-class Trust(enum.Enum):
-    PURE = "it touches nothing but what it is handed"
-    CLOCK = "it changes nothing, but gives another answer each time"
-    UNKNOWN = "it may do anything"
 
 
 def package_of(module: str) -> str:
@@ -62,22 +69,25 @@ def is_state(x: Any) -> bool:
     return package_of(str(type(x).__module__)) not in _NOT_STATE
 
 
-def trust_in(function: Any, args: tuple[Any, ...] = ()) -> Trust:
-    """What is known of a call of compiled code, or of a sealed module's."""
+def doubt_about(function: Any, args: tuple[Any, ...] = ()) -> tuple[str, bool] | None:
+    """For a call of compiled or sealed code: why it is an obstacle, and whether it may do harm."""
     if isinstance(function, np.ufunc):
-        return Trust.PURE
+        return None
     if isinstance(function, type) and package_of(module_of(function)) not in _PURE:
         function = compiled_base(function)
     name, package = getattr(function, "__name__", ""), package_of(module_of(function))
     if package in ("datetime", "pandas", "numpy") and any(
         type(x) is str and x in ("now", "utcnow", "today") for x in (name, *args[:1])
     ):
-        return Trust.CLOCK
-    if package == "builtins" and name in ("input", "eval", "exec", "breakpoint", "__import__"):
-        return Trust.UNKNOWN
-    if package in _PURE or name_of(function) in _PURE_FUNCTIONS:
-        return Trust.PURE
-    return Trust.CLOCK if package == "time" else Trust.UNKNOWN
+        return CLOCK, False
+    is_open_ended = package == "builtins" and name in _OPEN_ENDED
+    if (package in _PURE and not is_open_ended) or name in _PURE_FUNCTIONS.get(package, ()):
+        return None
+    if package == "time":
+        return CLOCK, False
+    if package == os.name and name in _ASKING_THE_SYSTEM:
+        return RANDOM if "random" in name else "it asks the system about files or processes", False
+    return f"it calls {name_of(function)}, whose effects cannot be seen", True
 
 
 @lru_cache(maxsize=1024)

@@ -33,7 +33,6 @@ from microbp.follow.rewrite.rewriter import REWRITTEN, Rewriter
 from microbp.follow.state import JOURNAL
 from microbp.ops.steps import serial_of
 
-RANDOM = "it draws random numbers"
 _OUTSIDE = -1  # the time of birth of whatever was there before the run
 
 

@@ -19,6 +19,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from microbp.follow.journal.known import RANDOM
 from microbp.follow.state import JOURNAL
 
 
@@ -55,7 +56,7 @@ def _seeded(journal: _Listener, *_: Any) -> bool:
         if isinstance(result, np.random.Generator | np.random.RandomState):
             journal.unseeded[id(result)] = result
         else:
-            journal.obstruct("it draws random numbers")
+            journal.obstruct(RANDOM)
 
     journal.after_call(judge)
     return True

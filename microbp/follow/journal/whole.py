@@ -28,8 +28,7 @@ import numpy as np
 from microbp.engine.node import Node
 from microbp.engine.op import Op, Operand
 from microbp.follow.journal import known, taps
-from microbp.follow.journal.known import Trust
-from microbp.follow.journal.log import RANDOM, Journal
+from microbp.follow.journal.log import Journal
 from microbp.follow.journal.places import (
     ABSENT,
     CONTAINERS,
@@ -76,11 +75,8 @@ def watch(
 
 def distrust(journal: Journal, function: Any, args: tuple[Any, ...] = ()) -> None:
     """Note the obstacle, if there is one, in a call of compiled code."""
-    trust = known.trust_in(function, args)
-    if trust is Trust.CLOCK:
-        journal.obstruct(known.CLOCK)
-    elif trust is Trust.UNKNOWN:
-        journal.obstruct(f"it calls {name_of(function)}, whose effects cannot be seen", True)
+    if doubt := known.doubt_about(function, args):
+        journal.obstruct(*doubt)
 
 
 class _Walk:
@@ -228,7 +224,7 @@ class _Walk:
 
     def _generator(self, x: Any) -> None:
         if id(x) in self._journal.unseeded or isinstance(x, random.SystemRandom):
-            self._journal.obstruct(RANDOM)
+            self._journal.obstruct(known.RANDOM)
         if isinstance(x, np.random.Generator):
             self._add([x.bit_generator])
         elif not isinstance(x, random.SystemRandom):

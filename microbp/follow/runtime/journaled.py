@@ -20,7 +20,6 @@ from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.runtime import attributes, items, operators
 from microbp.follow.runtime.calls import call
-from microbp.follow.runtime.operators import Updated
 from microbp.follow.state import journal
 
 _COUNTS = frozenset({int, float, np.float64, np.int64, Value})
@@ -196,20 +195,41 @@ def update(name: str, x: Any, y: Any) -> Any:
     return part(operators.update(name, x, y))
 
 
-class _Updated(Updated):
-    """Reads the old value only when the operator is known, since a counter needs no guard."""
+def _applying(name: str) -> Callable[["_Updated", Any], Any]:
+    def apply(self: "_Updated", y: Any) -> Any:
+        active, place = journal(), self.place
+        if active is not None and active.notes_reads and place and _counts(active, place, name, y):
+            return _Counted(place, update(name, place.get(), y))
+        old = self.read()
+        return update(name, old if type(old) is list and name == "add" else value(old), used(y))
+
+    return apply
+
+
+class _Updated:
+    """Reads an old number only when the operator is known, since a counter needs no guard."""
 
     __slots__ = ("place", "read")
 
-    def applied(self, name: str, y: Any) -> Any:
-        active = journal()
-        if active is not None and active.notes_reads and _counts(active, self.place, name, y):
-            return _Counted(self.place, update(name, self.place.get(), y))
-        old = self.read()
-        return update(name, old if type(old) is list and name == "add" else value(old), y)
+    def __init__(self, place: Place | None, read: Callable[[], Any]) -> None:
+        self.place, self.read = place, read
+        if place is None or type(place.get()) not in _COUNTS:
+            old = read()
+            self.place, self.read = None, lambda: old
 
-    place: Any
-    read: Callable[[], Any]
+    __iadd__ = _applying("add")
+    __isub__ = _applying("sub")
+    __imul__ = _applying("mul")
+    __itruediv__ = _applying("truediv")
+    __ipow__ = _applying("pow")
+    __imod__ = _applying("mod")
+    __ifloordiv__ = _applying("floordiv")
+    __imatmul__ = _applying("matmul")
+    __iand__ = _applying("and")
+    __ior__ = _applying("or")
+    __ixor__ = _applying("xor")
+    __ilshift__ = _applying("lshift")
+    __irshift__ = _applying("rshift")
 
 
 class _Counted:
@@ -229,11 +249,11 @@ class updating:
         owner = _subject(self, "subject")
         is_plain = type(member_of(type(owner), "__setattr__")) is not FunctionType
         place = accesses.place_of_attribute(owner, name) if is_plain else None
-        return _old(place, lambda: attribute(owner, name))
+        return _Updated(place, lambda: attribute(owner, name))
 
     def __getitem__(self, index: Any) -> Any:
         owner = _subject(self, "subject")
-        return _old(accesses.place_of_item(owner, index), lambda: item(owner, index))
+        return _Updated(accesses.place_of_item(owner, index), lambda: item(owner, index))
 
     def __setattr__(self, name: str, x: Any) -> None:
         if type(x) is _Counted:
@@ -246,16 +266,6 @@ class updating:
             x.place.set(x.total)
         else:
             target(_subject(self, "subject"))[index] = x
-
-
-def _old(place: Place | None, read: Callable[[], Any]) -> _Updated:
-    updated = _Updated(None)
-    if place is not None and type(place.get()) in _COUNTS:
-        updated.place, updated.read = place, read
-    else:
-        old = read()
-        updated.place, updated.read = None, lambda: old
-    return updated
 
 
 # What Python asks of an object without a call

@@ -40,9 +40,9 @@ def run(
 ) -> Any:
     """`function(*args, **kwargs)`, where the arguments may hold nodes. So may the result.
 
-    A caller that will differentiate the result says whether it `has_aux`. Nodes that the
-    function stores become plain numbers at the end, unless the caller `keeps_nodes` for its own graph. `freeze` reads the
-    result while its mutable arrays are still live.
+    A caller that will differentiate the result says whether it `has_aux`. `freeze` reads the
+    result while its mutable arrays are still live. Nodes that the function stores become plain
+    numbers at the end, unless the caller `keeps_nodes` for a graph of its own.
     """
     state = current()
     token = SESSION.set(state := Session(args)) if state is IDLE else None
