@@ -41,7 +41,7 @@ def test_attributes_are_left_as_a_plain_call_leaves_them():
             np.testing.assert_array_equal(getattr(followed, name), getattr(plain, name))
     assert {id(followed.old), id(followed.new)} == buffers
     assert np.shares_memory(followed.tail, followed.old)
-    assert isinstance(followed.first, float) and followed.first.data == 2
+    assert isinstance(followed.first, float) and followed.first == 2
 
 
 def test_a_buffer_holds_plain_numbers_after_a_failure_and_after_a_trace():

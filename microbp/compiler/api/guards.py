@@ -17,6 +17,7 @@ from microbp.follow.journal.places import (
     Answer,
     Attribute,
     Contents,
+    Draw,
     Entry,
     Member,
     Numbers,
@@ -64,7 +65,7 @@ def guards_on_all(roots: list[Any]) -> Guards:
     """For a function that has not been traced here: guards on everything that it names."""
     journal = Journal(reads=True)
     watch(journal, roots, is_followed_too=True, may_write=False)
-    return guards_for(journal.read)
+    return guards_for({key: x for key, x in journal.read.items() if type(x) is not Draw})
 
 
 def _expanded(places: Iterable[Place]) -> Iterable[Place]:

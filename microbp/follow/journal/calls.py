@@ -99,6 +99,8 @@ def note(journal: Journal, function: Any, args: Args, kwargs: Keywords, has_rule
         whole.distrust(journal, function, args)
         if isinstance(function, type) and module_of(function).startswith(_OWN_WITH_STATE):
             whole.watch(journal, [random._inst])  # a new layer draws its weights
+        if function is np.random.RandomState and any(x is not None for x in given):
+            journal.after_call(lambda x: journal.unseeded.pop(id(x), None))  # it seeds twice
         is_stateful = not (isinstance(function, type | type(np.sum)) or known.is_routine(function))
         whole.watch(journal, (function, *given) if is_stateful else given, has_rule)
     return True
@@ -126,8 +128,10 @@ def _python(journal: Journal, function: Any, args: Args, given: Args, has_rule: 
             journal.note_read(Answer(owner.getEffectiveLevel, ((), ())))
         is_a_bar = package == "tqdm" and function.__name__ != "__iter__"
         return not (journal.is_silent and is_a_bar and journal.is_outside(owner))
-    if package == "inspect":
+    if package == "inspect" or isinstance(owner, threading.Thread):  # its target is followed
         return True
+    if function.__name__ == "__init__" and journal.is_new(owner):
+        journal.after_call(lambda _: journal.made_whole(owner))
     if known.is_sealed(package) or package in known.BEYOND:
         whole.distrust(journal, function, args)
     whole.watch(journal, (function, *given), has_rule)

@@ -20,7 +20,7 @@ CLOCK, RANDOM = "it reads a clock", "it draws random numbers"
 _SEALED = frozenset(
     {"microbp", "numpy", "scipy", "pandas", "abc", "ast", "dis", "enum", "fractions", "inspect",
      "json", "keyword", "linecache", "logging", "numbers", "pprint", "re", "statistics", "string",
-     "textwrap", "traceback", "typing", "warnings", "tqdm", "concurrent"}
+     "textwrap", "traceback", "typing", "warnings", "tqdm", "concurrent", "copy"}
 )  # fmt: skip
 _UNSEALED = ("numpy.lib._npyio_impl", "numpy.lib._datasource", "numpy.ctypeslib", "scipy.datasets")
 # What they do happens outside Python, so following them would show nothing.

@@ -25,7 +25,7 @@ from microbp.follow.journal.places import (
     Tracked,
 )
 from microbp.follow.mutable.array import Array
-from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.shadows import owner_of, stand_in
 from microbp.follow.mutable.tracked import SCALARS, store
 from microbp.follow.refusal import users_line
 from microbp.follow.rewrite.journaling import ReadingRewriter, WritingRewriter
@@ -123,6 +123,7 @@ class Journal:
         self._overwritten: set[Hashable] = set()
         self._obstacles: list[Obstacle] = []
         self._views: dict[int, _Views] = {}  # by the id of the array that owns the memory
+        self._buffers: set[int] = set()  # the ids of the owners of the arrays that were saved
         self._is_rewound = False
 
     def __enter__(self) -> Self:
@@ -143,7 +144,7 @@ class Journal:
             return self._births.get(id(x._memory or x), 0)
         if isinstance(x, Node):
             return self.time if serial_of(x) > self.oldest else _OUTSIDE
-        return self._births.get(id(_owner(x) if isinstance(x, np.ndarray) else x), _OUTSIDE)
+        return self._births.get(id(owner_of(x) if isinstance(x, np.ndarray) else x), _OUTSIDE)
 
     def is_outside(self, x: Any) -> bool:
         return self.birth_of(x) == _OUTSIDE
@@ -174,7 +175,7 @@ class Journal:
 
     def extent_of(self, array: Any) -> Any:
         """The array to watch for this one: an equal view, or after many views all their memory."""
-        if (owner := _owner(array)) is array:
+        if (owner := owner_of(array)) is array:
             return array
         views = self._views.setdefault(id(owner), _Views(owner))
         key = (
@@ -209,6 +210,8 @@ class Journal:
             return saved
         if type(place) in (Item, Tail) and (Contents, id(place.holder), None) in self._saved:
             return None
+        if type(place) is Numbers:
+            self._buffers.add(id(owner_of(place.holder)))
         line = users_line() if birth == _OUTSIDE and self.notes_reads else ""
         saved = self._saved[identity] = Write(place, place.get(), line)
         self._writes.append(saved)
@@ -226,8 +229,11 @@ class Journal:
         """Before a write into an array of tracked numbers."""
         memory = array._memory
         if memory is not None and memory.buffer is not None:
-            if self.is_outside(memory.buffer):
-                self.write(Numbers(_owner(memory.buffer)))
+            owner = owner_of(memory.buffer)
+            if self.is_outside(owner) and id(owner) not in self._buffers:
+                self.made(owner)  # by a rule: whatever it is handed has been saved
+            elif self.is_outside(owner):
+                self.write(Numbers(owner))
             self._births[id(memory)] = self.birth_of(memory.buffer)
         if self.time and not self.is_new(array):
             self.write(Tracked(array))
@@ -262,7 +268,7 @@ class Journal:
         return frame
 
     def call_ended(self, result: Any = None, frame: FrameType | None = None) -> None:
-        for key in [key for key in self.pending if frame is None or key[0] == id(frame)]:
+        for key in [key for key in reversed(self.pending) if frame is None or key[0] == id(frame)]:
             if judge := self.pending.pop(key, None):
                 judge(result)
 
@@ -437,12 +443,6 @@ def _undone(writes: list[Write]) -> list[Write]:
                 write.place.set(write.old)
                 changed.append(write)
     return changed
-
-
-def _owner(array: Any) -> Any:
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
 
 
 def _is_covered(place: Place, others: dict[Hashable, Write]) -> bool:

@@ -21,7 +21,7 @@ from microbp.follow.state import IDLE, Session, current
 _EXACT = (np.dtype(float), np.dtype(complex))
 
 
-def _owner(array: Any) -> Any:
+def owner_of(array: Any) -> Any:
     owner = array
     while (array := _base(array)) is not None:
         if isinstance(array, np.ndarray):
@@ -45,12 +45,12 @@ def stand_in(x: Any) -> Any:
     if (known := session.stand_ins.get(id(x))) is not None:
         return known[1]
     if isinstance(x, np.ndarray) and x.base is not None:
-        memory = session.shadows.get(id(_owner(x)))
+        memory = session.shadows.get(id(owner_of(x)))
         if memory is not None:
             return _new_stand_in(x, memory, session)
     elif session.shadows and type(x).__module__.startswith("pandas"):
         blocks = getattr(getattr(x, "_mgr", None), "blocks", ())
-        if any(id(_owner(block.values)) in session.shadows for block in blocks):
+        if any(id(owner_of(block.values)) in session.shadows for block in blocks):
             raise refusal(
                 "pandas",
                 "this table shares its memory with an array that has received numbers with a "
@@ -74,7 +74,7 @@ def writable(buffer: Any) -> Array:
     """The Array through which tracked numbers are written into a plain array."""
     if type(array := stand_in(buffer)) is Array:
         return array
-    session, owner = current(), _owner(buffer)
+    session, owner = current(), owner_of(buffer)
     flat = owner.view(np.ndarray).ravel("K")
     if session is IDLE:
         raise refusal(None, "outside a transform, a plain array cannot hold a node")

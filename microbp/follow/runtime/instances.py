@@ -27,6 +27,8 @@ def instance_of(kind: Any, args: Args, kwargs: Keywords, prepare: Function) -> A
         finish: list[Args] = []
         fields = _Fields(__post_init__=lambda *extra: finish.append(extra))
         start(fields, *args, **kwargs)
+        if active is not None:
+            active.made_whole(fields)
         for name in list(vars(fields))[1:]:
             object.__setattr__(instance, name, getattr(fields, name))
         for extra in finish:

@@ -1,12 +1,16 @@
 """Under a journal, decide whether a call is followed to see what it does, or is written down."""
 
 import builtins
+import copy
 import threading
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
+from microbp.engine.op import Operand
 from microbp.follow import registry
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.journal import accesses, calls, known, whole
@@ -69,6 +73,8 @@ def _ending(journal: Journal, thunk: Thunk) -> Any:
 def _is_worth_following(function: Any, args: Args = ()) -> bool:
     if type(function) is not FunctionType or origin_of(function.__code__.co_filename) is Origin.OWN:
         return False
+    if function is copy.copy or function is copy.deepcopy:  # to see which objects are new
+        return bool(args) and not isinstance(args[0], Operand | np.ndarray)
     module = str(function.__globals__.get("__name__"))
     is_of_thread = bool(args) and isinstance(args[0], threading.Thread)
     return not (known.is_sealed(module) or known.package_of(module) in known.BEYOND or is_of_thread)
