@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from enum import Flag, auto
 
 from microbp._pickles import picklable
 
@@ -46,6 +47,14 @@ class Deferred(Uncompilable):
 TRACED_TEXT = "<traced"  # how the text of a traced number begins
 
 
+class Traits(Flag):
+    """What a program ignores about its arguments, unless the traced function has looked at it."""
+
+    MEMORY_ORDER = auto()
+    FLOAT_TYPES = auto()  # Python's or NumPy's
+    IDENTITY = auto()  # which arrays are one object
+
+
 class Assuming:
     """Traced numbers, whose program can hand a call over to the plain function."""
 
@@ -55,10 +64,6 @@ class Assuming:
         """Run the plain function in the place of the program wherever an entry is ∞ or NaN."""
         raise NotImplementedError
 
-    def assume_float_types(self) -> None:
-        """Hold only for float arguments of the traced call's types: Python's, or NumPy's."""
-        raise NotImplementedError
-
-    def assume_c_order(self) -> None:
-        """Run the plain function wherever an argument does not lie in memory row by row."""
+    def depend_on(self, traits: Traits) -> None:
+        """Use the program only for calls whose arguments have the traced call's traits."""
         raise NotImplementedError

@@ -12,6 +12,7 @@ from microbp.compiler.backends.python import define
 from microbp.compiler.trace.results import Fixed, Result
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.tracing import Trace
+from microbp.ops.errors import Traits
 
 
 class AssumptionFailed(Exception):
@@ -23,12 +24,8 @@ def make_entry(
 ) -> Entry:
     """With `has_flag`, the kernel has a last output that is 0 where its assumptions hold."""
     source = Source()
-    inputs = read_arguments(source, call)
-    if trace.needs_float_types:
-        numbers = (x.value for x in call.leaves if x.kind is Kind.NUMBER)
-        types = source.name_of(tuple(map(type, numbers)))
-        source.miss_if(f"tuple(map(type, ({listed(inputs[Kind.NUMBER])}))) != {types}")
-    if trace.needs_c_order:
+    inputs = read_arguments(source, call, trace.traits)
+    if Traits.MEMORY_ORDER in trace.traits:  # the trace took every array to lie row by row
         for name in (*inputs[Kind.ARRAY], *inputs[Kind.ROWS]):
             source.lines.append(f"if not {name}.flags.c_contiguous: raise AssumptionFailed")
     outputs, results = _make_outputs(source, trace)

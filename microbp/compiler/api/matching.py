@@ -12,6 +12,7 @@ from microbp.compiler.trace.dtypes import EXACT, FLOAT
 from microbp.compiler.trace.signature import Call, Kind, Leaf, is_value
 from microbp.compiler.trace.tables import floats_of, is_table, same_table
 from microbp.ops import float_errors
+from microbp.ops.errors import Traits
 
 MISS = object()  # what an entry returns for a call that its program does not cover
 Entry = Callable[[tuple[Any, ...], dict[str, Any]], Any]
@@ -157,7 +158,8 @@ def listed(parts: Iterable[str]) -> str:
     return "".join(f"{part}, " for part in parts)
 
 
-def read_arguments(source: Source, call: Call) -> dict[Kind, list[str]]:
+def read_arguments(source: Source, call: Call, traits: Traits) -> dict[Kind, list[str]]:
+    """Write the checks of a call, and return the names of its leaves by their kind."""
     assert call.structure is not None
     positional, keywords = call.structure.children
     names = [*source.unpack("a", positional), *source.unpack("k", keywords)]
@@ -173,6 +175,8 @@ def read_arguments(source: Source, call: Call) -> dict[Kind, list[str]]:
             kind = source.name_of(type(leaf.value))
             too_large = f" or abs({name}) >= {EXACT}" if type(leaf.value) is int else ""
             source.miss_if(f"type({name}) is not {kind}{too_large}")
+        elif Traits.FLOAT_TYPES in traits:
+            source.miss_if(f"type({name}) is not {source.name_of(type(leaf.value))}")
         else:
             floats.append(name)
         inputs[leaf.kind].append(name)
@@ -183,7 +187,8 @@ def read_arguments(source: Source, call: Call) -> dict[Kind, list[str]]:
             source.miss_if(f"type({name}) not in FLOATS")
 
     arrays = [(k, x) for k, x in enumerate(call.leaves) if _is_shared_array(x)]
-    _check_aliases(source, [(names[k], x.shape, _at(names, x.alias_of)) for k, x in arrays])
+    if Traits.IDENTITY in traits or any(x.alias_of is not None for _, x in arrays):
+        _check_aliases(source, [(names[k], x.shape, _at(names, x.alias_of)) for k, x in arrays])
     assert positional is not None and keywords is not None
     branches = [*positional.children, *keywords.children]
     names = [f"a_{k}" for k in range(len(positional.children))]
@@ -230,5 +235,5 @@ def _check_aliases(source: Source, objects: list[tuple[str, Hashable, str | None
 def matcher_of(call: Call) -> Entry:
     """An entry with no program. It gives None for a call like this one, and MISS for any other."""
     source = Source()
-    read_arguments(source, call)
+    read_arguments(source, call, Traits(0))
     return define("a, k", [*source.lines, "return None"], source.names)

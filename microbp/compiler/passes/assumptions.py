@@ -14,10 +14,36 @@ from microbp.ops import shape as moves
 _ADD, _TOTAL = Form(table.add, ()), Form(moves.total, (), (0,))
 
 
+# For each op, how many of its first operands are finite wherever its result is.
+_SPREADS_NAN = {table.add: 2, table.subtract: 2, table.multiply: 2, table.divide: 1}
+_SPREADS_NAN |= dict.fromkeys([table.negative, table.sqrt, table.log, table.sin, table.cos], 1)
+
+
+def _without_implied(program: Graph) -> Graph:
+    """Drop the assumption that a number is finite, where a later one could not hold otherwise."""
+    instructions, order = program.instructions, []
+    finite: set[int] = set()
+    for place in reversed(range(program.inputs, len(instructions))):
+        form, operands = instructions[place]
+        if form.detail is graph.ASSUMED and operands[0] >= 0:
+            test, sides = instructions[operands[0]]
+            if test.op is table.subtract and sides[0] == sides[1]:  # x − x is 0 if x is finite
+                if sides[0] in finite:
+                    continue
+                finite.add(sides[0])
+        elif place in finite:
+            finite.update(operands[: _SPREADS_NAN.get(form.op, 0)])
+        order.append(place)
+    inputs = range(program.inputs)
+    needed = graph.extract(instructions, program.constants, inputs, program.outputs, order[::-1])
+    return replace(needed, buffers=program.buffers)
+
+
 def flag_assumptions(program: Graph) -> Graph | None:
     """The graph with that last output, or None if it assumes nothing."""
     if not any(form.detail is graph.ASSUMED for form in program.forms()):
         return None
+    program = _without_implied(program)
     instructions: list[Instruction] = program.instructions[: program.inputs]
     moved: dict[int, int] = {}
     flag: int | None = None

@@ -12,7 +12,7 @@ from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
 from microbp.follow.journal.calls import rehearsal
-from microbp.ops.errors import Deferred, Uncompilable
+from microbp.ops.errors import Deferred, Traits, Uncompilable
 from microbp.ops.shape import Shape, shape_of
 
 MOST_OPERATIONS = 3_000_000
@@ -54,8 +54,7 @@ class Recorder:
         self.in_loops: set[int] = set()  # those of them that a loop has taken over
         self.bounds: dict[int, float] = {}  # on the magnitude of integers, where one is known
         self.has_made_text = False  # whether a traced number was formatted, without its digits
-        self.needs_c_order = False  # whether the function depends on the memory order of an array
-        self.needs_float_types = False  # whether it asks if a float is Python's or NumPy's
+        self.traits = Traits(0)  # of the arguments, at which the function has looked
         self._unchecked: list[int] = []  # assumptions that have not been tried on the traced call
         self._forms: dict[Hashable, Form] = {}
         self._places: dict[Instruction, int] = {}

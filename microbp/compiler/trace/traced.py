@@ -17,7 +17,7 @@ from microbp.engine import table
 from microbp.engine.op import Number, Op
 from microbp.ops import elementwise, ranks
 from microbp.ops import shape as moves
-from microbp.ops.errors import TRACED_TEXT, Assuming, Uncompilable
+from microbp.ops.errors import TRACED_TEXT, Assuming, Traits, Uncompilable
 from microbp.ops.kinds import Symbolic
 from microbp.ops.shape import Shape, shape_of
 
@@ -128,11 +128,8 @@ class Traced(Indexable, Symbolic, Assuming):
     def assume_finite(self) -> None:
         self.made(self.recorder.form(table.subtract, self.shape), (self.place,) * 2).assume_zero()
 
-    def assume_float_types(self) -> None:
-        self.recorder.needs_float_types = True
-
-    def assume_c_order(self) -> None:
-        self.recorder.needs_c_order = True
+    def depend_on(self, traits: Traits) -> None:
+        self.recorder.traits |= traits
 
     def bound(self) -> float:
         """How large these integers can be, as far as is known."""

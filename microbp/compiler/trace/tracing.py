@@ -26,7 +26,7 @@ from microbp.compiler.trace.results import Fixed, Result
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.node import Node, next_number
-from microbp.ops.errors import TRACED_TEXT, Uncompilable
+from microbp.ops.errors import TRACED_TEXT, Traits, Uncompilable
 from microbp.ops.steps import parents
 from microbp.transforms.scan import tracer
 
@@ -38,8 +38,7 @@ class Trace(NamedTuple):
     program: Graph
     results: list[Result | Fixed]
     structure: trees.Structure
-    needs_c_order: bool  # whether it holds only for arguments that lie in memory row by row
-    needs_float_types: bool  # whether it tells a Python float from one of NumPy's
+    traits: Traits
 
 
 class _Captures:
@@ -126,13 +125,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
         y if isinstance(y, Fixed) else Result(y.shape, FLOAT if summed else y.dtype, wrap)
         for y, (_, wrap) in zip(outputs, pairs, strict=True)
     ]
-    return Trace(
-        replace(program, buffers=buffers),
-        described,
-        structure,
-        recorder.needs_c_order,
-        recorder.needs_float_types,
-    )
+    return Trace(replace(program, buffers=buffers), described, structure, recorder.traits)
 
 
 def _has_text(leaves: list[Any], structure: trees.Structure) -> bool:

@@ -26,7 +26,7 @@ from microbp.follow.refusal import drop_gradient, refusal
 from microbp.follow.state import current_ledger, journal
 from microbp.ops import events, ranks
 from microbp.ops import shape as moves
-from microbp.ops.errors import Assuming, NoRule, Uncompilable
+from microbp.ops.errors import Assuming, NoRule, Traits, Uncompilable
 from microbp.ops.shape import Shape, own_index, shape_of
 from microbp.ops.steps import value_of
 
@@ -693,7 +693,7 @@ def plain_type(x: Any) -> type:
     if type(x) is Array or shape_of(x):
         return np.ndarray
     if isinstance(x, Value) and isinstance(number := value_of(x), Assuming):
-        number.assume_float_types()
+        number.depend_on(Traits.FLOAT_TYPES)
     if is_python_number(x):
         return float
     if dtype_of(x).metadata:  # which marks a Python int that was passed to a compiled function

@@ -8,7 +8,7 @@ from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.follow.cells import Cells, Ledger, Memory
 from microbp.ops import shape as moves
-from microbp.ops.errors import Assuming, Uncompilable
+from microbp.ops.errors import Assuming, Traits, Uncompilable
 from microbp.ops.steps import step_of, value_of
 
 
@@ -35,7 +35,7 @@ def check_order(memory: Memory) -> None:
     """Stop a trace if a reshaped matrix came from a transposed one, and so may lie by columns."""
     waiting: list[Any] = [memory.traced]
     if isinstance(number := value_of(memory.traced), Assuming):
-        number.assume_c_order()
+        number.depend_on(Traits.MEMORY_ORDER)
     memory.traced = None
     seen = set(waiting)
     while waiting:

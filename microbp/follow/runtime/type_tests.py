@@ -12,7 +12,7 @@ from microbp.engine.op import Operand
 from microbp.follow.mutable.array import Array, plain_type
 from microbp.follow.state import current
 from microbp.ops import steps
-from microbp.ops.errors import Uncompilable
+from microbp.ops.errors import Assuming, Traits, Uncompilable
 
 # As a pattern, each of these matches the subject itself, as in `case float(x)`.
 _SELF_MATCHING = (float, int, str, bytes, bytearray, list, tuple, dict, set, frozenset)
@@ -53,18 +53,24 @@ def identical(x: object, y: object) -> bool:
     """The hook on `x is y`. A traced argument may stand for the very array that it meets."""
     if x is y:
         return True
-    if (type(x) is Array and _may_stand_for(x, y)) or (type(y) is Array and _may_stand_for(y, x)):
-        raise Uncompilable("it asks whether an argument is the same object as another array")
+    if type(x) is Array:
+        _compare_traced(x, y)
+    if type(y) is Array:
+        _compare_traced(y, x)
     return False
 
 
-def _may_stand_for(x: Array, other: object) -> bool:
+def _compare_traced(x: Array, other: object) -> None:
     node = x._node
-    if not isinstance(node, Node) or not steps.is_leaf(node) or not steps.is_traced(node):
-        return False
-    if type(other) is Array:  # a transform in the trace gives each argument an Array of its own
-        return other._node is node
-    return type(other) is np.ndarray and other.shape == x.shape
+    is_given = isinstance(node, Node) and steps.is_leaf(node)
+    number = steps.value_of(node) if is_given else node
+    if not isinstance(number, Assuming):
+        return
+    number.depend_on(Traits.IDENTITY)
+    # A transform inside the trace gives each of its arguments an Array of its own.
+    is_twin = type(other) is Array and other._node is node
+    if is_given and (is_twin or (type(other) is np.ndarray and other.shape == x.shape)):
+        raise Uncompilable("it asks whether an argument is the same object as another array")
 
 
 class _Pattern(type):

@@ -222,3 +222,16 @@ def test_fsum_keeps_what_a_plain_sum_loses(like_plain):
 
 def test_a_pole_in_the_reverse_pass_stays_compiled(like_plain):
     assert like_plain(bp.grad(lambda x: np.sqrt(x).sum()), X, X * [0, 1, 1], check=False) == "cc"
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: math.sin(2 * math.exp(x) - 1),
+        lambda x: math.sin(1 / math.exp(x)),
+        lambda x: math.atan(math.exp(x)),
+        lambda x: math.sqrt(math.exp(-math.exp(x))),
+    ],
+)
+def test_an_overflow_raises_whatever_becomes_of_it(f, like_plain):
+    assert like_plain(f, 1.0, 1000.0) == "cp"
