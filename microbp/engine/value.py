@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from numpy import float64
+
 from microbp.engine import table
 from microbp.engine.extensions import ArrayMethods, NodeMethods
 from microbp.engine.node import Node, record
@@ -11,7 +13,7 @@ from microbp.engine.op import Number, Op, Operand
 from microbp.engine.reverse import backward
 
 Kind = TypeVar("Kind", bound=Operand)
-_blank = object.__new__
+_blank, _LIKE_FLOAT = object.__new__, {int, float64}
 # Whoever checks a derivative listens here, for two numbers that were compared and found equal.
 on_tie: ContextVar[Callable[[Number, Number], None] | None] = ContextVar("on_tie", default=None)
 
@@ -34,7 +36,7 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
         if type(other) is Value:
             right, y = other, other._value
         else:
-            right, y = None, float(other) if type(other) is int else other
+            right, y = None, float(other) if type(other) in _LIKE_FLOAT else other
         if type(self) is Value and type(x := self._value) is float and type(y) is float:
             left = self
             if reflected:
