@@ -167,7 +167,7 @@ __all__ = [
 for _name in globals().keys() & __all__:
     if isinstance(globals()[_name], _types.FunctionType):
         globals()[_name].__module__ = __name__
-_sys.meta_path.append(_FormerModules())  # type: ignore[arg-type]
+_sys.meta_path.append(_FormerModules())
 
 # The rest is imported on first use, which keeps `import microbp` quick.
 if _typing.TYPE_CHECKING:

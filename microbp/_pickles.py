@@ -116,7 +116,7 @@ def picklable(cls: Class) -> Class:
 def _reduce(instance: Any) -> Any:
     """The instance's own recipe, with its class replaced by a name."""
     make, args, *rest = instance.__reduce_ex__(2)
-    cls = type(instance)
+    cls: type = type(instance)
     if make is cls:
         return _restore, (_stored_name(cls), True, *args), *rest
     if make is copyreg.__newobj__:  # type: ignore[attr-defined]

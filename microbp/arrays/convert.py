@@ -44,14 +44,15 @@ def numeric(x: Any) -> Number:
     if isinstance(x, Operand):
         # A mutable array of followed code is read as it is at present.
         return x._read() if x._rank == ranks.MUTABLE else x  # type: ignore[attr-defined]
-    if type(x) is not np.ndarray:
+    kind: type = type(x)
+    if kind is not np.ndarray:
         if isinstance(x, numbers.Real):
             return _noted(float(x), x)
         if isinstance(x, list | tuple) and holds_operand(x):
             return stacked([numeric(part) for part in x], 0)
         if isinstance(x, np.ndarray) and np.ma.is_masked(x):
             raise TypeError("a masked array would lose its mask; use .filled() or .compressed()")
-        if _has_own_arithmetic(type(x)) and not is_lazy(x) and not _computes_as_its_numbers(x):
+        if _has_own_arithmetic(kind) and not is_lazy(x) and not _computes_as_its_numbers(x):
             raise TypeError(
                 f"a {type(x).__module__}.{type(x).__name__} does not compute as its bare numbers "
                 "do, and beside a node it would lose that meaning, such as its unit. Convert it "
@@ -67,8 +68,8 @@ def numeric(x: Any) -> Number:
             return array.astype(float)
         entries = stacked([numeric(entry) for entry in array.flat], 0)
         return moves.reshaped(entries, array.shape + shape_of(entries)[1:])
-    kind = f"an array of {array.dtype}" if array.ndim else type(x).__name__
-    raise TypeError(f"expected real numbers or nodes, but got {kind}")
+    found = f"an array of {array.dtype}" if array.ndim else type(x).__name__
+    raise TypeError(f"expected real numbers or nodes, but got {found}")
 
 
 _ARITHMETIC = "__array_ufunc__", "__add__", "__mul__", "__pow__"
@@ -96,7 +97,7 @@ def _computes_as_its_numbers(x: Any) -> bool:
             return None
 
     # What the class merely forbids, such as the sine of a ratio, changes no number.
-    others = (lambda x: x * x, lambda x: x**2, np.sin, np.tanh)
+    others: list[Callable[[Any], Any]] = [lambda x: x * x, lambda x: x**2, np.sin, np.tanh]
     return bool(agrees(lambda x: x + 1.5)) and False not in map(agrees, others)
 
 

@@ -38,13 +38,12 @@ class Op:
     elementwise = True
 
     def __init__(self, name: str, scalar: Rule, *partials: Rule, symbol: str = "",
-                 kernel: Rule | None = None, kink: Rule | None = None, integral: bool = False,
-                 native: str = "") -> None:  # fmt: skip
+                 kernel: Rule | None = None, kink: Rule | None = None, native: str = ""
+                 ) -> None:  # fmt: skip
         self.name, self.symbol = name, symbol or name
         self.scalar, self.partials = scalar, partials
         self.kernel: Rule = kernel or getattr(np, name, scalar)  # the value on arrays
         self.kink = kink  # `(h, *inputs) ->` whether the slope is only a convention there
-        self.integral = integral  # whether integers give integers
         self.native = native  # the name of a routine by which compiled code computes it
         self.reads_pass = False  # if so, `within` gives the op to use in a reverse pass
         self.passes_on = all(partial is one for partial in partials)  # the adjoint, as it is

@@ -38,16 +38,15 @@ relu = Op("relu", lambda x: 0.0 if x <= 0 else x, lambda h, x: x > 0, kink=_at_z
 softplus = Op("softplus", lambda x: logaddexp.scalar(x, 0.0), lambda h, x: sigmoid(x),
               kernel=lambda x: np.maximum(x, _ZERO) + np.log1p(np.exp(-np.abs(x))))
 
-add = Op("add", operator.add, one, one, symbol="+", integral=True)
-subtract = Op("subtract", operator.sub, one, lambda h, x, y: -1.0, symbol="-", integral=True)
-multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, symbol="*",
-              integral=True)
+add = Op("add", operator.add, one, one, symbol="+")
+subtract = Op("subtract", operator.sub, one, lambda h, x, y: -1.0, symbol="-")
+multiply = Op("multiply", operator.mul, lambda h, x, y: y, lambda h, x, y: x, symbol="*")
 divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -h / y, symbol="/",
             kink=lambda h, x, y: y == 0)
 power = Op("power", math.pow, lambda h, x, y: chain(y, power(x, y - 1)),
            lambda h, x, y: chain(h, log(x)), symbol="**",
            kink=lambda h, x, y: (type(y) is not float or y % 1 != 0) and x == 0)
-negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-", integral=True)
+negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-")
 copy = Op("copy", operator.pos, one, kernel=np.positive)
 
 exp = Op("exp", math.exp, lambda h, x: h)
@@ -64,7 +63,7 @@ gap = Op("gap", lambda x, y: 0.0 if x == y else x - y, *subtract.partials, symbo
          kernel=lambda x, y: np.where(x == y, 0.0, x - y))
 
 sqrt = Op("sqrt", math.sqrt, lambda h, x: 0.5 / h)
-square = Op("square", lambda x: x * x, lambda h, x: 2 * x, integral=True)
+square = Op("square", lambda x: x * x, lambda h, x: 2 * x)
 hypot = Op("hypot", math.hypot, lambda h, x, y: per(x, h), lambda h, x, y: per(y, h),
            kink=lambda h, x, y: h == 0)
 
@@ -80,18 +79,17 @@ arctan2 = Op("arctan2", math.atan2, lambda h, y, x: per(per(x, hypot(x, y)), hyp
 sinh = Op("sinh", math.sinh, lambda h, x: cosh(x))
 cosh = Op("cosh", math.cosh, lambda h, x: sinh(x))
 
-absolute = Op("abs", math.fabs, lambda h, x: sign(x), kink=_at_zero, integral=True)
+absolute = Op("abs", math.fabs, lambda h, x: sign(x), kink=_at_zero)
 sign = Op("sign", lambda x: 1.0 if x > 0 else -1.0 if x < 0 else abs(x), lambda h, x: 0.0,
-          kink=_at_zero, integral=True)
+          kink=_at_zero)
 maximum = Op("maximum", lambda x, y: x if x > y or x != x else y,
              lambda h, x, y: (x > y) + 0.5 * (x == y), lambda h, x, y: (y > x) + 0.5 * (x == y),
-             kink=_at_tie, integral=True)
+             kink=_at_tie)
 minimum = Op("minimum", lambda x, y: x if x < y or x != x else y,
              lambda h, x, y: (x < y) + 0.5 * (x == y), lambda h, x, y: (y < x) + 0.5 * (x == y),
-             kink=_at_tie, integral=True)
+             kink=_at_tie)
 where = Op("where", lambda c, x, y: x if c else y,
-           lambda h, c, x, y: 0.0, lambda h, c, x, y: c != 0, lambda h, c, x, y: c == 0,
-           integral=True)
+           lambda h, c, x, y: 0.0, lambda h, c, x, y: c != 0, lambda h, c, x, y: c == 0)
 # fmt: on
 
 # Conditions have no partials.

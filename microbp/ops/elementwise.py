@@ -51,11 +51,10 @@ ceil = _by_numpy("ceil", _flat, native="ceil", kink=_at_whole)
 trunc = _by_numpy("trunc", _flat, native="trunc", kink=_at_whole)
 rint = _by_numpy("rint", _flat, native="rint", kink=lambda h, x: abs(x - h) == 0.5)
 spacing = _by_numpy("spacing", _flat)
-floor_divide = _by_numpy("floor_divide", _flat, _flat, symbol="//", kink=_at_multiple,
-                         integral=True)
+floor_divide = _by_numpy("floor_divide", _flat, _flat, symbol="//", kink=_at_multiple)
 heaviside = _by_numpy("heaviside", _flat, _at_zero, kink=_at_zero)
 
-remainder = _by_numpy("remainder", one, _wraps, symbol="%", kink=_at_multiple, integral=True)
+remainder = _by_numpy("remainder", one, _wraps, symbol="%", kink=_at_multiple)
 fmod: Op = _by_numpy("fmod", one, _wraps, native="fmod", kink=_at_multiple)
 nextafter = _by_numpy("nextafter", one, _flat)
 copysign = _by_numpy("copysign", lambda h, x, y: table.sign(x) * table.sign(h), _flat,

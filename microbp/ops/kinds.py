@@ -26,7 +26,7 @@ class Symbolic(Operand):
 class Replayed(Operand):
     """Numbers inside the nodes of a solver's callback, whose one call stands for many."""
 
-    __slots__ = ()
+    __slots__ = ("asked_of",)
     asked_of: Sequence[Number]  # for a result that is no node: the nodes that it was made from
 
     def picked_from(self, table: Number) -> Number:

@@ -62,7 +62,7 @@ class _Length(Op):
             return None
         at_kink = table.equal(h, 0.0)
         if node is adjoint:
-            at_kink = table.logical_and(at_kink, adjoint == 0)
+            at_kink = table.logical_and(at_kink, table.equal(adjoint, 0.0))
         # A traced condition is not asked yet, so that one compiled program may serve both cases.
         if not isinstance(at_kink, Operand) and not np.any(at_kink):
             return None

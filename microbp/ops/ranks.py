@@ -7,9 +7,9 @@ from microbp.engine import Value
 
 TRACED = 1  # a number in a program that is being compiled
 SOLVER_TRACER = 2  # a number in a solver's callback
-VALUE = Value._rank
-TENSOR = VALUE + 1
-INTEGER_NODE = VALUE + 2  # an integer argument of a compiled function
+VALUE: int = Value._rank
+TENSOR: int = VALUE + 1
+INTEGER_NODE: int = VALUE + 2  # an integer argument of a compiled function
 ABSTRACT_ADJOINT = 70  # a batch of adjoints, or their sparsity pattern
 COMPLEX = 80
 MUTABLE = 90  # an array or table in followed code

@@ -11,7 +11,7 @@ from numpy import count_nonzero, ndarray
 
 from microbp.engine import table
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Op, Operand
+from microbp.engine.op import Number, Op, Operand, Rule
 from microbp.engine.reverse import Pass, reverse_pass
 from microbp.ops.shape import Scattered, unbroadcast
 
@@ -27,7 +27,7 @@ class Applied(Op):
     params: dict[str, Any]
     result: Number  # the node's own `.data` may be changed later
     passes_on = reads_pass = False
-    kink = None
+    kink: Rule | None = None
     more_operands: tuple[Any, ...] = ()
     more_inputs: tuple[Number, ...] = ()
 

@@ -19,6 +19,7 @@ from microbp.engine.reverse import Pass, reverse_pass
 from microbp.ops import pairs, steps
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.events import Event, report
 from microbp.ops.kinds import ManyAdjoints
 from microbp.ops.kinks import nodes_seen
 from microbp.ops.linalg import largest_entry
@@ -73,6 +74,7 @@ class Ties:
         tied = table.logical_and(table.less_equal(apart, near), used)
         if self._running is None or not _count(tied) > 0:  # in a compiled program, a branch
             return plain
+        report(Event.KINK)
 
         # Taylor's series along the direction, back to the point where the gap is exactly 0.
         speed = table.where(tied, gaps(self._direction), 1.0)

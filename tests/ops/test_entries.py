@@ -40,7 +40,7 @@ def test_elementwise_ops_that_native_code_calls_back():
     from microbp.compiler.backends.llvm.forms import form_of
 
     lacking = {op for op in ELEMENTWISE if form_of(op) is None}
-    assert names(lacking) == "floor_divide heaviside nextafter remainder signbit spacing"
+    assert names(lacking) == "heaviside nextafter signbit spacing"
 
 
 def test_ops_that_refuse_complex_numbers_where_numpy_takes_them():

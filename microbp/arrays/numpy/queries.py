@@ -37,7 +37,7 @@ class Query(ArrayOp):
     def __init__(self, function: Function) -> None:
         formula = None
         if isinstance(function, WithFormula):
-            function, formula = function.function, function.formula
+            formula, function = function.formula, function.function
         super().__init__(getattr(function, "__name__", "query"), self._ask)
         self.function = function
         if formula:

@@ -17,7 +17,7 @@ from microbp.ops import shape as moves
 from microbp.ops import spectral as spectra
 from microbp.ops.shape import Shape, shape_of
 
-RULES = Rules()
+RULES: Rules = Rules()
 
 
 def _reduce(op: Op, x: Any, axis: Axis, keepdims: bool) -> Any:

@@ -34,7 +34,8 @@ def _sorted_places(x: Any, axis: int) -> Any:
 
 def _partitioned_places(x: Any, kth: Any, axis: int, descending: bool) -> Any:
     """NumPy's `partition` and `argpartition` may arrange the two sides differently."""
-    arranged = np.partition(x, kth, axis, **{"descending": True} if descending else {})
+    newer: dict[str, Any] = {"descending": True} if descending else {}  # from NumPy 2.6 on
+    arranged = np.partition(x, kth, axis, **newer)
     ranks = np.argsort(np.argsort(arranged, axis, kind="stable"), axis)
     return np.take_along_axis(_sorted_places(x, axis), ranks, axis)
 

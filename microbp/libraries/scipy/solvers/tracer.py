@@ -34,7 +34,7 @@ class Trace:
 class Tracer(Indexable, Replayed):
     """`value`, which is `op(*args, **params)`, or else one of the callback's variables."""
 
-    __slots__ = ("args", "asked_of", "op", "params", "shape", "trace", "value")
+    __slots__ = ("args", "op", "params", "shape", "trace", "value")
     _rank = ranks.SOLVER_TRACER
 
     def __init__(
