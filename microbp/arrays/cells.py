@@ -74,6 +74,11 @@ class Ledger:
             return _FLOAT.unpack(_INTEGER.pack(source.first))[0]
         return np.arange(source.first, source.first + source.size).view(float).reshape(shape)
 
+    def has_issued(self, bits: Any) -> Any:
+        """Which of these 64-bit integers lie on a page of this ledger's ids."""
+        pages = (bits >> _PAGE) - _FIRST_PAGE
+        return (pages >= 0) & (pages < len(self._pages))
+
     def entry(self, cell: Any) -> Number:
         """The number in one cell."""
         if cell == cell:

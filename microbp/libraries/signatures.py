@@ -1,8 +1,8 @@
-"""Find SciPy's functions, and read their arguments, as the installed version has them."""
+"""Find a library's functions, and read their arguments, as the installed version has them."""
 
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -13,14 +13,33 @@ from microbp.engine.op import Rule
 _signature = cache(inspect.signature)
 
 
-def arguments_of(function: Callable[..., Any], args: Any, kwargs: Any) -> dict[str, Any]:
-    """The arguments that were given, all by name."""
-    signature = _signature(function)
-    given = dict(signature.bind(*args, **kwargs).arguments)
-    for name, parameter in signature.parameters.items():
+@cache
+def positional_names(function: Callable[..., Any]) -> list[str]:
+    """The names for a call's positional arguments, those that are deprecated as such too."""
+    found = (_signature(f).parameters.values() for f in (function, inspect.unwrap(function)))
+    return max(([p.name for p in x if p.kind <= p.POSITIONAL_OR_KEYWORD] for x in found), key=len)
+
+
+def arguments_of(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments that were given, all by name. Raises TypeError as the function would."""
+    try:
+        bound = _signature(function).bind(*args, **kwargs)
+    except TypeError:  # a decorator may list as keyword-only what it still takes by position
+        bound = _signature(inspect.unwrap(function)).bind(*args, **kwargs)
+    given = dict(bound.arguments)
+    for name, parameter in bound.signature.parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             given |= given.pop(name, {})
     return given
+
+
+def is_default(function: Callable[..., Any], name: str, x: object) -> bool:
+    """Whether giving this argument is the same as leaving it out."""
+    parameter = _signature(function).parameters.get(name)
+    default = None if parameter is None else parameter.default
+    return x is default or (type(x) is type(default) in (int, float, str) and x == default)
 
 
 @dataclass(frozen=True)

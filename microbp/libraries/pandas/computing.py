@@ -6,45 +6,54 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from microbp.engine.op import Number
 from microbp.follow.mutable.array import numbers_of
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import SCALARS, frozen, joined, thawed
-from microbp.follow.refusal import refusal
 from microbp.follow.runtime.calls import call
 from microbp.follow.runtime.operators import operate
-from microbp.libraries.pandas.labelled import TABLES, Labelled, labelled, moved
+from microbp.libraries.pandas.arguments import no_rule
+from microbp.libraries.pandas.labelled import (
+    IS_BEFORE_3,
+    TABLES,
+    Labelled,
+    PlainTable,
+    Table,
+    as_labels,
+    as_plain,
+    is_table,
+    labelled,
+    labels_of,
+    moved,
+)
 from microbp.ops.shape import shape_of
 
 Function = Callable[..., Any]
 
 
-def is_table(x: Any) -> bool:
-    return isinstance(x, (Labelled, *TABLES))
-
-
-def labels_of(table: Any) -> Any:
-    return table._labels if isinstance(table, Labelled) else table
-
-
-def values_of(x: Any) -> Any:
-    x = stand_in(x)
-    return (
-        x._read() if type(x) is Labelled else x.to_numpy() if isinstance(x, TABLES) else joined(x)
-    )
+def values_of(x: Any) -> Number:
+    if type(x := stand_in(x)) is Labelled:
+        return x._read()
+    if not isinstance(x, TABLES):
+        return joined(x)
+    numbers = x.to_numpy()  # objects, where columns are nullable or of several types
+    return x.to_numpy(float, na_value=np.nan) if numbers.dtype == object else numbers
 
 
 def _axis(axis: Any) -> Any:
     return {"index": 0, "rows": 0, "columns": 1}.get(axis, axis)
 
 
-def elementwise(function: Function, *args: Any, axis: Any = 1, fill_value: Any = None) -> Any:
+def elementwise(
+    function: Function, *args: Any, axis: Any = 1, level: Any = None, fill_value: Any = None
+) -> Table:
     """A function of the entries of some tables, aligned, and of arrays and numbers."""
     inputs = list(map(stand_in, args))
     places = [k for k, x in enumerate(inputs) if is_table(x)]
     places.sort(key=lambda k: -len(inputs[k].shape))
-    first, axis = places[0], _axis(axis)
+    first, axis = places[0], 1 if axis is None else _axis(axis)
     for k in (*places[1:], *places[1:-1]):  # the later ones may have widened the first
-        inputs[first], inputs[k] = _aligned(inputs[first], inputs[k], axis)
+        inputs[first], inputs[k] = _aligned(inputs[first], inputs[k], axis, level=level)
     labels = labels_of(inputs[first])
     if labels.ndim == 1 and any(labels_of(inputs[k]).name != labels.name for k in places):
         labels = labels.rename(None)
@@ -57,12 +66,13 @@ def elementwise(function: Function, *args: Any, axis: Any = 1, fill_value: Any =
     return labelled(labels, function(*values))
 
 
-def _aligned(x: Any, y: Any, axis: int) -> Any:
+def _aligned(x: Table, y: Table, axis: int, **options: Any) -> tuple[Table, Table]:
     left, right = labels_of(x), labels_of(y)
     is_mixed = left.ndim != right.ndim
     if all(map(pd.Index.equals, [left.axes[axis]] if is_mixed else left.axes, right.axes)):
         return x, y
-    return moved(lambda x, y: x.align(y, axis=axis if is_mixed else None), (x, y), {})
+    x, y = moved(type(left).align, (x, y), {"axis": axis if is_mixed else None, **options})
+    return x, y
 
 
 def _is_alike(x: Any, y: Any) -> bool:
@@ -70,20 +80,38 @@ def _is_alike(x: Any, y: Any) -> bool:
     return type(x) is type(y) is pd.Series and x.index.is_(y.index) and x.name == y.name
 
 
-def operator_method(name: str, is_reflected: bool) -> Function:
-    def method(table: Any, other: Any, axis: Any = 1, fill_value: Any = None) -> Any:
-        if name in ("lt", "le", "gt", "ge", "eq", "ne") and is_table(other) and axis == 1:
-            _ = labels_of(table).isna() == labels_of(other).isna()  # the labels must be the same
-        sides = (other, table) if is_reflected else (table, other)
+def _operator(name: str, is_reflected: bool = False, aligns: bool = True) -> Function:
+    def method(
+        table: Table, other: Any, axis: Any = 1, level: Any = None, fill_value: Any = None
+    ) -> Table:
         labels = labels_of(table)
+        if not aligns and is_table(other):
+            _ = labels.isna() == labels_of(other).isna()  # which raises unless they are the same
+        sides = (other, table) if is_reflected else (table, other)
         is_aligned = type(other) in SCALARS or _is_alike(labels, labels_of(stand_in(other)))
         if is_aligned and fill_value is None:
             return labelled(labels, operate(name, *map(values_of, sides)))
         return elementwise(
-            lambda x, y: operate(name, x, y), *sides, axis=axis, fill_value=fill_value
+            lambda x, y: operate(name, x, y), *sides, axis=axis, level=level, fill_value=fill_value
         )
 
     return method
+
+
+def _clip(table: Table, lower: Any = None, upper: Any = None, axis: Any = None) -> Table:
+    """A missing bound is no bound, and two numbers may come in either order."""
+    axis = 1 if axis is None else _axis(axis)
+
+    def bound(x: Any, none: float) -> Any:
+        if is_table(x):
+            return _aligned(table, call(x.fillna, none)(), axis, join="left")[1]
+        return none if x is None else np.where((x := np.add(joined(x), 0.0)) != x, none, x)
+
+    low, high = bound(stand_in(lower), -np.inf), bound(stand_in(upper), np.inf)
+    if lower is not None and upper is not None and not shape_of(low) and not shape_of(high):
+        low, high = np.minimum(low, high), np.maximum(low, high)
+    result = elementwise(np.clip, table, low, high, axis=axis)
+    return labelled(labels_of(table), values_of(result))
 
 
 def dot(x: Any, other: Any) -> Any:
@@ -100,7 +128,7 @@ def dot(x: Any, other: Any) -> Any:
     return labelled(labels, product) if isinstance(labels, TABLES) else product
 
 
-def _outline(x: Any) -> Any:
+def _outline(x: Any) -> PlainTable:
     """Plain zeros in the form of x, from which pandas works out a result's labels."""
     zeros = np.zeros(shape_of(x) or np.shape(joined(x)))
     return labelled(labels_of(x), zeros) if is_table(x) else zeros
@@ -161,45 +189,108 @@ def _total(x: Any) -> float:
     return np.nan if numbers is None or numbers.dtype != float else float(np.abs(numbers).sum())
 
 
+def _numeric(table: Table, only: bool) -> Table:
+    if only and table.ndim == 2:
+        return moved(pd.DataFrame.select_dtypes, (table, ["number", "bool"], "timedelta"), {})
+    return table
+
+
 def _reduction(name: str) -> Function:
-    def method(table: Any, axis: Any = 0, skipna: bool = True, ddof: Any = None) -> Any:
-        options = {} if ddof is None else {"ddof": ddof}
+    def method(
+        table: Table,
+        axis: Any = 0,
+        skipna: bool = True,
+        numeric_only: bool = False,
+        ddof: Any = None,
+        min_count: int = 0,
+    ) -> Any:
+        table, options = _numeric(table, numeric_only), {} if ddof is None else {"ddof": ddof}
         x, labels, axis = values_of(table), labels_of(table), _axis(axis)
         if labels.ndim == 2:
             labels = getattr(_outline(table), name)(axis=axis)
             axis = (axis or 0) if isinstance(labels, TABLES) else None
-        if name in ("sum", "mean") and not np.isnan(_total(x)):
+        if name in ("sum", "mean") and not min_count and not np.isnan(_total(x)):
             result = getattr(np, name)(x, axis)
             return labelled(labels, result) if shape_of(result) else result
         known = x == x if skipna else np.ones(shape_of(x), bool)
         result = _REDUCTIONS[name](x, known, axis, **options)
+        if min_count:
+            result = result + np.where(np.sum(known, axis) < min_count, np.nan, 0.0)
         return labelled(labels, result) if shape_of(result) else result
 
     return method
 
 
-def _quantile(table: Any, q: float = 0.5) -> Any:
-    if np.ndim(q) or table.ndim == 2:
-        raise refusal("pandas' quantile", "it has a rule only for one quantile of a Series")
-    return call(np.nanquantile, values_of(table), q)()
+def _quantile(
+    table: Table,
+    q: Any = 0.5,
+    axis: Any = 0,
+    numeric_only: bool = False,
+    interpolation: str = "linear",
+) -> Any:
+    table, q = _numeric(table, numeric_only), joined(q)
+    result = call(np.nanquantile, values_of(table), q, _axis(axis), method=interpolation)()
+    if table.ndim == 1 and not np.ndim(q):
+        return result
+    along = {"axis": axis} if table.ndim == 2 else {}
+    return labelled(_outline(table).quantile(as_labels(q), **along), result)
 
 
-def _describe(table: Any) -> Any:
-    def summary(x: Any) -> list[Any]:
-        quartiles = (_quantile(x, q) for q in (0.25, 0.5, 0.75))
-        return [x.count(), x.mean(), x.std(), x.min(), *quartiles, x.max()]
+def _describe(table: Table, percentiles: Any = None) -> Table:
+    if table.ndim == 2:
+        table = moved(pd.DataFrame.select_dtypes, (table, "number"), {})
+    labels = _outline(table).describe(percentiles)
+    levels = [float(label[:-1]) / 100 for label in labels.index[4:-1]]
+    asked = [0.25, 0.75] if percentiles is None else list(percentiles)
+    levels = [min([*asked, 0.5], key=lambda q: abs(q - level)) for level in levels]
 
-    labels = _outline(table).describe() if table.ndim == 2 else None
-    if labels is None:
-        return labelled(pd.Series(0.0, [0], name=table.name).describe(), joined(summary(table)))
-    return labelled(labels, joined([summary(table[name]) for name in labels.columns]).T)
+    def summary(x: Table) -> list[Any]:
+        return [x.count(), x.mean(), x.std(), x.min(), *(_quantile(x, q) for q in levels), x.max()]
+
+    if table.ndim == 1:
+        return labelled(labels, joined(summary(table)))
+    return labelled(labels, np.transpose(joined([summary(x) for _, x in table.items()])))
 
 
-def _shifted(table: Any, periods: int) -> Any:
-    return moved(lambda table: table.shift(periods), (table,), {})
+def _shifted(table: Table, periods: int, **options: Any) -> Table:
+    return moved(lambda table: table.shift(as_plain(periods), **options), (table,), {})
 
 
-def _pairs(x: Any, y: Any) -> Any:
+def _pct_change(
+    table: Table, periods: int = 1, fill_method: Any = "pad" if IS_BEFORE_3 else None, axis: Any = 0
+) -> Table:
+    if fill_method is not None:
+        table = getattr(table, "ffill" if fill_method in ("pad", "ffill") else "bfill")(axis=axis)
+    return table / _shifted(table, periods, axis=axis) - 1
+
+
+def _interpolate(
+    table: Table,
+    method: str = "linear",
+    limit: Any = None,
+    limit_direction: Any = None,
+    limit_area: Any = None,
+) -> Table:
+    """pandas interpolates the ranks of the known entries, which places each gap between two."""
+    if method not in ("linear", "time", "index", "values"):
+        raise no_rule(f"interpolate with method={method!r}")
+    known = table.notna()
+    if method != "linear" and not table.index.is_monotonic_increasing:
+        raise no_rule("interpolate with labels that do not ascend")
+    options = {"limit": limit, "limit_direction": limit_direction, "limit_area": limit_area}
+    fraction = known.cumsum().where(known).interpolate(method, **options) % 1
+    before, after = table.ffill().bfill(), table.bfill().ffill()
+    return (before + (after - before) * fraction).mask(known, table)
+
+
+def _replace(table: Table, to_replace: Any = None, value: Any = ()) -> Table:
+    if any(isinstance(x, dict | pd.Series) for x in (to_replace, value)) or np.ndim(value):
+        raise no_rule("replace with several new values")
+    found = as_plain(table).isin(np.ravel(as_plain(to_replace)))
+    return moved(type(labels_of(table)).mask, (table, found, value), {})
+
+
+def _pairs(x: Table, y: Table) -> Number:
     """The entries of two columns, where both have one."""
     x, y = map(values_of, _aligned(stand_in(x), stand_in(y), 0))
     known = np.asarray((x == x) & (y == y))
@@ -207,54 +298,98 @@ def _pairs(x: Any, y: Any) -> Any:
 
 
 def _between_columns(function: Function) -> Function:
-    def method(table: Any, other: Any = None) -> Any:
+    def of_pair(x: Table, y: Table, least: int, options: dict[str, Any]) -> Number:
+        pairs = _pairs(x, y)
+        is_enough = shape_of(pairs)[1] >= max(least, 2)
+        return frozen(call(function, pairs, **options)())[0, 1] if is_enough else np.nan
+
+    def method(
+        table: Table,
+        other: Any = None,
+        min_periods: int | None = None,
+        ddof: int | None = None,
+        numeric_only: bool = False,
+    ) -> Any:
+        least, options = min_periods or 1, {} if ddof is None else {"ddof": ddof}
         if other is not None:
-            return frozen(call(function, _pairs(table, other))())[0, 1]
+            return of_pair(table, other, least, options)
+        table = _numeric(table, numeric_only)
         x, names = values_of(table), labels_of(table).columns
-        if np.any(x != x):
+        if np.any(x != x) or len(x) < least:  # here pandas passes over `ddof`
             columns = [table.iloc[:, k] for k in range(len(names))]
-            matrix = joined([[method(a, b) for b in columns] for a in columns])
+            matrix = joined([[of_pair(a, b, least, {}) for b in columns] for a in columns])
         else:
-            matrix = call(function, x.T)().reshape(len(names), len(names))
+            matrix = call(function, x.T, **options)().reshape(len(names), len(names))
         return labelled(pd.DataFrame(0.0, names, names), matrix)
 
     return method
 
 
-def _as_numbers(table: Any, dtype: Any = None, copy: bool = False) -> Any:
-    array = thawed(values_of(table))
+def _to_numpy(
+    table: Table, dtype: Any = None, copy: bool = False, na_value: Any = np.nan
+) -> Number:
+    kinds = [labels_of(table).dtype] if table.ndim == 1 else labels_of(table).dtypes
+    if dtype is None and any(kind.kind in "OMm" for kind in kinds):  # an array of objects
+        return moved(lambda table: table.to_numpy(), (table,), {})
+    x = values_of(table)
+    array = thawed(x if na_value is np.nan else np.where(x != x, frozen(na_value), x))
     return array if dtype is None else array.astype(dtype)
 
 
+def astype(table: Table, dtype: Any, copy: Any = None) -> Table:
+    if not isinstance(table := stand_in(table), Labelled):
+        return table.astype(dtype)
+    if table.ndim == 2:
+        kinds = dtype if isinstance(dtype, dict) else dict.fromkeys(table, dtype)
+        parts = [astype(x, kinds[k]) if k in kinds else x for k, x in table.items()]
+        result = moved(pd.concat, (parts,), {"axis": 1})
+        return result.set_axis(table.columns, axis=1)
+    kind = pd.api.types.pandas_dtype(dtype)
+    if kind in (float, object, pd.Float64Dtype()):
+        return moved(pd.Series.astype, (table, kind), {})
+    if isinstance(kind, np.dtype) and kind.kind in "biuf":
+        return labelled(labels_of(table), _to_numpy(table, kind))
+    if kind.kind in "fc":
+        raise no_rule(f"astype({kind})")
+    return as_labels(table).astype(kind)
+
+
+def _round(table: Table, decimals: Any = 0) -> Table:
+    if isinstance(decimals, dict | pd.Series):
+        raise no_rule("round with decimals for each column")
+    return elementwise(lambda x: np.round(x, decimals), table)
+
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "pow", "mod", "floordiv")
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 METHODS: dict[str, Function] = {
     **{name: _reduction(name) for name in _REDUCTIONS},
+    **{form % name: _operator(name) for name in _ARITHMETIC for form in ("%s", "__%s__")},
+    **{form % name: _operator(name, True) for name in _ARITHMETIC for form in ("r%s", "__r%s__")},
+    **{name: _operator(name) for name in _COMPARISONS},
+    **{f"__{name}__": _operator(name, aligns=False) for name in _COMPARISONS},
+    "__divmod__": lambda table, other: tuple(METHODS[x](table, other) for x in _DIVMOD),
+    "__rdivmod__": lambda table, other: tuple(METHODS[f"r{x}"](table, other) for x in _DIVMOD),
     **dict.fromkeys(("dot", "__matmul__"), dot),
     "__rmatmul__": lambda table, other: dot(other, table),
     **dict.fromkeys(("abs", "__abs__"), lambda table: elementwise(abs, table)),
     "__neg__": lambda table: elementwise(np.negative, table),
     "__pos__": lambda table: elementwise(np.positive, table),
-    "round": lambda table, decimals=0: elementwise(lambda x: np.round(x, decimals), table),
-    "clip": lambda table, lower=None, upper=None, axis=1: elementwise(
-        np.clip,
-        table,
-        -np.inf if lower is None else lower,
-        np.inf if upper is None else upper,
-        axis=axis,
-    ),
-    "diff": lambda table, periods=1: table - _shifted(table, periods),
-    "pct_change": lambda table, periods=1: table / _shifted(table, periods) - 1,
+    **dict.fromkeys(("round", "__round__"), _round),
+    "clip": _clip,
+    "diff": lambda table, periods=1, axis=0: table - _shifted(table, periods, axis=axis),
+    "pct_change": _pct_change,
+    "interpolate": _interpolate,
+    "replace": _replace,
     "quantile": _quantile,
     "describe": _describe,
     "cov": _between_columns(np.cov),
     "corr": _between_columns(np.corrcoef),
-    "to_numpy": _as_numbers,
-    "astype": lambda table, dtype: labelled(labels_of(table), _as_numbers(table, dtype)),
+    "autocorr": lambda table, lag=1: METHODS["corr"](table, _shifted(table, lag)),
+    "to_numpy": _to_numpy,
+    "astype": astype,
 }
-for _name in ("add", "sub", "mul", "truediv", "pow", "mod", "floordiv"):
-    METHODS[_name] = METHODS[f"__{_name}__"] = operator_method(_name, False)
-    METHODS[f"r{_name}"] = METHODS[f"__r{_name}__"] = operator_method(_name, True)
-for _name in ("lt", "le", "gt", "ge", "eq", "ne"):
-    METHODS[_name] = METHODS[f"__{_name}__"] = operator_method(_name, False)
+_DIVMOD = ("floordiv", "mod")
 _ALIASES = {"div": "truediv", "divide": "truediv", "rdiv": "rtruediv", "multiply": "mul"}
 _ALIASES |= {"subtract": "sub", "product": "prod"}
 METHODS |= {alias: METHODS[name] for alias, name in _ALIASES.items()}

@@ -1,30 +1,56 @@
-"""A Series or a DataFrame of tracked numbers.
+"""A Series or a DataFrame of tracked numbers, and its exchange with pandas.
 
-Whatever only moves entries, alignment included, is pandas' own work on a table of codes. A code is
-a cell's id, turned from a NaN into a tiny number so that pandas does not take it for missing.
+Whatever only moves entries, alignment included, is pandas' own work on a table of `codes`.
 """
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
+from microbp.arrays.cells import Ledger
 from microbp.engine.op import Number, Op, Operand
-from microbp.follow.cells import Ledger, has_ids
+from microbp.follow import registry
+from microbp.follow.interpreter import Args, Function, Keywords
 from microbp.follow.mutable.array import Array, is_complex, numbers_of
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import frozen, is_whole, mapped, thawed
 from microbp.follow.refusal import refusal
+from microbp.follow.runtime import calls, numpy_calls
 from microbp.follow.state import IDLE, current, current_ledger
+from microbp.libraries.pandas.codes import codes_of, has_codes, numbers_for
 from microbp.ops.errors import Uncompilable
+from microbp.ops.events import Event, report
 from microbp.ops.shape import shape_of
 
 TABLES = (pd.Series, pd.DataFrame)
-_EXPONENT, _CODE = 0x7FF << 52, 0x000D  # an id without its exponent has these top 16 bits
+IS_BEFORE_3 = int(pd.__version__.partition(".")[0]) < 3
+PlainTable: TypeAlias = "pd.Series | pd.DataFrame"
+Table: TypeAlias = "Labelled | PlainTable"
+
+
+class _Rules(Protocol):
+    """The rules for pandas. They make tables, so a table finds them through the registry."""
+
+    def method(self, table: Table, name: str, args: Args, kwargs: Keywords) -> Any: ...
+    def attribute(self, table: "Labelled", name: str) -> Any: ...
+
+
+def _rules() -> _Rules:
+    return cast(_Rules, registry.adapter("pandas"))
+
+
+def _special(*names: str) -> Iterator[registry.Rule]:
+    """Special methods, which do what the rules say of pandas' own."""
+
+    def special(name: str) -> registry.Rule:
+        return registry.in_place(lambda table, *args: _rules().method(table, name, args, {}))
+
+    return (special(f"__{name}__") for name in names)
 
 
 class Labelled(Proxy):
@@ -32,11 +58,13 @@ class Labelled(Proxy):
 
     __pandas_priority__ = 5000
     __hash__ = None  # type: ignore[assignment]
-    attribute: Callable[..., Any]  # `(table, name)`; the package sets it, and the operators
 
-    def __init__(self, labels: Any, node: Number = None, ledger: Ledger | None = None) -> None:
+    def __init__(
+        self, labels: PlainTable, node: Number = None, ledger: Ledger | None = None
+    ) -> None:
         self._labels, self._node = labels, node
         self._table: Any = labels if node is None else None
+        self._gathered = b""  # the codes that the node stands for; a view may change the table's
         self._ledger = ledger or current_ledger()
         self._home: Any = None  # the plain table that this stands in for
 
@@ -48,18 +76,22 @@ class Labelled(Proxy):
     def _plain_type(self) -> type:
         return type(self._labels)
 
-    def _codes(self) -> Any:
+    def _codes(self) -> PlainTable:
         if self._table is None:
-            self._table = self._labels = like(self._labels, _codes_of(self._node, self._ledger))
+            codes = codes_of(self._node, self._ledger)
+            self._table = self._labels = like(self._labels, codes)
+            self._gathered = codes.tobytes()
         return self._table
 
     def _read(self) -> Number:
-        if self._node is None:
-            try:
-                codes = self._table.to_numpy(float)
-            except ValueError as error:
-                raise TypeError(f"not every column of this table is numeric: {error}") from None
-            self._node = self._ledger.gather(_cells_of(codes))
+        if self._table is None:
+            return self._node
+        try:
+            codes = self._table.to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise refusal("pandas", f"not every column of this table is numeric: {error}") from None
+        if (found := codes.tobytes()) != self._gathered or shape_of(self._node) != codes.shape:
+            self._node, self._gathered = numbers_for(codes, self._ledger), found
         return self._node
 
     def _wrapper(self) -> Callable[[Any], object]:
@@ -67,16 +99,26 @@ class Labelled(Proxy):
             raise Uncompilable("it returns a table with a column that does not hold floats")
         return partial(like, self._labels)
 
-    def _as_plain(self) -> Any:
+    def _as_plain(self) -> PlainTable:
         """The table of plain numbers. Those that are only traced are missing."""
-        if self._table is None or self._table.ndim == 1:
-            numbers = numbers_of(self._read())
-            return like(self._labels, np.full(self.shape, np.nan) if numbers is None else numbers)
+        if self._table is None:
+            return like(self._labels, _plain_numbers(self._node))
+        if self._table.ndim == 1:
+            if self._table.dtype == object:
+                entries = map(_plain_numbers, self)
+                return pd.Series(list(entries), self._table.index, object, self._table.name)
+            return like(self._labels, _plain_numbers(self._read())).astype(self._table.dtype)
         table = self._table.copy()
         for k in range(table.shape[1]):
             if isinstance(column := decoded(table.iloc[:, k], self._ledger), Labelled):
-                table.isetitem(k, column._as_plain().to_numpy())
+                table.isetitem(k, column._as_plain().array)
         return table
+
+    def _is_traced(self) -> bool:
+        """Whether some of its numbers are not known yet."""
+        if self._table is None:
+            return numbers_of(self._node) is None
+        return bool(np.any(self._as_plain().isna().to_numpy() & self._table.notna().to_numpy()))
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Any:
         return thawed(op(*map(frozen, args), **params))
@@ -84,22 +126,27 @@ class Labelled(Proxy):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return Labelled.attribute(self, name)
+        return _rules().attribute(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             object.__setattr__(self, name, value)
         else:
-            changed(self, setattr, (name, value), {})
+            _rules().method(self, "__setattr__", (name, value), {})
 
     def __len__(self) -> int:
         return len(self._labels)
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self._labels if self._labels.ndim == 2 else thawed(self._read())
+        if self._labels.ndim == 2:
+            yield from self._labels
+        elif self._table is not None and self._table.dtype == object:
+            yield from decoded(list(self._table), self._ledger)
+        else:
+            yield from thawed(self._read())
 
     def __contains__(self, label: Any) -> bool:
-        return label in self._labels
+        return as_labels(label) in self._labels
 
     def __bool__(self) -> bool:
         return bool(self._labels)
@@ -110,15 +157,45 @@ class Labelled(Proxy):
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.asarray(self._read(), dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
+        return numpy_calls.apply_ufunc(ufunc, how, args, kwargs)
 
-def like(labels: Any, numbers: Any) -> Any:
+    def __array_function__(self, function: Function, types: Any, args: Any, kwargs: Any) -> Any:
+        return calls.prepare(function, args, kwargs)()
+
+    __getitem__, __setitem__, __delitem__ = _special("getitem", "setitem", "delitem")
+    __copy__, __deepcopy__ = _special("copy", "deepcopy")
+    __abs__, __neg__, __pos__, __round__ = _special("abs", "neg", "pos", "round")
+    __add__, __radd__, __iadd__ = _special("add", "radd", "iadd")
+    __sub__, __rsub__, __isub__ = _special("sub", "rsub", "isub")
+    __mul__, __rmul__, __imul__ = _special("mul", "rmul", "imul")
+    __truediv__, __rtruediv__, __itruediv__ = _special("truediv", "rtruediv", "itruediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _special("floordiv", "rfloordiv", "ifloordiv")
+    __mod__, __rmod__, __imod__ = _special("mod", "rmod", "imod")
+    __pow__, __rpow__, __ipow__ = _special("pow", "rpow", "ipow")
+    __divmod__, __rdivmod__ = _special("divmod", "rdivmod")
+    __matmul__, __rmatmul__ = _special("matmul", "rmatmul")
+    __lt__, __le__, __gt__, __ge__ = _special("lt", "le", "gt", "ge")
+    __eq__, __ne__ = _special("eq", "ne")
+
+
+def is_table(x: object) -> bool:
+    return isinstance(x, (Labelled, *TABLES))
+
+
+def labels_of(table: Table) -> PlainTable:
+    """A plain table with the same labels. Its entries mean nothing."""
+    return table._labels if isinstance(table, Labelled) else table
+
+
+def like(labels: PlainTable, numbers: Any) -> PlainTable:
     """A plain table with the labels of another."""
     if labels.ndim == 1:
         return pd.Series(numbers, labels.index, name=labels.name)
     return pd.DataFrame(numbers, labels.index, labels.columns)
 
 
-def labelled(labels: Any, x: Any) -> Any:
+def labelled(labels: PlainTable, x: Number) -> Table:
     """Numbers of any kind, with the labels of a table."""
     x = frozen(x)
     if shape_of(x) != labels.shape:
@@ -130,24 +207,6 @@ def labelled(labels: Any, x: Any) -> Any:
     return Labelled(labels, x)
 
 
-def _codes_of(x: Number, ledger: Ledger) -> Any:
-    if not isinstance(x, Operand) or is_whole(x):
-        return np.asarray(x)[()]
-    codes = (np.asarray(ledger.cells_of(x)).view(np.int64) ^ _EXPONENT).view(float)
-    return np.where(np.asarray(x != x), np.nan, codes)[()]
-
-
-def _cells_of(codes: Any) -> Any:
-    bits = np.asarray(codes).view(np.int64)
-    return np.where(bits >> 48 == _CODE, bits | _EXPONENT, bits).view(float)
-
-
-def _has_codes(column: Any) -> bool:
-    if column.dtype == object:  # a row of a table that also holds text
-        column = np.array([x for x in np.ravel(column) if isinstance(x, float)])
-    return bool(column.dtype == float) and has_ids(_cells_of(column))
-
-
 def encoded(x: Any, ledger: Ledger) -> Any:
     """x with codes for the tracked numbers in it."""
 
@@ -157,7 +216,13 @@ def encoded(x: Any, ledger: Ledger) -> Any:
             if leaf._ledger is not ledger:
                 leaf = Labelled(leaf._labels, leaf._read(), ledger)
             return leaf._codes()
-        return _codes_of(frozen(leaf), ledger) if isinstance(leaf, Operand) else leaf
+        if isinstance(leaf, np.ndarray) and leaf.dtype == object:
+            return np.frompyfunc(codes, 1, 1)(leaf)
+        if not isinstance(leaf, Operand):
+            return leaf
+        if is_complex(leaf := frozen(leaf)):
+            raise refusal("pandas", "a table cannot hold complex numbers that have a gradient")
+        return codes_of(leaf, ledger)
 
     return mapped(codes, x, scalars=True)
 
@@ -165,12 +230,14 @@ def encoded(x: Any, ledger: Ledger) -> Any:
 def decoded(x: Any, ledger: Ledger) -> Any:
     """What pandas made of some codes, as tracked numbers."""
     if isinstance(x, TABLES):
-        columns = [x] if x.ndim == 1 else [column for _, column in x.items()]
-        return Labelled(x, None, ledger) if any(map(_has_codes, columns)) else x
+        columns = [x] if x.ndim == 1 else (column for _, column in x.items())
+        return Labelled(x, None, ledger) if any(has_codes(c, ledger) for c in columns) else x
     if isinstance(x, float):
-        return ledger.entry(_cells_of(x)[()])
-    if isinstance(x, np.ndarray) and _has_codes(x):
-        return Array(ledger.gather(_cells_of(x.astype(float))))
+        return found if isinstance(found := numbers_for(x, ledger), Operand) else x
+    if isinstance(x, np.ndarray) and has_codes(x, ledger):
+        if x.dtype == object:
+            return np.frompyfunc(lambda entry: decoded(entry, ledger), 1, 1)(x)
+        return Array(numbers_for(x, ledger))
     if isinstance(x, dict):
         return {key: decoded(part, ledger) for key, part in x.items()}
     if isinstance(x, list | tuple):
@@ -181,13 +248,41 @@ def decoded(x: Any, ledger: Ledger) -> Any:
     return x
 
 
-def moved(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Call a function that only moves entries."""
+def as_plain(x: Any, event: Event | None = None) -> Any:
+    """x with plain numbers, by which pandas is to decide something. `event` is reported of them."""
+
+    def numbers(leaf: Any) -> Any:
+        if not isinstance(leaf := stand_in(leaf), Operand):
+            return leaf
+        if isinstance(leaf, Labelled):
+            found = None if leaf._is_traced() else leaf._as_plain()
+        elif is_whole(leaf := frozen(leaf)):
+            return np.asarray(leaf)[()]
+        else:
+            found = None if numbers_of(leaf) is None else _plain_numbers(leaf)
+        if found is None:
+            raise Uncompilable("it lets pandas look up, sort or show computed numbers")
+        if event is not None:
+            report(event)
+        return found
+
+    return mapped(numbers, x, scalars=True)
+
+
+def as_labels(x: Any) -> Any:
+    """x for use as labels or keys. Those have no gradient, which the transform's check is told."""
+    if type(x) is slice:
+        return slice(*map(as_labels, (x.start, x.stop, x.step)))
+    return tuple(map(as_labels, x)) if type(x) is tuple else as_plain(x, Event.ESCAPE)
+
+
+def moved(function: Callable[..., Any], args: Args, kwargs: Keywords) -> Any:
+    """Call a function that only moves the entries of its arguments."""
     ledger = current_ledger()
     return decoded(function(*encoded(args, ledger), **encoded(kwargs, ledger)), ledger)
 
 
-def changed(table: Any, change: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def changed(table: Table, change: Callable[..., Any], args: Args, kwargs: Keywords) -> Any:
     """Call `change(table, ...)`, which moves entries into a table. A plain one gets a stand-in."""
     if not isinstance(table := stand_in(table), Labelled):
         if current() is IDLE:
@@ -197,22 +292,20 @@ def changed(table: Any, change: Callable[..., Any], args: Any, kwargs: Any) -> A
         current().stand_ins[id(home)] = home, table
     ledger = table._ledger
     result = change(table._codes(), *encoded(args, ledger), **encoded(kwargs, ledger))
-    table._node = None
     if table._home is not None:
         label, frame = vars(table._home).get("_cacher", (None, lambda: None))
-        change(table._home, *_numbers(args), **_numbers(kwargs))
+        args, kwargs = mapped(_plain_numbers, (args, kwargs), scalars=True)
+        change(table._home, *args, **kwargs)
         if frame() is not None:  # before pandas 3, a column that was taken out is a view
             changed(frame(), operator.setitem, (label, table), {})
     return decoded(result, ledger)
 
 
-def _numbers(x: Any) -> Any:
-    def numbers(leaf: Any) -> Any:
-        if isinstance(leaf := stand_in(leaf), Labelled):
-            return leaf._as_plain()
-        if not isinstance(leaf, Operand):
-            return leaf
-        found = numbers_of(node := frozen(leaf))
-        return np.array(np.full(shape_of(node), np.nan) if found is None else found)[()]
-
-    return mapped(numbers, x, scalars=True)
+def _plain_numbers(x: Any) -> Any:
+    """Those that are only traced are missing."""
+    if isinstance(x := stand_in(x), Labelled):
+        return x._as_plain()
+    if not isinstance(x, Operand):
+        return x
+    found = numbers_of(node := frozen(x))
+    return np.array(np.full(shape_of(node), np.nan) if found is None else found)[()]
