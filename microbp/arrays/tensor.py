@@ -18,7 +18,7 @@ from microbp.engine.reverse import backward
 from microbp.ops import ranks, steps
 from microbp.ops import shape as moves
 from microbp.ops.errors import refuser
-from microbp.ops.events import report_comparison
+from microbp.ops.events import report_comparison, report_decision
 from microbp.ops.kinds import Replayed
 from microbp.ops.matmul import matmul
 from microbp.ops.shape import Shape, own_index, shape_of
@@ -60,6 +60,8 @@ def apply(_: Node, op: Op, args: Sequence[Number], **params: Any) -> Any:
         return recorded(op, operands, seen, result, params)
     if op in _COMPARISONS:
         report_comparison(*args, *seen)
+    if op is not moves.frozen:
+        report_decision(result, args)
     if not all_plain and isinstance(result, Replayed):
         result.asked_of = args
     return result

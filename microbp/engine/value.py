@@ -16,6 +16,8 @@ Kind = TypeVar("Kind", bound=Operand)
 _blank, _LIKE_FLOAT = object.__new__, {int, float64}
 # Whoever checks a derivative listens here, for two numbers that were compared and found equal.
 on_tie: ContextVar[Callable[[Number, Number], None] | None] = ContextVar("on_tie", default=None)
+# A solver listens here, for each answer that such numbers decide: where one changes, a jump may lie.
+on_decision: ContextVar[Callable[..., None] | None] = ContextVar("on_decision", default=None)
 
 
 def method_for(op: Op) -> Callable[[Kind], Kind]:
@@ -49,6 +51,8 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
                 return record(_blank(Value), h, op, left, right, x, y)
             if x == y and (listen := on_tie.get()):
                 listen(left, right)
+            if note := on_decision.get():
+                note(h, (left, right))
             return h
         # Not two floats: the kind of operand says what is to be done.
         if type(other) is type(self) or type(other) is float:

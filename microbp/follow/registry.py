@@ -28,6 +28,7 @@ from microbp.follow.interpreter import Args, Function, Keywords, Thunk
 from microbp.follow.mutable.tracked import plain
 from microbp.follow.origins import all_rule_modules, module_of, rule_modules
 from microbp.ops.array_op import ArrayOp
+from microbp.ops.events import report_decision
 
 
 @dataclass(slots=True, eq=False)
@@ -100,6 +101,11 @@ def without_gradient(function: Function) -> Rule:
     """The rule that runs a function on plain numbers. Compiled code calls it back."""
 
     def rule(*args: Any, **kwargs: Any) -> Any:
+        answer = on_numbers(args, kwargs)
+        report_decision(answer, (*args, *kwargs.values()))
+        return answer
+
+    def on_numbers(args: Args, kwargs: Keywords) -> Any:
         args, kwargs = plain((args, kwargs))
         leaves, structure = flatten((args, kwargs))
         traced = [k for k, leaf in enumerate(leaves) if isinstance(leaf, Operand)]

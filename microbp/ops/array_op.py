@@ -18,6 +18,7 @@ class ArrayOp(Op):
     """
 
     elementwise = False
+    is_approximate = False  # whether its value or its rule is only as good as an iterative solver
 
     def __init__(
         self,

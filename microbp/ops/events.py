@@ -4,14 +4,14 @@ Whoever sees one calls `report`. The check of the outermost transform listens.
 """
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 
 import numpy as np
 
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
-from microbp.engine.value import on_tie
+from microbp.engine.value import on_decision, on_tie
 
 
 class Event(enum.Enum):
@@ -57,6 +57,12 @@ def report_comparison(left: object, right: object, x: Number, y: Number) -> None
         return
     if has_gradient(left) or has_gradient(right):
         report(Event.TIE, int(np.count_nonzero(x == y)))
+
+
+def report_decision(answer: Number, operands: Iterable[object]) -> None:
+    """An answer that has no gradient, such as a mask or an index, was read off these operands."""
+    if note := on_decision.get():
+        note(answer, operands)
 
 
 def _report_tie(left: object, right: object) -> None:

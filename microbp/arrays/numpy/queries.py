@@ -59,6 +59,14 @@ def ask_with(
     function: Function, args: Sequence[Any], keywords: dict[str, Any], as_floats: str
 ) -> Any:
     """`as_floats` has the kinds of dtype that the function may receive as floats."""
+    answer = _answer(function, args, keywords, as_floats)
+    events.report_decision(answer, (*args, *keywords.values()))
+    return answer
+
+
+def _answer(
+    function: Function, args: Sequence[Any], keywords: dict[str, Any], as_floats: str
+) -> Any:
     arrays = list(map(_numbers, args))
     keywords = {key: _numbers(x) for key, x in keywords.items()}
     traced = {

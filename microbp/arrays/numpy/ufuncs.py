@@ -18,6 +18,7 @@ from microbp.ops import elementwise as rows
 from microbp.ops import pairs
 from microbp.ops import shape as moves
 from microbp.ops.errors import NoRule
+from microbp.ops.events import report_decision
 from microbp.ops.reductions import running
 from microbp.ops.shape import shape_of
 
@@ -120,7 +121,9 @@ def converted(x: Any, dtype: Any) -> Any:
         raise TypeError(f"nodes hold float64, not {dtype}; convert .data instead")
     report_ties(lambda x: x == np.trunc(x), x)
     numbers = moves.frozen(x)
-    return (np.float64(numbers) if type(numbers) is float else numbers).astype(dtype)
+    answer = (np.float64(numbers) if type(numbers) is float else numbers).astype(dtype)
+    report_decision(answer, [x])
+    return answer
 
 
 @RULES.of("round around")

@@ -48,8 +48,9 @@ _COLUMNS_AS_KEYS = {
 def with_plain_keys(function: Function, args: Args, kwargs: Keywords) -> tuple[Args, Keywords]:
     """The arguments of a call, in which only the data to be moved are still tracked."""
     names = positional_names(function)
-    if len(args) > len(names) or kwargs.keys() & names[: len(args)]:
-        raise TypeError(f"{function.__name__}() got too many arguments, or one of them twice")
+    names = [*names, *map(str, range(len(names), len(args)))]  # for `*args`
+    if kwargs.keys() & names[: len(args)]:
+        raise TypeError(f"{function.__name__}() got an argument both by position and by name")
     given = dict(zip(names, args, strict=False)) | kwargs
     if function.__name__ in ("where", "mask"):
         given |= {k: evaluated(given[k], args[0]) for k in ("cond", "other") if k in given}

@@ -16,6 +16,7 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.table import expm1, log, where
+from microbp.engine.value import on_decision
 from microbp.libraries.scipy.linalg.solving import triangular
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.special.error import log_ndtr
@@ -64,7 +65,9 @@ class _Call:
 
     def ask(self, method: str, *first: Number) -> Any:
         """A condition or a bound, for which plain numbers will do if they are known."""
-        args = [x if is_traced(x) else follow.plain(x) for x in (*first, *self.shapes)]
+        args = [*first, *self.shapes]
+        if on_decision.get() is None:  # else a solver wants to know if the support moves
+            args = [x if is_traced(x) else follow.plain(x) for x in args]
         return follow.run(getattr(self.law, method), args, {})
 
     def formula(self, method: str, x: Number, inside: Number) -> Number:

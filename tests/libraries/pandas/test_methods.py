@@ -111,7 +111,9 @@ CALLS = {
     "astype dict": lambda x: M(x).astype({"k": int, "n": float}),
     "astype category": lambda x: S(x).groupby(M(x).k.astype("category"), observed=True).sum(),
     "where on integers": lambda x: DATA.n.where(DATA.n > 1, x[0]),
-    "where on float32": lambda x: DATA.t.astype("f4").round().where(DATA.n > 1, x[0] * 1e-9) * 1.0,
+    "where on float32": lambda x: (
+        DATA.t.astype("f4").round().where(DATA.n > 1, x[0]).round(4) * x[1]
+    ),
     "row with text": lambda x: M(x).iloc[1],
     "row as a list": lambda x: list(M(x).iloc[1])[-2],
     "objects to_numpy": lambda x: M(x).to_numpy()[1, 4] * M(x).values[0, 3],
@@ -140,7 +142,7 @@ CALLS = {
     "clip list": lambda x: D(x).clip([0.4, np.nan, 1.0], axis=1),
     "clip rows": lambda x: D(x).clip(upper=S(x) * 0.9, axis=0),
     "clip in place": lambda x: after(S(x), lambda s: s.clip(0.4, inplace=True)),
-    "round": lambda x: round(S(x), 1) * x,
+    "round": lambda x: S(x).round(1) * x,
     "diff": lambda x: D(x).diff(-1, 1),
     "pct_change": lambda x: G(x).pct_change(),
     "pct_change unfilled": lambda x: (D(x) + 1).pct_change(2, fill_method=None),

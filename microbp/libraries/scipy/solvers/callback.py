@@ -6,17 +6,21 @@ the solver first takes it. If tracers cannot pass through it, it is recorded afr
 
 import enum
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from microbp import follow
+from microbp.arrays import pytree as trees
 from microbp.arrays.tensor import new_leaf
 from microbp.engine.op import QUIET, Number, Rule
+from microbp.engine.value import on_decision
 from microbp.follow.state import current
 from microbp.libraries.scipy.operands import is_traced, joined
 from microbp.libraries.scipy.refusal import refuse
-from microbp.libraries.scipy.solvers.extraction import Extractor, Parameters, Path
+from microbp.libraries.scipy.solvers.extraction import Decision, Extractor, Parameters, Path
 from microbp.libraries.scipy.solvers.program import (
     Program,
     Transforms,
@@ -26,7 +30,7 @@ from microbp.libraries.scipy.solvers.program import (
 )
 from microbp.libraries.scipy.solvers.tracer import BRANCHES, Trace, Tracer
 from microbp.ops.errors import Uncompilable
-from microbp.ops.events import Event, report
+from microbp.ops.events import has_gradient
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import seen_of
 
@@ -47,11 +51,16 @@ class Callback:
     """`function(*variables)`, where the solver `name` starts at `point`."""
 
     def __init__(
-        self, name: str, function: Rule, point: Sequence[Number], givens: Sequence[Inputs]
+        self,
+        name: str,
+        function: Rule,
+        point: Sequence[Number],
+        givens: Sequence[Inputs],
+        parameters: Parameters | None = None,
     ) -> None:
         self.name, self._function, self._givens = name, function, list(givens)
         self._shapes = [shape_of(x) for x in point]
-        self.parameters = Parameters()
+        self.parameters = parameters or Parameters()
         self._points: list[tuple[Sequence[Number], Path]] = []  # where kept paths were recorded
         self._paths: list[Path] = []
         self._uses: Counter[Hashable] = Counter()
@@ -72,9 +81,6 @@ class Callback:
     def close(self) -> tuple[Number, Number]:
         """theta and fixed, once the solver has been everywhere that it goes."""
         self._check_unchanged()
-        if self._givens[0] is not Inputs.TRACERS:
-            # Its conditions went unrecorded, so only the transform's check can see a jump move.
-            report(Event.ESCAPE)
         self.parameters.is_closed = True
         return joined(self.parameters.nodes), self.first.fixed
 
@@ -95,11 +101,15 @@ class Callback:
     def _read(self, point: Sequence[Number], given: Inputs) -> Path:
         trace = Trace() if given is Inputs.TRACERS else None
         variables = [new_leaf(Tracer(trace, x) if trace else seen_of(x), True) for x in point]
+        decisions: list[Decision] = []
+        token = on_decision.set(partial(_note, decisions, on_decision.get()))
         try:
             plain = given is Inputs.PLAIN_FIRST
             result = self._function(point[0] if plain else variables[0], *variables[1:])
-            return Extractor(self.parameters, variables, trace).read(result)._replace(given=given)
+            extractor = Extractor(self.parameters, variables, trace)
+            return extractor.read(result, decisions[:])._replace(given=given)
         finally:
+            on_decision.reset(token)
             if trace:
                 trace.is_over = True
 
@@ -114,10 +124,8 @@ class Callback:
                 path = self._read(point, self._givens[0])
                 break
             except (TypeError, ValueError, AttributeError, IndexError):
-                del (
-                    self._givens[0],
-                    refusals[count:],
-                )  # an error of the user's own comes up again below
+                # An error of the user's own comes up again below.
+                del self._givens[0], refusals[count:]
         else:
             path = self._read(point, self._givens[0])
         if path.given is Inputs.TRACERS:
@@ -155,10 +163,9 @@ class Callback:
                 break
         else:
             path = self._record(point)
-            if path.given is not Inputs.TRACERS:
-                return path, {"path": path.program}
-            found = self._run(path, (inspected,), point)
-        return path, dict(zip(path.mark_names, found[1:].tolist(), strict=True))
+            has_marks = path.given is Inputs.TRACERS or path.mark_names
+            found = self._run(path, (inspected,), point) if has_marks else np.zeros(1)
+        return path, dict(zip(path.mark_names, found[1:].tolist(), strict=True)) | path.answers
 
     def __call__(self, *arguments: Number) -> Number:
         """The result for `(*variables, theta, fixed)`, which may be any kind of number."""
@@ -176,14 +183,36 @@ class Callback:
         function = compiled(self.first.program, transforms)
         return lambda *variables: function(*variables, theta, fixed)
 
-    def marker(self, theta: Number, fixed: Number) -> Callable[..., Marks] | None:
-        """Names the smooth piece that a point lies in. None if no border moves with theta."""
+    def marker(self, theta: Number, fixed: Number, order: int) -> Callable[..., Marks] | None:
+        """Names the piece that a point lies in. None if no border moves with theta.
+
+        A bend is a border only for derivatives of an `order` above the first.
+        """
+
+        def wanted(name: Hashable) -> bool:
+            return order > 1 or not getattr(name, "is_bend", False)
+
         if not self.is_straight:
-            return lambda *variables: self._path_at(variables)[1]
-        if not self.first.program.marks:
+            return lambda *at: {k: x for k, x in self._path_at(at)[1].items() if wanted(k)}
+        if not (places := np.flatnonzero([False, *map(wanted, self.first.mark_names)])).size:
             return None
         inspect = self.on_plain((inspected,), theta, fixed)
-        return lambda *variables: dict(enumerate(inspect(*self._point(variables)).tolist()))
+        return lambda *variables: dict(enumerate(inspect(*self._point(variables))[places].tolist()))
+
+
+def _note(
+    decisions: list[Decision],
+    outer: Callable[..., None] | None,
+    answer: Number,
+    operands: Iterable[object],
+) -> None:
+    """Keep a decision that tracked numbers had a part in. An enclosing solver hears of it too."""
+    nodes = list(filter(has_gradient, trees.flatten(follow.frozen(list(operands)))[0]))
+    if nodes:
+        answer = answer.copy() if type(answer) is np.ndarray else answer
+        decisions.append(Decision(answer, nodes))
+        if outer:
+            outer(answer, nodes)
 
 
 def at_point(function: Rule, *point: Number) -> tuple[Program, Number, Number]:

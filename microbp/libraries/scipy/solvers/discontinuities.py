@@ -3,6 +3,8 @@
 Moving such a boundary changes the solution, in a way that derivatives on either side miss.
 """
 
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 
 import numpy as np
@@ -21,17 +23,27 @@ class Discontinuities:
         self._name, self._order = name, order
         self._marker, self._function, self._floor = marker, function, floor
         self._last: tuple[Number, Marks] | None = None
-        self._crossed: set[Hashable] = set()
+        self._crossed: defaultdict[Hashable, list[float]] = defaultdict(list)  # where, in order
 
     def visit(self, point: Number) -> None:
         marks = self._marker(point)
         start, before = self._last or (point, marks)
         self._last = point, marks
-        while (changes := _changes(before, marks)) - self._crossed:
+        span = sorted((float(start[0]), float(point[0])))
+        while not all(self._is_known(x, *span) for x in _changes(before, marks)):
             low, high, after = self._bisected(start, before, point, marks)
             self._check(low, high, point - start)
-            self._crossed |= _changes(before, after) or changes
+            for change in _changes(before, after) or _changes(before, marks):
+                insort(self._crossed[change], float(high[0]))
             start, before = high, after
+
+    def _is_known(self, change: Hashable, low: float, high: float) -> bool:
+        """Whether this border has been looked at near here. Elsewhere on it may be a jump."""
+        places = self._crossed[change]
+        if low == high:  # the solver is correcting its step
+            return bool(places)
+        k = bisect_left(places, 2 * low - high)
+        return k < len(places) and places[k] <= 2 * high - low
 
     def _bisected(
         self, low: Number, before: Marks, high: Number, after: Marks
@@ -47,7 +59,7 @@ class Discontinuities:
 
     def _check(self, low: Number, high: Number, direction: Number) -> None:
         """A continuous function changes less across the border than in a short way beside it."""
-        relative = np.nanmax(abs(direction) / (abs(low) + abs(direction)))
+        relative = np.nanmax(abs(direction) / (abs(low) + abs(direction) + 1e-300))
         way = direction * (1e-9 / relative)
         low, high = low - way / 1000, high + way / 1000  # at a tie, a value may lie halfway
         far_left, left, right, far_right = map(self._function, (low - way, low, high, high + way))

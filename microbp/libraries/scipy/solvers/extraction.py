@@ -7,45 +7,73 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from microbp.arrays import pytree as trees
 from microbp.engine import table
 from microbp.engine.node import Node, next_number
-from microbp.engine.op import Number, Op, Operand
+from microbp.engine.op import Number, Op, Operand, Rule
 from microbp.libraries.scipy.operands import is_tracked, joined
 from microbp.libraries.scipy.solvers.program import Instruction, Program, as_key, literal, piece
 from microbp.libraries.scipy.solvers.tracer import Trace, Tracer, is_own
 from microbp.ops import elementwise as rows
+from microbp.ops import reductions
 from microbp.ops import shape as moves
-from microbp.ops.reductions import largest, smallest
 from microbp.ops.shape import shape_of
 from microbp.ops.steps import parents, seen_of, step_of
 
 # For each op that jumps or bends, something that is constant on each smooth piece. None: itself.
-_PIECES: dict[Op, Callable[..., Number] | None] = {
+JUMPS: dict[Op, Rule | None] = {
     **dict.fromkeys([table.sign, rows.floor, rows.ceil, rows.trunc, rows.rint, rows.floor_divide]),
+    **dict.fromkeys([rows.heaviside, table.arctan2], lambda x, y: x > 0),
+    **dict.fromkeys([rows.remainder, rows.fmod], lambda x, y: np.floor(table.divide(x, y))),
+    rows.copysign: lambda x, y: table.sign(x) + 3 * table.sign(y),
+}
+BENDS: dict[Op, Rule] = {
     **dict.fromkeys([table.absolute, table.relu], lambda x: x > 0),
     **dict.fromkeys([table.maximum, table.minimum], table.greater),
-    **dict.fromkeys([rows.heaviside, table.arctan2], lambda x, y: x > 0),
-    **dict.fromkeys([largest, smallest], lambda x: np.argsort(joined([x]))),
-    rows.copysign: lambda x, y: table.sign(x) + 3 * table.sign(y),
-    **dict.fromkeys([rows.remainder, rows.fmod], lambda x, y: np.floor(table.divide(x, y))),
+    **dict.fromkeys([reductions.largest, reductions.smallest], lambda x: np.argsort(joined([x]))),
 }
-_BY_FIRST_INPUT = largest, smallest, rows.heaviside, table.arctan2  # which gives the mark's shape
+_MARKED_BY_FIRST = (rows.heaviside, table.arctan2, reductions.largest, reductions.smallest)
 _CHEAP = (moves.reshape, moves.transpose, moves.broadcast, moves.take, moves.scatter)
 _CHEAP += (moves.stack, moves.concatenate)  # type: ignore[assignment]
+
+
+class _Marks(NamedTuple):
+    """A value of the program whose entries change where the function may jump, or only bend."""
+
+    place: int
+    size: int
+    is_bend: bool = False
+
+
+class MarkName(NamedTuple):
+    formula: int
+    occurrence: int
+    entry: int
+    is_bend: bool
+
+
+class Decision(NamedTuple):
+    """An answer with no gradient, such as a comparison's or a lookup's, and the nodes behind it."""
+
+    answer: Number
+    nodes: list[Node]
 
 
 class Path(NamedTuple):
     program: Program
     fixed: Number
-    mark_names: tuple[Hashable, ...]  # one for each entry of the marks; the same on every path
+    mark_names: tuple[MarkName, ...]  # one for each entry of the marks; the same on every path
     identity: Any  # equal where two calls did the same with the same numbers
-    given: Any = None
+    answers: dict[Hashable, Hashable]  # without tracers: those that move with tracked numbers
+    given: int = 0
 
 
 class Parameters:
     """The tracked nodes that a callback reads from outside, each with its place in theta."""
 
-    def __init__(self) -> None:
+    def __init__(self, are_inputs: bool = False) -> None:
+        """If they `are_inputs`, they are the transform's own, and so independent of one another."""
+        self.are_inputs = are_inputs
         self.oldest = next_number()  # the callback made the nodes from this one on
         self.nodes: list[Node] = []
         self.starts: dict[int, int] = {}  # by name
@@ -101,26 +129,45 @@ class Extractor:
         self._entered: set[Node] = set()
         self._varying = set(range(len(variables)))  # places, as is the next
         self._moving = {len(variables), *range(1, len(variables))}  # with theta, or with a state
-        self._marks: dict[int, tuple[int, int]] = {}  # by name: the place and the size
+        self._has_marks = False
+        self._marks: dict[int, _Marks] = {}  # by name
 
-    def read(self, result: Number) -> Path:
+    def read(self, result: Number, decisions: Sequence[Decision] | None = None) -> Path:
+        """With `decisions`, the path has marks for where the function may jump or bend."""
+        self._has_marks = decisions is not None
+        answers = self._follow(decisions or ())
         place = self._place(result)
         choices = self._trace.choices if self._trace else []
         guards = {self._place(x): self._place(np.asarray(value, float)) for x, value in choices}
         for x, _ in choices:
             if self._is_moving(self._place(x)):
-                self._marks.setdefault(self._name(x), (self._place(x), math.prod(x.shape)))
-        marks = [place for place, _ in self._marks.values()]
+                self._marks.setdefault(self._name(x), _Marks(self._place(x), x.size))
+        marks = [mark.place for mark in self._marks.values()]
         seen: Counter[int] = Counter()
-        names: tuple[Hashable, ...] = ()
-        for name, (_, size) in self._marks.items():
-            form = self._forms.get(name, name)
+        names: tuple[MarkName, ...] = ()
+        for name, (_, size, is_bend) in self._marks.items():
+            form = self._forms.get(name, name) if self._trace else 0  # no names last between calls
             seen[form] += 1
-            names += tuple((form, seen[form], k) for k in range(size))
+            names += tuple(MarkName(form, seen[form], k, is_bend) for k in range(size))
         program = Program(self._instructions, place, list(guards.items()), marks)
         steps = [(getattr(line.op, "name", None), line.operands) for line in self._instructions]
         identity = steps, [as_key(x) for x in self._read if not isinstance(x, Operand)]
-        return Path(program, joined(self._fixed), names, identity)
+        return Path(program, joined(self._fixed), names, identity, answers)
+
+    def _follow(self, decisions: Sequence[Decision]) -> dict[Hashable, Hashable]:
+        """Mark each answer that moves with theta or the state. Those not traced are returned."""
+        answers: dict[Hashable, Hashable] = {}
+        for k, (answer, nodes) in enumerate(decisions):
+            traced = [x for x in trees.flatten(answer)[0] if is_own(x, self._trace)]
+            if (self._trace and not traced) or self._moving.isdisjoint([*map(self._place, nodes)]):
+                continue
+            if not self._trace:
+                answers["decision", k] = as_key(answer)
+            for x in traced:
+                if self._place(x) not in self._moving:  # its operands went in as plain numbers
+                    self._moving.add(self._place(x))
+                    self._marks[self._name(x)] = _Marks(self._place(x), x.size)
+        return answers
 
     def _parts(self, x: Any) -> tuple[Op, Sequence[Any], dict[str, Any]] | None:
         """How `x` was made, unless it is an input or a constant."""
@@ -185,6 +232,8 @@ class Extractor:
             return True
         if not x.requires_grad or self._name(x) in self._parameters.starts:
             return False
+        if self._parameters.are_inputs:
+            return (step := step_of(x)) is not None and step.op is not table.copy
         if self._trace is None and self._variables:
             return self._is_new(x)
         self._entered |= _fewest_inputs(x)[1]
@@ -208,7 +257,8 @@ class Extractor:
 
     def _is_moving(self, place: int) -> bool:
         """Whether a step in this value would lie at a point that depends on tracked numbers."""
-        return place in self._varying and place in self._moving
+        # Without tracers, what comes of a plain time cannot be told from a constant.
+        return place in self._moving and (place in self._varying or not self._trace)
 
     def _step(self, x: Any, op: Op, operands: Sequence[Any], params: dict[str, Any]) -> int:
         places = [self._places[self._name(y)] for y in operands]
@@ -216,11 +266,11 @@ class Extractor:
             places[1] = self._add(literal, (), value=operands[1])  # a square is quicker so
         place = self._add(op, places)
         self._instructions[-1].params.update(params)
-        is_discrete = op in _PIECES or not (op.partials or op is moves.frozen)
-        if self._trace and is_discrete and self._is_moving(place):
-            mark = self._add(rule, places) if (rule := _PIECES.get(op)) else place
-            looked_at = operands[:1] if op in _BY_FIRST_INPUT else [x]
-            self._marks[self._name(x)] = mark, math.prod(shape_of(looked_at[0]))
+        is_discrete = op in JUMPS or op in BENDS or not (op.partials or op is moves.frozen)
+        if self._has_marks and is_discrete and self._is_moving(place):
+            mark = self._add(rule, places) if (rule := JUMPS.get(op, BENDS.get(op))) else place
+            size = math.prod(shape_of(operands[0] if op in _MARKED_BY_FIRST else x))
+            self._marks[self._name(x)] = _Marks(mark, size, op in BENDS)
         return place
 
     def _given(self, x: Any) -> int:

@@ -51,6 +51,8 @@ def _key(inputs: Iterable[Number]) -> list[bytes]:
 
 
 class _Solve(ArrayOp):
+    is_approximate = True
+
     def share(
         self, i: int, adjoint: Number, h: Number, inputs: Sequence[Number], **params: Any
     ) -> Number:

@@ -17,6 +17,7 @@ from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import Callback, Inputs
 from microbp.libraries.scipy.solvers.discontinuities import Discontinuities
+from microbp.libraries.scipy.solvers.extraction import Parameters
 from microbp.libraries.scipy.solvers.problem import (
     PlainCallback,
     Problem,
@@ -47,15 +48,22 @@ class Integral(Problem):
     """From `(a, b, theta, fixed)`, the integrals of a vector, and last an estimate of the error."""
 
     def __init__(
-        self, integrand: Callback, routine: Any, options: dict[str, Any], order: int = 0
+        self,
+        integrand: Callback,
+        routine: Rule,
+        options: dict[str, Any],
+        rtol: float = 1e-10,
+        order: int = 0,
     ) -> None:
+        """The integrals of derivatives are found to `rtol`, or to the user's finer tolerance."""
         super().__init__(integrand.name)
         self._integrand, self._routine, self._options = integrand, routine, options
-        self._transforms = (_by_theta,) * order
+        self._rtol, self._transforms = rtol, (_by_theta,) * order
 
     @cached_property
     def derived(self) -> "Integral":
-        return Integral(self._integrand, self._routine, self._options, len(self._transforms) + 1)
+        order = len(self._transforms) + 1
+        return Integral(self._integrand, self._routine, self._options, self._rtol, order)
 
     def share(self, i: int, adjoint: Number, h: Number, *inputs: Number) -> Number:
         a, b, theta, fixed = inputs
@@ -75,6 +83,15 @@ class Integral(Problem):
             values = values * _bounded(*map(seen_of, (limit, other, theta, fixed)), integral=self)
         slope = moves.total(chain(adjoint, values), axes=(0,), keepdims=False)
         return slope if i else -slope
+
+    def found(self, a: Number, b: Number, total: Number, error: float) -> Number:
+        """The node for what the user's own routine has found."""
+        inputs = a, b, *self._integrand.close()
+        node = self.known(np.append(total, error), *inputs)
+        if not self._integrand.is_straight and is_tracked(inputs[2]):
+            self.derived.solution(*map(seen_of, inputs))  # while the callback is as it was
+        self._integrand.leave()
+        return node
 
     def near(self, limit: float, other: float, *numbers: Number) -> list[Number]:
         """The integrand at a finite limit, one and two short steps from it, and further inside."""
@@ -115,7 +132,7 @@ class Integral(Problem):
         f = cache(self._watched(theta, fixed))
         options = {key: value for key, value in self._options.items() if key != "full_output"}
         wanted = options.get("epsabs", 1.49e-8), options.get("epsrel", 1.49e-8)
-        options["epsrel"] = min(max(wanted[1], 1e-13), 1e-10)
+        options["epsrel"] = min(max(wanted[1], 1e-13), self._rtol)
         if self._routine is quad_vec:
             options["epsabs"] = min(wanted[0], 1e-200)
             totals, errors = quad_vec(f, a, b, **options | {"workers": 1})
@@ -126,7 +143,9 @@ class Integral(Problem):
             options["epsabs"] = wanted[0] / 100
             found = [quad(_entry(f, k), a, b, full_output=1, **options)[:2] for k in range(size)]
             totals, errors = np.transpose(found)
-        if np.any(errors > 100 * wanted[0] + max(100 * wanted[1], 1e-6) * abs(totals).max()):
+        allowed = 100 * wanted[0] + max(100 * wanted[1], 1e-6) * abs(totals).max()
+        is_lost = not np.isfinite(totals).all() and np.isfinite(f(inside(a, b))).all()
+        if is_lost or np.any(errors > allowed):
             refuse(
                 self.name, "has an integrand whose derivative cannot be integrated at this point"
             )
@@ -134,7 +153,7 @@ class Integral(Problem):
 
     def _watched(self, theta: Number, fixed: Number) -> Rule:
         f = self._integrand.on_plain(self._transforms, theta, fixed)
-        if (marker := self._integrand.marker(theta, fixed)) is None:
+        if (marker := self._integrand.marker(theta, fixed, len(self._transforms))) is None:
             return f
         before = self._integrand.on_plain(self._transforms[1:], theta, fixed)
         discontinuities = Discontinuities(
@@ -155,8 +174,8 @@ class Integral(Problem):
 _bounded = ArrayOp("is_bounded", lambda *numbers, integral: integral.require_bounded(*numbers))
 
 
-def _between_fixed_limits(f: Rule, a: Number, b: Number, options: dict[str, Any]) -> Number:
-    """The integral of a vector, in a variable that runs from 0 to 1.
+def _between_fixed_limits(name: str, f: Rule, a: Number, b: Number, total: Number) -> Number:
+    """The node for a known `total`, by a variable of integration that runs from 0 to 1.
 
     Where f has a pole at a limit that moves, both terms of Leibniz's rule are infinite. In this
     variable the limits stand still, and a square root at either of them becomes smooth.
@@ -171,8 +190,12 @@ def _between_fixed_limits(f: Rule, a: Number, b: Number, options: dict[str, Any]
         )
         return f(end + sign * u / (1 - u)) * (np.sign(seen_of(b - a)) * slope / (1 - u) ** 2)
 
-    tolerances = {key: x for key, x in options.items() if key in ("epsabs", "epsrel")}
-    return _integral(quad_vec, (substituted, 0.0, 1.0), {"epsabs": 1.49e-8} | tolerances)[0]
+    # The derivatives by a limit and by what places the pole are finite only when taken together.
+    parameters = Parameters(are_inputs=True)
+    integrand = Callback(name, substituted, [0.5], [Inputs.TRACERS, Inputs.NODES], parameters)
+    # A finer tolerance would drive the points so near the pole that rounding swamps the integrand.
+    integral = Integral(integrand, quad_vec, {"epsabs": 1e-10, "epsrel": 1e-6}, rtol=1e-6)
+    return integral.found(0.0, 1.0, total, 0.0)
 
 
 def _entry(f: Rule, k: int) -> Rule:
@@ -186,7 +209,7 @@ def inside(a: Number, b: Number) -> Number:
     return table.where(b == np.inf, open_above, table.where(a == -np.inf, b - 1, (a + b) / 2))
 
 
-def _integral(routine: Any, args: Any, kwargs: Any) -> Any:
+def _integral(routine: Rule, args: Any, kwargs: Any) -> Any:
     name, options = f"scipy.integrate.{routine.__name__}", arguments_of(routine, args, kwargs)
     if options.get("complex_func"):
         return NotImplemented  # SciPy integrates the two parts by calls of their own
@@ -228,13 +251,9 @@ def _integral(routine: Any, args: Any, kwargs: Any) -> Any:
     total, *report = integral.by_users_options(integrand.on_plain(()), seen_of(a), seen_of(b))
     ends = [(seen_of(x), seen_of(other)) for x, other in ((a, b), (b, a)) if is_tracked(x)]
     if any(integral.is_singular_at(*pair) for pair in ends):
-        node = _between_fixed_limits(values, a, b, plain_options(name, options))
-        return piece(node - seen_of(node) + np.ravel(total), 0, shapes[0]), *report
-    inputs = a, b, *integrand.close()
-    node = integral.known(np.append(total, report[0]), *inputs)
-    if not integrand.is_straight and is_tracked(inputs[2]):
-        integral.derived.solution(*map(seen_of, inputs))  # while the callback is as it was
-    integrand.leave()
+        node = _between_fixed_limits(name, values, a, b, total)
+    else:
+        node = integral.found(a, b, total, report[0])
     return piece(node, 0, shapes[0]), *report
 
 

@@ -179,7 +179,8 @@ class Trajectory(Problem):
     def _watched(self, theta: Number, fixed: Number, span: float) -> Rule:
         callback = self._system.rhs
         rhs = callback.on_plain(self._transforms, theta, fixed)
-        if self._parent is None or (marker := callback.marker(theta, fixed)) is None:
+        marker = self._parent and callback.marker(theta, fixed, len(self._transforms))
+        if self._parent is None or marker is None:
             return rhs
         before = callback.on_plain(self._parent._transforms, theta, fixed)
         blocks = 1 + len(theta) + self._system.by_start

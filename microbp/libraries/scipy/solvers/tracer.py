@@ -14,11 +14,13 @@ from microbp.arrays.methods import Indexable
 from microbp.engine.op import Number, Op, Operand
 from microbp.libraries.scipy.lookup import rows
 from microbp.ops import ranks
+from microbp.ops.array_op import ArrayOp
 from microbp.ops.errors import Uncompilable
 from microbp.ops.kinds import Replayed
 from microbp.ops.shape import shape_of
 
 _next_serial = itertools.count().__next__
+_cast = ArrayOp("astype", lambda x, dtype: np.asarray(x).astype(dtype))
 BRANCHES = "a solver's callback chooses its path by the numbers that it is given"
 
 
@@ -85,6 +87,9 @@ class Tracer(Indexable, Replayed):
             if hasattr(table, "dtype") and table.dtype.kind == "c"
             else rows(table, self)
         )
+
+    def astype(self, dtype: Any, *args: Any, **options: Any) -> Number:
+        return _cast(self, dtype=np.dtype(dtype).str)
 
     def __bool__(self) -> bool:
         return bool((self if self.dtype == bool else self != 0).decided())
