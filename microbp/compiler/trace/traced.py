@@ -14,7 +14,7 @@ from microbp.compiler.trace import handlers
 from microbp.compiler.trace.dtypes import EXACT, FLOAT, INTEGER, MASK, DType, dtype_of, exact_range
 from microbp.compiler.trace.recorder import Recorder
 from microbp.engine import table
-from microbp.engine.op import Number, Op
+from microbp.engine.op import Number, Op, Operand
 from microbp.ops import elementwise, ranks
 from microbp.ops import shape as moves
 from microbp.ops.errors import TRACED_TEXT, Assuming, Traits, Uncompilable
@@ -30,7 +30,7 @@ def _on_bits(function: Callable[[Any, Any], Any], logical: Any) -> Callable[[Any
     """The method for `&`, `|` or `^`. A program has no bits, so integers must give their values."""
 
     def method(self: "Traced", other: Any) -> Any:
-        dtype = other.dtype if isinstance(other, Traced) else dtype_of(other)
+        dtype = other.dtype if isinstance(other, Operand) else dtype_of(other)
         if self.dtype is FLOAT or dtype is FLOAT or self.dtype is dtype is MASK:
             return logical(self, other)
         return function(self.decided(), other.decided() if isinstance(other, Traced) else other)

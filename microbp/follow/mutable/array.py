@@ -472,11 +472,14 @@ class Array(Operand):
             return np.array(self.tolist(), object)
         if dtype.kind in "biuUS":
             if (numbers := numbers_of(x)) is not None:
-                return np.asarray(numbers).astype(dtype)
-            whole: Any = x if self.dtype.kind in "biu" else _call(np.trunc, x)
-            return as_mutable(
-                x != 0 if dtype.kind == "b" else getattr(whole, "_value", whole).astype(dtype)
-            )
+                answer = np.asarray(numbers).astype(dtype)
+            elif dtype.kind == "b":
+                answer = x != 0
+            else:
+                whole: Any = x if self.dtype.kind in "biu" else _call(np.trunc, x)
+                answer = getattr(whole, "_value", whole).astype(dtype)
+            events.report_decision(answer, [x])
+            return as_mutable(answer)
         if dtype.itemsize < (16 if dtype.kind == "c" else 8):
             raise refusal("astype", f"numbers with a gradient are float64, and cannot be {dtype}")
         return Array(x + 0j if dtype.kind == "c" else x.real if is_complex(x) else x * 1.0)
