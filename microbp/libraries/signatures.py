@@ -2,13 +2,14 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from microbp.engine.op import Rule
+from microbp.follow.refusal import refusal
 
 _signature = cache(inspect.signature)
 
@@ -44,13 +45,25 @@ def is_default(function: Callable[..., Any], name: str, x: object) -> bool:
 
 @dataclass(frozen=True)
 class ByName:
-    """A rule that receives every argument by name, and so need list only those that it reads."""
+    """A rule that receives every argument by name.
+
+    An option that is not in its signature must be among the `known` ones, which it reads from its
+    `**options` or which cannot change the result. Any other is refused, unless it is the default.
+    """
 
     function: Callable[..., Any]
     rule: Rule
+    known: frozenset[str]
+
+    def unknown(self, names: Iterable[str]) -> set[str]:
+        return set(names) - self.known - _signature(self.rule).parameters.keys()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.rule(**arguments_of(self.function, args, kwargs))
+        given = arguments_of(self.function, args, kwargs)
+        for name in self.unknown(given):
+            if not is_default(self.function, name, given.pop(name)):
+                raise refusal(self.function, f"it has no derivative rule with `{name}`")
+        return self.rule(**given)
 
 
 @dataclass(frozen=True)
@@ -67,8 +80,11 @@ class ByPosition:
         return self.rule(*args, **kwargs)
 
 
-def by_name(rules: dict[Any, Rule]) -> dict[Any, Rule]:
-    return {function: ByName(function, rule) for function, rule in rules.items()}
+def by_name(rules: dict[Any, Rule], known: str) -> dict[Any, Rule]:
+    return {
+        function: ByName(function, rule, frozenset(known.split()))
+        for function, rule in rules.items()
+    }
 
 
 def by_position(rules: dict[Any, Rule]) -> dict[Any, Rule]:

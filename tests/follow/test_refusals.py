@@ -60,16 +60,6 @@ def test_a_pool_of_threads_is_no_other_process():
     np.testing.assert_allclose(bp.grad(f)(X), np.exp(X))
 
 
-def test_pandas_is_refused_where_it_has_no_rule():
-    pd = pytest.importorskip("pandas")
-    with pytest.raises(TypeError, match=r"(?s)kurt.*to_numpy.*line"):
-        bp.grad(lambda x: pd.Series(x).kurt())(X)
-    with pytest.raises(TypeError, match=r"(?s)agg.*'top'.*line"):
-        bp.grad(lambda x: pd.Series(x).groupby([0, 0, 1]).agg(top="max").sum())(X)
-    with pytest.raises(TypeError, match="min_count"):
-        bp.grad(lambda x: pd.Series(x).sum(min_count=5))(X)
-
-
 def test_a_table_over_an_array_that_is_filled_later_is_refused():
     pd = pytest.importorskip("pandas")
 

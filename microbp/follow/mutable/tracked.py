@@ -187,6 +187,11 @@ def frozen(x: Any) -> Any:
     return x if type(x) is Value else x._read() if type(x) is Array else mapped(_frozen, x)
 
 
+def frozen_arrays(x: Any) -> Any:
+    """Like `frozen`, but a table or a matrix stays as it is."""
+    return mapped(lambda leaf: leaf if isinstance(stand_in(leaf), Proxy) else _frozen(leaf), x)
+
+
 def thawed(x: Any) -> Any:
     """x with a new mutable Array for each operand in it that has axes."""
     kind = type(x)

@@ -13,7 +13,9 @@ from typing import Any
 from microbp.arrays.pytree import flatten
 from microbp.engine.op import Operand
 from microbp.follow.interpreter import Args, Keywords, Thunk
-from microbp.follow.mutable.tracked import CONSTANTS, frozen, is_tracked, plain
+from microbp.follow.mutable.proxy import Proxy
+from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import CONSTANTS, frozen_arrays, is_tracked, plain
 from microbp.follow.refusal import refusal
 from microbp.follow.state import IDLE, Session, current
 from microbp.ops import events
@@ -28,7 +30,10 @@ def has_gradient(x: object) -> bool:
     """Whether x holds a number with a gradient, or a traced one, which has no digits yet."""
     if not is_tracked(x):
         return False
-    operands = (leaf for leaf in flatten(frozen(x))[0] if isinstance(leaf, Operand))
+    leaves = list(map(stand_in, flatten(frozen_arrays(x))[0]))
+    if any(isinstance(leaf, Proxy) for leaf in leaves):  # a table may hold text, and be no node
+        return True
+    operands = (leaf for leaf in leaves if isinstance(leaf, Operand))
     return any(events.has_gradient(x) or is_traced(x) for leaf in operands for x in parts_of(leaf))
 
 

@@ -30,10 +30,10 @@ def _assignment(cost_matrix: Any, maximize: bool = False) -> Any:
     return tuple(without_gradient(linear_sum_assignment)(operand(cost_matrix)))
 
 
-def _nnls(A: Any, b: Any, **options: Any) -> Any:
+def _nnls(A: Any, b: Any, *args: Any, **options: Any) -> Any:
     """The entries that are above 0 solve an ordinary least-squares problem."""
     A, b = operand(A), operand(b).ravel()
-    found, _ = _on_numbers(optimize.nnls, A, b, **options)
+    found, _ = _on_numbers(optimize.nnls, A, b, *args, **options)
     (free,) = np.nonzero(found)
     if len(free):
         solved = follow.run(np.linalg.lstsq, (A[:, free], b), {})[0]

@@ -12,7 +12,9 @@ from microbp.arrays.convert import operand
 from microbp.arrays.numpy.reductions import norm
 from microbp.engine.op import Number, Rule
 from microbp.engine.table import per, sqrt, where
+from microbp.follow.registry import in_place
 from microbp.libraries.scipy.refusal import refuse
+from microbp.libraries.signatures import existing
 from microbp.ops.steps import seen_of
 
 
@@ -59,9 +61,12 @@ _METRICS: dict[str, Rule] = {
 }
 
 
+_ALIASES = next(iter(existing("scipy.spatial.distance", "_METRIC_ALIAS")), {})
+
+
 def _measured(name: str, metric: Any, u: Number, v: Number, points: Any, options: Any) -> Number:
     metric = getattr(metric, "__name__", metric).lower()
-    metric = getattr(distance._METRIC_ALIAS.get(metric), "canonical_name", metric)
+    metric = getattr(_ALIASES.get(metric), "canonical_name", metric)
     if metric not in _METRICS:
         refuse(
             f"scipy.spatial.distance.{name}", f"has no derivative rule for the metric {metric!r}"
@@ -115,9 +120,21 @@ def _euclidean(u: Any, v: Any, w: Any = None) -> Any:
     return norm(u - v) if w is None and np.ndim(u) == np.ndim(v) == 1 else NotImplemented
 
 
+def _with_out(rule: Rule) -> Rule:
+    @in_place
+    def measured(*args: Any, out: Any = None, **options: Any) -> Any:
+        result = rule(*follow.frozen(args), **follow.frozen(options))
+        if out is None:
+            return follow.thawed(result)
+        follow.store(out, ..., result)
+        return out
+
+    return measured
+
+
 RULES = {
-    distance.cdist: _cdist,
-    distance.pdist: _pdist,
+    distance.cdist: _with_out(_cdist),
+    distance.pdist: _with_out(_pdist),
     distance.squareform: _squareform,
     distance.euclidean: _euclidean,
 }

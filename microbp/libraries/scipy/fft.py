@@ -81,5 +81,6 @@ _REAL = ["dct", "idct", "dst", "idst"]
 RULES = by_name(
     {getattr(fft, name): partial(_fourier, name) for name in (*_FOURIER, "hfft", "ihfft")}
     | {getattr(fft, name): partial(_trigonometric, name) for name in _REAL}
-    | {getattr(fft, f"{name}n"): partial(_along_axes, name) for name in _REAL}
+    | {getattr(fft, f"{name}n"): partial(_along_axes, name) for name in _REAL},
+    known="axes axis n norm orthogonalize overwrite_x s type workers",
 )

@@ -161,5 +161,5 @@ RULES = {
     },
     **resolved("scipy.stats._discrete_distns", {"poisson_gen._pmf": _poisson}),
     **resolved("scipy.stats._morestats", {"_yeojohnson_transform": _yeojohnson}),
-    **by_name(resolved("scipy.stats", _OF_DATA)),
+    **by_name(resolved("scipy.stats", _OF_DATA), known="axis dtype keepdims nan_policy"),
 }

@@ -163,7 +163,7 @@ def _step(kind: str, knots: Number, x: Number) -> Number:
     if kind == "previous":
         return interval(knots, x, first=0, last=last)
     if kind == "next":
-        return last - interval(-knots[::-1], -x, first=0, last=last)
+        return last - interval(-knots[::-1], where(x == x, -x, -np.inf), first=0, last=last)
     edges = np.concatenate([knots[:1], knots[1:] / 2 + knots[:-1] / 2, knots[-1:]])
     return (interval_ending if kind == "nearest" else interval)(edges, x, first=0, last=last)
 

@@ -93,7 +93,11 @@ def _make_lsq_spline(
     return _as_spline(t, c, k, axis=axis % y.ndim)
 
 
-def _splrep(x: Any, y: Any, w: Any = None, k: int = 3, t: Any = None, **options: Any) -> Any:
+def _splrep(
+    x: Any, y: Any, w: Any = None, k: int = 3, task: int = 0, t: Any = None, **options: Any
+) -> Any:
+    if task not in (0, -1):
+        refuse("scipy.interpolate.splrep", "has no derivative rule with `task=1`")
     smoothing = options.get("s") if options.get("s") is not None else w is not None
     unusual = any(options.get(name) for name in ("per", "full_output"))
     if (
@@ -129,5 +133,6 @@ RULES = by_name(
         interpolate.make_lsq_spline: _make_lsq_spline,
         **resolved("scipy.interpolate", {"_fitpack_impl.splrep": _splrep}),
         **{getattr(interpolate, kind).__init__: _start for kind in _KINDS},
-    }
+    },
+    known="check_finite full_output k method per quiet s t w x xb xe y",
 )

@@ -31,7 +31,8 @@ interval = ArrayOp("interval", _interval, formula=_interval_formula)
 def interval_ending(knots: Number, x: Number, first: int, last: int) -> Number:
     """Like `interval`, but a point on a knot belongs to the piece that ends there."""
     final = knots.shape[0] - 2
-    return final - interval(-knots[::-1], -x, first=final - last, last=final - first)
+    flipped = where(x == x, -x, -np.inf)  # a NaN belongs to the last piece
+    return final - interval(-knots[::-1], flipped, first=final - last, last=final - first)
 
 
 def _within(x: Number, low: Number, high: Number) -> Number:

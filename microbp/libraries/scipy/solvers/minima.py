@@ -12,9 +12,8 @@ from scipy import optimize
 
 from microbp import follow
 from microbp.arrays.convert import operand
-from microbp.engine.op import Number, Rule
+from microbp.engine.op import Number
 from microbp.engine.table import where
-from microbp.follow.registry import solver
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat
 from microbp.libraries.scipy.refusal import refuse
@@ -26,6 +25,7 @@ from microbp.libraries.scipy.solvers.problem import (
     as_tuple,
     has_operands,
     plain_options,
+    solver_rules,
 )
 from microbp.libraries.scipy.solvers.program import transformed
 from microbp.libraries.scipy.solvers.roots import Estimate, gradient, half_squares, slack_of
@@ -143,4 +143,4 @@ _SMOOTH = existing(
 _OTHERS = existing(
     "scipy.optimize", "basinhopping brute direct shgo fmin_l_bfgs_b fmin_tnc fmin_ncg"
 )
-RULES: dict[Any, Rule] = {f: solver(partial(_minimum, f)) for f in (*_SMOOTH, *_OTHERS)}
+RULES = solver_rules(_minimum, [*_SMOOTH, *_OTHERS])

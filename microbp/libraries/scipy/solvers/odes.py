@@ -10,7 +10,6 @@ from microbp import follow
 from microbp.arrays.convert import is_complex, numeric, operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
-from microbp.follow.registry import solver
 from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.solvers.callback import Callback, Inputs, at_point
@@ -22,6 +21,7 @@ from microbp.libraries.scipy.solvers.problem import (
     TrackedResult,
     plain_options,
     require_success,
+    solver_rules,
 )
 from microbp.libraries.scipy.solvers.sensitivities import Accuracy, System, Trajectory
 from microbp.libraries.signatures import arguments_of
@@ -89,9 +89,8 @@ class _Equation:
         return Root(self._name, residual, 0.1).known(t, *own, self._t0, *self.numbers)
 
 
-@solver
-def _odeint(*args: Any, **kwargs: Any) -> Any:
-    options = arguments_of(odeint, args, kwargs)
+def _odeint(routine: Rule, /, *args: Any, **kwargs: Any) -> Any:
+    options = arguments_of(routine, args, kwargs)
     function, y0, times = map(options.pop, ("func", "y0", "t"))
     extra = options.pop("args", ())
     if not isinstance(extra, tuple):
@@ -136,9 +135,8 @@ def _odeint(*args: Any, **kwargs: Any) -> Any:
     return equation.solved(times, result)
 
 
-@solver
-def _solve_ivp(*args: Any, **kwargs: Any) -> Any:
-    options = arguments_of(solve_ivp, args, kwargs)
+def _solve_ivp(routine: Rule, /, *args: Any, **kwargs: Any) -> Any:
+    options = arguments_of(routine, args, kwargs)
     function, span, y0 = map(options.pop, ("fun", "t_span", "y0"))
     times, extra, events = (options.pop(name, None) for name in ("t_eval", "args", "events"))
     extra = () if extra is None else tuple(extra)
@@ -219,7 +217,7 @@ def _in_real_parts(function: Rule, span: Any, y0: Number, times: Any, options: A
 
     doubled = {x: np.tile(options[x], 2) for x in ("rtol", "atol") if np.ndim(options.get(x))}
     start = np.concatenate([y0.real, y0.imag])
-    result = _solve_ivp(rhs, span, start, t_eval=times, **options | doubled)
+    result = _solve_ivp(solve_ivp, rhs, span, start, t_eval=times, **options | doubled)
     result["y"] = result.y[:n] + 1j * result.y[n:]
     return result
 
@@ -261,4 +259,4 @@ class DenseOutput:
         return node.T if shape_of(t) else flat(node)
 
 
-RULES = {odeint: _odeint, solve_ivp: _solve_ivp}
+RULES = solver_rules(_odeint, [odeint]) | solver_rules(_solve_ivp, [solve_ivp])

@@ -1,7 +1,7 @@
 """What the solvers' rules share: a whole solve as one operation, and the handling of calls."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,10 @@ from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand, Rule
+from microbp.follow.mutable.tracked import frozen_arrays
+from microbp.follow.registry import in_place, solver
 from microbp.libraries.scipy.operands import is_traced
+from microbp.libraries.signatures import positional_names
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.errors import Uncompilable
 from microbp.ops.steps import seen_of
@@ -65,6 +68,20 @@ def _op(name: str) -> ArrayOp:
         return problem.solution(*inputs)
 
     return _Solve(name.rpartition(".")[2], kernel, Problem.share)
+
+
+def solver_rules(rule: Rule, routines: Iterable[Rule]) -> dict[Any, Rule]:
+    """`rule(routine, ...)` for each routine. A table in `args` reaches the callback as a table."""
+
+    def with_nodes(routine: Rule, /, *args: Any, **kwargs: Any) -> Any:
+        args = tuple(map(_frozen, (*positional_names(routine), *[""] * len(args)), args))
+        return follow.thawed(rule(routine, *args, **{k: _frozen(k, x) for k, x in kwargs.items()}))
+
+    return {routine: solver(in_place(partial(with_nodes, routine))) for routine in routines}
+
+
+def _frozen(name: str, x: Any) -> Any:
+    return frozen_arrays(x) if name in ("args", "kwargs") else follow.frozen(x)
 
 
 class TrackedResult(Exception):

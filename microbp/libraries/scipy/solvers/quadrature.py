@@ -11,7 +11,6 @@ from microbp.arrays.convert import operand
 from microbp.engine import table
 from microbp.engine.op import Number, Rule, chain
 from microbp.follow.mutable.tracked import reaches
-from microbp.follow.registry import solver
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
@@ -25,6 +24,7 @@ from microbp.libraries.scipy.solvers.problem import (
     as_tuple,
     has_operands,
     plain_options,
+    solver_rules,
 )
 from microbp.libraries.scipy.solvers.program import piece, transformed
 from microbp.libraries.signatures import arguments_of
@@ -209,7 +209,7 @@ def inside(a: Number, b: Number) -> Number:
     return table.where(b == np.inf, open_above, table.where(a == -np.inf, b - 1, (a + b) / 2))
 
 
-def _integral(routine: Rule, args: Any, kwargs: Any) -> Any:
+def _integral(routine: Rule, /, *args: Any, **kwargs: Any) -> Any:
     name, options = f"scipy.integrate.{routine.__name__}", arguments_of(routine, args, kwargs)
     if options.get("complex_func"):
         return NotImplemented  # SciPy integrates the two parts by calls of their own
@@ -257,19 +257,13 @@ def _integral(routine: Rule, args: Any, kwargs: Any) -> Any:
     return piece(node, 0, shapes[0]), *report
 
 
-@solver
-def _quad(*args: Any, **kwargs: Any) -> Any:
-    return _integral(quad, args, kwargs)
-
-
-@solver
-def _quad_vec(*args: Any, **kwargs: Any) -> Any:
-    return _integral(quad_vec, args, kwargs)
-
-
-@solver
 def _nquad(
-    func: Any, ranges: Any, args: Any = None, opts: Any = None, full_output: bool = False
+    routine: Rule,
+    func: Any,
+    ranges: Any,
+    args: Any = None,
+    opts: Any = None,
+    full_output: bool = False,
 ) -> Any:
     """SciPy's keeps the largest error estimate between calls, which no recording can hold."""
     if full_output or not callable(func):
@@ -281,9 +275,11 @@ def _nquad(
 
     def integral(axis: int, *outer: Number) -> Any:
         inner = func if axis == 0 else lambda *outer: integral(axis - 1, *outer)[0]
-        return _quad(inner, *given(ranges[axis], outer), outer, **given(settings[axis], outer))
+        return _integral(
+            quad, inner, *given(ranges[axis], outer), outer, **given(settings[axis], outer)
+        )
 
     return integral(len(ranges) - 1, *(() if args is None else args))
 
 
-RULES = {nquad: _nquad, quad: _quad, quad_vec: _quad_vec}
+RULES = solver_rules(_integral, [quad, quad_vec]) | solver_rules(_nquad, [nquad])

@@ -12,7 +12,6 @@ from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Rule
-from microbp.follow.registry import solver
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.refusal import refuse
@@ -25,6 +24,7 @@ from microbp.libraries.scipy.solvers.problem import (
     as_tuple,
     plain_options,
     require_success,
+    solver_rules,
 )
 from microbp.libraries.scipy.solvers.program import Program, transformed
 from microbp.libraries.signatures import arguments_of, existing
@@ -202,10 +202,10 @@ def _is_report(part: Any) -> bool:
     return isinstance(part, dict) and "root" in part
 
 
-def _rule(routine: Callable[..., Any]) -> Rule:
-    return solver(lambda *args, **kwargs: _Search(routine, args, kwargs).result())
+def _root(routine: Rule, /, *args: Any, **kwargs: Any) -> Any:
+    return _Search(routine, args, kwargs).result()
 
 
 _UNPACKING = (optimize.newton, optimize.fixed_point)
 _ROUTINES = "brentq brenth ridder bisect toms748 newton root_scalar fsolve root fixed_point"
-RULES = {routine: _rule(routine) for routine in existing("scipy.optimize", _ROUTINES)}
+RULES = solver_rules(_root, existing("scipy.optimize", _ROUTINES))

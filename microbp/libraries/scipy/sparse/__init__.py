@@ -17,7 +17,7 @@ from microbp.libraries.scipy.operands import joined
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.matrix import FORMATS, Sparse, is_sparse
 from microbp.libraries.scipy.sparse.places import Places
-from microbp.libraries.signatures import ByPosition, arguments_of
+from microbp.libraries.signatures import ByPosition, arguments_of, by_name
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.errors import Uncompilable
@@ -113,6 +113,25 @@ def _spsolve(A: Any, b: Any, *args: Any, **options: Any) -> Number:
     return x.ravel() if x.shape[1:] == (1,) else Sparse.of(x) if is_sparse(b) else x
 
 
+def _triangle(is_lower: bool, A: Any, k: int = 0, format: str | None = None) -> Sparse:
+    part = Sparse.of(A).triangle(is_lower, k).asformat(format)
+    part.is_matrix = not isinstance(A, sparse.sparray)
+    return part
+
+
+def _spsolve_triangular(
+    A: Any, b: Any, lower: bool = True, unit_diagonal: bool = False, **options: Any
+) -> Number:
+    matrix = Sparse.of(A).triangle(lower, (-1 if lower else 1) * unit_diagonal)
+    return (matrix + sparse.eye(matrix.shape[0]) if unit_diagonal else matrix).solve(b)
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None) -> Number:
+    if ord in (None, "fro") and axis is None:
+        return np.linalg.norm(x._merged().entries)
+    return np.linalg.norm(x.toarray(), ord, axis)
+
+
 def _expm(A: Any) -> Any:
     """Through the dense matrix, as the exponential of a sparse one is dense too."""
     dense = follow.run(expm, (Sparse.of(A).toarray() if is_sparse(A) else A,), {})
@@ -174,6 +193,10 @@ _STACKING = (sparse.bmat, sparse.block_array, sparse.block_diag, sparse.hstack, 
 RULES: dict[Any, Any] = {
     sparse.kron: _kron,
     linalg.spsolve: _spsolve,
+    sparse.tril: partial(_triangle, True),
+    sparse.triu: partial(_triangle, False),
+    linalg.norm: _norm,
+    **by_name({linalg.spsolve_triangular: _spsolve_triangular}, "overwrite_A overwrite_b"),
     linalg.splu: _Factors,
     linalg.spilu: _IncompleteFactors,
     linalg.expm: _expm,

@@ -17,7 +17,6 @@ from microbp import follow
 from microbp.arrays.convert import is_complex, numeric, operand
 from microbp.engine.op import Number, Rule
 from microbp.follow.mutable.tracked import reaches
-from microbp.follow.registry import solver
 from microbp.libraries.scipy.linearization import Linearization
 from microbp.libraries.scipy.operands import flat, is_traced, is_tracked, joined
 from microbp.libraries.scipy.refusal import refuse
@@ -27,6 +26,7 @@ from microbp.libraries.scipy.solvers.problem import (
     TrackedResult,
     plain_options,
     require_success,
+    solver_rules,
 )
 from microbp.libraries.scipy.sparse.operators import (
     LinearMap,
@@ -303,8 +303,5 @@ def _rectangular(routine: Routine, /, *args: Any, **kwargs: Any) -> Any:
     return x, *report, *([np.zeros(n)] if is_lsqr else [])
 
 
-RULES = {
-    routine: solver(partial(rule, routine))
-    for rule, names in ((_square, _SQUARE), (_rectangular, "lsqr lsmr"))
-    for routine in existing("scipy.sparse.linalg", names)
-}
+RULES = solver_rules(_square, existing("scipy.sparse.linalg", _SQUARE))
+RULES |= solver_rules(_rectangular, [linalg.lsqr, linalg.lsmr])

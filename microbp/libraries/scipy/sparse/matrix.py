@@ -3,7 +3,7 @@
 import copy
 import math
 import operator
-from functools import partial, partialmethod
+from functools import partial, partialmethod, reduce
 from typing import Any, NoReturn
 
 import numpy as np
@@ -92,6 +92,19 @@ class Sparse:
             return merged._with(where(is_zero, 0.0, where(is_zero, 1.0, merged.entries) ** n))
         return merged._with(merged.entries**n)
 
+    def __pow__(self, n: Any) -> "Sparse":
+        if not self.is_matrix:
+            return self.power(n)
+        if self.shape[0] != self.shape[1] or n < 0 or n != int(n):
+            raise ValueError("a matrix power needs a square matrix and a whole exponent from 0 up")
+        identity = Sparse.of(sparse.identity(self.shape[0], format="csr"))
+        return reduce(lambda a, b: a.dot(b)._merged(), [self] * int(n), identity)
+
+    def triangle(self, is_lower: bool, k: int) -> "Sparse":
+        on = np.nonzero(self.row + k >= self.col if is_lower else self.row + k <= self.col)
+        parts = self.entries[on], self.row[on], self.col[on]
+        return Sparse(*parts, self.shape, self.is_matrix, "coo")
+
     def __abs__(self) -> "Sparse":
         merged = self._merged()
         return merged._with(abs(merged.entries))
@@ -162,11 +175,18 @@ class Sparse:
 
     sum_duplicates = sort_indices = eliminate_zeros
 
-    def todense(self) -> Any:
-        return self._dense(self.toarray())
+    def todense(self, order: str | None = None, out: None = None) -> Any:
+        return self._dense(self.toarray(order, out))
 
-    def toarray(self) -> Number:
+    def toarray(self, order: str | None = None, out: None = None) -> Number:
+        self._require_defaults(None, out)
+        if (order or ("F" if self.format == "csc" else "C")) == "F":
+            return self.T.toarray("C").T
         return moves.scatter(self.entries, indices=[(self.row, self.col)], shape=self.shape)
+
+    def _require_defaults(self, dtype: Any, out: object) -> None:
+        if out is not None or np.dtype(dtype) != float:
+            self._refuse("`out`, or a `dtype` other than float")
 
     def diagonal(self, k: int = 0) -> Number:
         on = np.nonzero(self.row + k == self.col)
@@ -176,8 +196,10 @@ class Sparse:
     def trace(self, offset: int = 0) -> Number:
         return self.diagonal(offset).sum()
 
-    def mean(self, axis: int | None = None) -> Number:
-        return self.sum(axis) / (math.prod(self.shape) if axis is None else self.shape[axis])
+    def mean(self, axis: int | None = None, dtype: Any = None, out: None = None) -> Number:
+        return self.sum(axis, dtype, out) / (
+            math.prod(self.shape) if axis is None else self.shape[axis]
+        )
 
     def astype(self, dtype: Any, casting: str = "unsafe", copy: bool = True) -> "Sparse":
         if np.dtype(dtype) != float:
@@ -189,7 +211,8 @@ class Sparse:
 
     conj = conjugate
 
-    def sum(self, axis: int | None = None) -> Number:
+    def sum(self, axis: int | None = None, dtype: Any = None, out: None = None) -> Number:
+        self._require_defaults(dtype, out)
         if axis is None:
             return self.entries.sum()
         totals = (self if axis % 2 else self.T).dot(np.ones(self.shape[axis]))
@@ -224,6 +247,14 @@ class Sparse:
 
     def multiply(self, other: Any) -> "Sparse":
         factor = other.toarray() if is_sparse(other) else numeric(follow.frozen(other))
+        if (shape := np.broadcast_shapes(shape_of(factor), self.shape)) != self.shape:
+            sizes = zip(shape, self.shape, strict=True)
+            rows, columns = (
+                Sparse.of(np.ones((n, 1)) if n > k else sparse.eye(n)) for n, k in sizes
+            )
+            spread = rows.dot(self).dot(columns.T)
+            spread.is_matrix = self.is_matrix
+            return spread.multiply(factor)
         if shape_of(factor):
             factor = np.broadcast_to(factor, self.shape)[self.row, self.col]
         return self._with(self.entries * factor)
