@@ -14,6 +14,8 @@ from pathlib import Path
 RAW = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 GROUPS = {
     "suite": "suite",
+    "simulations": "simulations",
+    "long_runs": "simulations",
     "single": "compiled",
     "rows": "compiled",
     "threads": "compiled",

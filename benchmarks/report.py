@@ -38,7 +38,7 @@ def _table(header: str, rows: list[list[str]]) -> str:
 
 
 def _over_jax(suite: Figures) -> dict[str, float]:
-    return {name: found["JAX"] / found["native"] for name, found in suite.items()}
+    return {name: found["JAX"] / found["native"] for name, found in suite.items() if "JAX" in found}
 
 
 def _summary(suite: Figures) -> str:
@@ -65,6 +65,39 @@ def _suite(suite: Figures) -> str:
     ]
     header = "Workload | A call | Over JAX | Over uncompiled | Build | JAX's | Memory | JAX's"
     return _table(header, rows)
+
+
+def _simulations_summary(figures: Figures) -> str:
+    ratios = _over_jax(figures)
+    over_numba = geometric_mean(x["native"] / x["numba"] for x in figures.values())
+    worst = min(ratios, key=ratios.get)
+    return (
+        f"On {len(figures)} simulations, compiled as they are written, the value and gradient take "
+        f"{_times(over_numba)} numba's time for the value alone. That is "
+        f"{_times(geometric_mean(ratios.values()))} the speed of the {len(ratios)} that were "
+        f"rewritten for JAX. The worst is `{worst}`, at {_times(ratios[worst])}."
+    )
+
+
+def _simulations(figures: Figures, long_runs: Figures) -> str:
+    rows = [
+        [
+            f"`{name}`",
+            _seconds(x["native"]),
+            _times(x["numba"] / x["native"]),
+            _times(x["JAX"] / x["native"]) if "JAX" in x else "–",
+            _times(x["plain"] / x["native"]),
+            *(_seconds(x[key]) for key in ("native build", "check")),
+        ]
+        for name, x in figures.items()
+    ]
+    header = "Simulation | A call | Over numba's value | Over JAX | Over Python's value | Build"
+    runs = [[name, _seconds(x["first call"]), _bytes(x["memory"])] for name, x in long_runs.items()]
+    tables = [
+        _table(f"{header} | The check adds", rows),
+        _table("Long run | First call | Peak memory of the process", runs),
+    ]
+    return "\n\n".join([_simulations_summary(figures), *tables])
 
 
 def _peers(figures: Figures) -> str:
@@ -160,29 +193,38 @@ def _machine() -> str:
 
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    names = ("numpy", "scipy", "llvmlite", "casadi", "jax", "torch", "micrograd")
+    names = ("numpy", "scipy", "llvmlite", "casadi", "jax", "numba", "torch", "micrograd")
     return (
         f"Measured on {model[1] if model else platform.machine()} with {host_lanes()} lanes, "
         f"Python {platform.python_version()}, {', '.join(f'{n} {version(n)}' for n in names)}."
     )
 
 
-def _chart(suite: Figures, path: Path) -> None:
+def _chart(groups: Groups, path: Path) -> None:
     plt.rcParams.update({"svg.hashsalt": "microbp", "svg.fonttype": "none", "font.size": 11})
-    ratios = sorted(_over_jax(suite).items(), key=lambda pair: -pair[1])
-    figure, axes = plt.subplots(figsize=(9, 3.4), layout="constrained")
-    for x, (_, ratio) in enumerate(ratios):
-        wins = ratio >= 1
-        axes.bar(x, ratio - 1, bottom=1, width=0.7, color="#0072B2" if wins else "#D55E00")
-        height, side = (ratio * 1.05, "bottom") if wins else (ratio / 1.05, "top")
-        axes.text(x, height, _times(ratio)[:-1], ha="center", va=side, size=9)
-    axes.set_xticks(range(len(ratios)), [name for name, _ in ratios], rotation=45, ha="right")
-    axes.set(yscale="log", ylim=(min(ratios[-1][1], 1) / 1.6, ratios[0][1] * 1.6))
-    axes.set(xlim=(-0.7, len(ratios) - 0.3), ylabel="our speed over JAX's")
-    axes.yaxis.set_major_formatter("{x:g}×")
-    axes.yaxis.set_minor_formatter("")
-    axes.axhline(1, color="grey", linewidth=0.8)
-    axes.spines[["top", "right"]].set_visible(False)
+    panels = [sorted(_over_jax(x).items(), key=lambda pair: -pair[1]) for x in groups.values()]
+    figure, row = plt.subplots(
+        ncols=len(panels),
+        figsize=(11.5, 3.7),
+        layout="constrained",
+        sharey=True,
+        width_ratios=list(map(len, panels)),
+    )
+    for axes, title, ratios in zip(row, groups, panels, strict=True):
+        for x, (_, ratio) in enumerate(ratios):
+            wins = ratio >= 1
+            axes.bar(x, ratio - 1, bottom=1, width=0.7, color="#0072B2" if wins else "#D55E00")
+            height, side = (ratio * 1.05, "bottom") if wins else (ratio / 1.05, "top")
+            axes.text(x, height, _times(ratio)[:-1], ha="center", va=side, size=9)
+        axes.set_xticks(range(len(ratios)), [name for name, _ in ratios], rotation=45, ha="right")
+        axes.set(xlim=(-0.7, len(ratios) - 0.3), title=title)
+        axes.axhline(1, color="grey", linewidth=0.8)
+        axes.spines[["top", "right"]].set_visible(False)
+    heights = [1, *(ratio for ratios in panels for _, ratio in ratios)]
+    row[0].set(yscale="log", ylim=(min(heights) / 1.6, max(heights) * 1.6))
+    row[0].set(ylabel="our speed over JAX's")
+    row[0].yaxis.set_major_formatter("{x:g}×")
+    row[0].yaxis.set_minor_formatter("")
     figure.savefig(path, metadata={"Date": None})
 
 
@@ -196,16 +238,17 @@ def _replace(path: Path, **blocks: str) -> None:
 
 
 def publish(groups: Groups) -> None:
-    suite = groups["suite"]
+    suite, simulations = groups["suite"], groups["simulations"]
     _replace(
         ROOT / "docs" / "performance.md",
         machine=_machine(),
         suite=f"{_summary(suite)}\n\n{_suite(suite)}",
+        simulations=_simulations(simulations, groups["long_runs"]),
         peers=_peers(groups["single"] | groups["rows"]),
         others=_others(groups),
         uncompiled=_uncompiled(groups),
         following=_following(groups["following"]),
         growth=_growth(groups["scaling"]),
     )
-    _replace(ROOT / "README.md", headlines=_summary(suite))
-    _chart(suite, ROOT / "docs" / "performance.svg")
+    _replace(ROOT / "README.md", headlines=f"{_summary(suite)} {_simulations_summary(simulations)}")
+    _chart({"Array code": suite, "Simulations": simulations}, ROOT / "docs" / "performance.svg")

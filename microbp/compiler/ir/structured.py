@@ -35,6 +35,8 @@ LOAD = structural("load")  # -> a field of that frame
 TOP = structural("top")  # -> how many numbers are on the tape
 RESET = structural("reset")  # (top): drop the frames above an earlier top
 
+IN_ANY_ORDER = "in any order"  # the detail of an addition whose sum may be split over lanes
+
 CONDITIONS = frozenset(op for op in vars(table).values() if isinstance(op, Op) and not op.partials)
 ENDLESS = 2**62  # rounds
 WIDEST = 2**63 - 1
@@ -143,6 +145,13 @@ def constant(x: Any) -> Value:
     if value.is_integer:
         value.low = value.high = x
     return value
+
+
+def uniform(x: Value) -> float | None:
+    """The number in every entry, if this is such a constant."""
+    if x.constant is None or not x.size or (x.shape and any(x.constant.strides)):
+        return None
+    return float(x.constant.flat[0] if x.shape else x.constant)
 
 
 def is_view(x: Value) -> bool:

@@ -3,5 +3,5 @@
 `importing` inlines the regions into nested blocks, through a `builder` that folds constants, finds
 `integers` and moves work out of loops. `reverse` writes the blocks of each pullback, from the ops'
 `rules`, and `residuals` chooses what to tape for them. `checkpoints` bounds those tapes, `pruning`
-drops what is unused, and `buffers` gives each array a place.
+drops what is unused, `stencils` readies loops for vectors, and `buffers` gives each array a place.
 """

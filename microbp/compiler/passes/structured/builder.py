@@ -271,7 +271,7 @@ class Builder:
         if op is not chain and op is not table.multiply:
             return None
         for x, y in (operands, operands[::-1]):
-            factor = uniform(y)
+            factor = ir.uniform(y)
             if factor == 1 and x.shape == shape and not x.is_integer:
                 return x
             if op is chain and factor == 0:
@@ -296,6 +296,11 @@ class Builder:
     def _where(self, condition: Value, x: Value, y: Value) -> Value:
         if x is y or condition.constant is not None:
             return x if condition.constant else y
+        if node := condition.made_by(table.logical_not):
+            return self._where(node.operands[0], y, x)
+        if (node := condition.made_by(table.equal)) and node.operands[1].constant == 0:
+            if node.operands[0].is_integer:
+                return self._where(node.operands[0], y, x)
         result, choices = self._either(x, y)
         result = self.pure(table.where, [condition, *choices], result)
         first, second = self.twin(x), self.twin(y)
@@ -310,13 +315,16 @@ class Builder:
         strides = tuple(s if n > 1 else 0 for n, s in zip(shape, strides, strict=True))
         if shape == x.shape and strides == strided.contiguous(shape).strides:
             return x
-        if (number := uniform(x)) is not None:
+        if (number := ir.uniform(x)) is not None:
             return self.constant(np.broadcast_to(number, shape) if shape else number)
         if not shape and x.constant is not None and start.constant is not None:
             return self.constant(float(x.constant.flat[start.constant]))
         if not shape and (stack := x.made_by(graph.STACK)) and start.constant is not None:
             part, rest = divmod(start.constant, x.size // x.shape[0])
             return self.window(stack.operands[part], rest, (), ())
+        if not shape and (write := x.made_by(graph.UPDATE)) and write.operands[1] is start:
+            if not write.operands[2].shape and not write.operands[2].is_integer:
+                return write.operands[2]
         if x.node and ir.is_view(x):
             return self._window_of_view(x.node, start, shape, strides)
         return self.pure(graph.WINDOW, [x, start], self.fresh(shape), strides)
@@ -350,21 +358,14 @@ class Builder:
         """`UPDATE` or `ADD_AT`."""
         start = self.constant(offset) if isinstance(offset, int) else offset
         strides = tuple(s if n > 1 else 0 for n, s in zip(part.shape, strides, strict=True))
-        if op is ir.ADD_AT and uniform(part) == 0:
+        if op is ir.ADD_AT and ir.uniform(part) == 0:
             return x
         if part.size == x.size and strides == strided.contiguous(part.shape).strides:
-            if op is graph.UPDATE or uniform(x) == 0:
+            if op is graph.UPDATE or ir.uniform(x) == 0:
                 return self.reshape(part, x.shape)
             if not x.shape:
                 return self.elementwise(table.add, x, self.reshape(part, ()))
         return self.append(Node(op, [x, start, part], [self.fresh(x.shape)], strides)).result
-
-
-def uniform(x: Value) -> float | None:
-    """The number in every entry, if this is such a constant."""
-    if x.constant is None or not x.size or (x.shape and any(x.constant.strides)):
-        return None
-    return float(x.constant.flat[0] if x.shape else x.constant)
 
 
 def _unchanged(op: Op, x: Value, y: Value) -> Value | None:

@@ -1,7 +1,7 @@
 """Bound the tapes of a long loop, by running it in stretches.
 
 A stretch ends when its frames pass a limit. The first one stays on the tapes. Each later one starts
-with a checkpoint of the state, and is overwritten by the next; the reverse sweep runs it again from
+with a checkpoint of the state, and keeps nothing else; the reverse sweep runs it again from
 there. A short loop thus pays nothing. The limit grows with the checkpoints, so that memory goes as
 the square root of the rounds. Every operation is the same as without, and so is every bit.
 """
@@ -13,6 +13,7 @@ from microbp.compiler.ir.structured import Block, Node, Tape, Value
 from microbp.compiler.passes.structured.reverse import Reversal
 from microbp.engine import table
 from microbp.engine.op import Op
+from microbp.ops.elementwise import floor_divide
 
 MOST_TAPED = 2**21  # numbers in a stretch: 16 MB
 
@@ -122,43 +123,43 @@ class _Stretches:
     def forward(self) -> list[Node]:
         loop, tapes = self._forward, list(_growing(self._forward))
         (body,), (rounds, *firsts), lasts = loop.blocks, loop.operands, loop.results
-        stretch, start, marks = _integer(), _integer(), [_integer() for _ in tapes]
-        state, nodes = [x.like() for x in lasts[1:]], _Nodes()
-        before = _Nodes()
+        stretch, start, state = _integer(), _integer(), [x.like() for x in lasts[1:]]
+        before, nodes, end, zero = _Nodes(), _Nodes(), _Nodes(), ir.constant(0)
         floor = before.integer(ir.TOP, detail=self._checkpoints)
 
         saved = zip([start, *state, *self._invariants], self._fields, strict=True)
         saves = [Node(ir.SAVE, [x], [], field) for x, field in saved]
-        push = Node(ir.PUSH, [], [], self._checkpoints)
-        nodes.only_if(nodes.integer(table.greater, stretch, 0), [push, *saves])
-        resets = [Node(ir.RESET, [x], [], tape) for x, tape in zip(marks, tapes, strict=True)]
-        nodes.only_if(nodes.integer(table.greater, stretch, 1), resets)
+        is_later = nodes.integer(table.greater, stretch, 0)
+        nodes.only_if(is_later, [Node(ir.PUSH, [], [], self._checkpoints), *saves])
         tops = [nodes.integer(ir.TOP, detail=tape) for tape in tapes]
+        bottom = nodes.sum(tops)
         kept = nodes.integer(table.subtract, nodes.integer(ir.TOP, detail=self._checkpoints), floor)
         least = max(MOST_TAPED, sum(x.size for x in state))
-        limit = nodes.sum([*tops, nodes.integer(table.maximum, kept, least)])
+        limit = nodes.integer(table.maximum, nodes.integer(floor_divide, kept, 2), least)
 
+        # A later stretch drops each round's frames at once, and only counts them.
         _count_from(start, loop)
-        end = _Nodes()
-        used = end.sum([end.integer(ir.TOP, detail=tape) for tape in tapes])
+        dropped = _integer()
+        level = end.sum([dropped, *(end.integer(ir.TOP, detail=tape) for tape in tapes)])
+        used = end.integer(table.subtract, level, bottom)
+        resets = [Node(ir.RESET, [x], [], tape) for x, tape in zip(tops, tapes, strict=True)]
+        now_dropped = end.only_if(is_later, resets, [used]).result
         goes_on = end.integer(table.not_equal, body.results[0], 0)
         has_room = end.integer(table.logical_and, goes_on, end.integer(table.less, used, limit))
         body.nodes += end
-        body.parameters.append(_integer(0, 1))
-        body.results = [has_room, *body.results[1:], goes_on]
+        body.parameters += [dropped, _integer(0, 1)]
+        body.results = [has_room, *body.results[1:], now_dropped, goes_on]
+
         left = nodes.integer(table.subtract, rounds, start)
         left.low, left.high = min(rounds.low, 0), rounds.high
-        results = [*(x.like() for x in lasts), _integer(0, 1)]
-        nodes.append(Node(ir.REPEAT, [left, *state, ir.constant(1)], results, blocks=(body,)))
+        results = [*(x.like() for x in lasts), _integer(), _integer(0, 1)]
+        nodes.append(Node(ir.REPEAT, [left, *state, zero, ir.constant(1)], results, blocks=(body,)))
         stop = nodes.integer(table.add, start, results[0])
-        again = nodes.integer(
-            table.logical_and, results[-1], nodes.integer(table.less, stop, rounds)
-        )
-
-        zero, count = ir.constant(0), _integer()
-        block = Block([stretch, start, *marks, *state], nodes, [again, stop, *tops, *results[1:-1]])
-        operands = [ir.constant(ir.ENDLESS), zero, *[zero] * len(marks), *firsts]
-        outcome = [count, lasts[0], *(x.like() for x in marks), *lasts[1:]]
+        is_short = nodes.integer(table.less, stop, rounds)
+        again = nodes.integer(table.logical_and, results[-1], is_short)
+        block = Block([stretch, start, *state], nodes, [again, stop, *results[1:-2]])
+        count = _integer()
+        operands, outcome = [ir.constant(ir.ENDLESS), zero, *firsts], [count, *lasts]
         return [
             *before,
             Node(ir.REPEAT, operands, outcome, blocks=(block,)),
@@ -182,7 +183,7 @@ class _Stretches:
         again.operands = [restoring.integer(table.subtract, stop, saved[0]), *saved[1:states]]
         again.operands[0].high = rounds.high
         _count_from(saved[0], again)
-        restoring.only_if(restoring.integer(table.greater, back, 0), [again])
+        restoring.append(again)
         is_later = nodes.integer(table.less, nodes.integer(table.add, back, 1), count)
         start = nodes.only_if(is_later, restoring, saved[:1]).result
 

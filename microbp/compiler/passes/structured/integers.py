@@ -71,24 +71,24 @@ class Ranges:
         self._forms: dict[Value, Linear] = {}
         self._last: dict[Value, Linear] = {}  # the highest value of each counter
 
-    def _form(self, x: Value) -> Linear:
+    def form(self, x: Value) -> Linear:
         return {None: x.constant} if x.constant is not None else self._forms.get(x, {x: 1})
 
     def add_counter(self, counter: Value, rounds: Value) -> None:
         counter.low, counter.high = 0, max(rounds.high - 1, 0)
         if (node := rounds.made_by(table.maximum)) and 0 in (x.constant for x in node.operands):
             rounds = node.operands[node.operands[0].constant == 0]  # there is a round, so it is > 0
-        self._last[counter] = _combined(self._form(rounds), -1, {None: 1})
+        self._last[counter] = _combined(self.form(rounds), -1, {None: 1})
 
     def _linear(self, op: Op, operands: Sequence[Value]) -> Linear | None:
         x, y = operands[0], operands[-1]
         if op in (table.add, table.subtract):
-            return _combined(self._form(x), 1 if op is table.add else -1, self._form(y))
+            return _combined(self.form(x), 1 if op is table.add else -1, self.form(y))
         if op is table.negative:
-            return _combined({}, -1, self._form(x))
+            return _combined({}, -1, self.form(x))
         if op is table.multiply and (x.constant is not None or y.constant is not None):
             factor, other = (x, y) if x.constant is not None else (y, x)
-            return _combined({}, factor.constant, self._form(other))
+            return _combined({}, factor.constant, self.form(other))
         return None
 
     def _highest(self, form: Linear) -> int:

@@ -15,6 +15,7 @@ from microbp.compiler.passes.structured.buffers import place_arrays
 from microbp.compiler.passes.structured.checkpoints import keep_checkpoints
 from microbp.compiler.passes.structured.importing import Importer
 from microbp.compiler.passes.structured.pruning import prune, use_plain_products
+from microbp.compiler.passes.structured.stencils import carry_stencils, loosen_sums
 from microbp.engine import table
 from microbp.engine.op import Op
 from microbp.ops import shape as moves
@@ -36,6 +37,9 @@ def lower(program: Graph, nan_safe: bool, is_inline: Callable[[Op], bool]) -> Lo
     prune(top)
     if not nan_safe:
         _check_outputs(top, use_plain_products(top))
+    nodes = set(ir.walk(top.nodes))
+    loosen_sums(backward for _, backward in kernel.importer.reversals if backward in nodes)
+    carry_stencils(top)
     arrays = program.inputs + len(program.outputs)
     return Lowered(place_arrays(top, kernel.arguments, is_inline), arrays, kernel.integers)
 

@@ -21,6 +21,7 @@ _CHEAP |= {table.absolute, table.sign, table.maximum, table.minimum, table.where
 _CHEAP |= {table.square, table.gap, chain, *ir.CONDITIONS, ir.WITHIN, ir.TO_INTEGER, ir.VARY}
 _CHEAP |= {graph.WINDOW, graph.GATHER, graph.STACK, graph.JOIN, graph.STOP}
 _UNKNOWN_ROUNDS = 8  # a guess, for a loop whose length has no bound
+_LONGEST_CONDITION = 12  # nodes; a branch on more finds its condition sooner on the tape
 _SOURCE, _SINK = "source", "sink"
 
 
@@ -28,7 +29,6 @@ class _Level(NamedTuple):
     block: Block
     own: set[Value]
     rounds: float  # for each run of the level above
-    counter: Value | None
 
 
 def _is_cheap(node: Node) -> bool:
@@ -38,26 +38,39 @@ def _is_cheap(node: Node) -> bool:
     )
 
 
+def _cone(values: list[Value], own: set[Value]) -> set[Value]:
+    """The values of a block that would be recomputed for these, if none of them were taped."""
+    found: set[Value] = set()
+    while values:
+        if (x := values.pop()) in own and x not in found and x.node and _is_cheap(x.node):
+            found.add(x)
+            values += x.node.operands
+    return found
+
+
+def _usual_rounds(loop: Node) -> float:
+    rounds = loop.operands[0]
+    if ir.ends_early(loop) or rounds.high > 2**40:
+        return max(min(rounds.high, _UNKNOWN_ROUNDS), 1)
+    return max((max(rounds.low, 0) + rounds.high) / 2, 1)
+
+
 class Residuals:
     def __init__(self) -> None:
         self._levels: list[_Level] = []
         self._free: dict[Value, bool] = {}
 
     @contextmanager
-    def of(self, forward: Block, rounds: Value | None = None) -> Iterator[None]:
-        """While a block is being reversed. `rounds` is given for the body of a loop."""
+    def of(self, forward: Block, loop: Node | None = None) -> Iterator[None]:
+        """While a block is being reversed. `loop` is given if it is the body of one."""
         own = {*forward.parameters, *(y for node in forward.nodes for y in node.results)}
-        if rounds is None:
-            level = _Level(forward, own, 1.0, None)
-        else:
-            count = rounds.high if rounds.high < 2**40 else _UNKNOWN_ROUNDS
-            level = _Level(forward, own, max(count, 1), forward.parameters[0])
+        if loop is not None:
             self._free[forward.parameters[0]] = True
         for node in forward.nodes:
             is_free = bool(node.results) and _is_cheap(node)
             is_free = is_free and all(self.is_free(x, own) for x in node.operands)
             self._free.update(dict.fromkeys(node.results, is_free))
-        self._levels.append(level)
+        self._levels.append(_Level(forward, own, _usual_rounds(loop) if loop else 1.0))
         yield
         self._levels.pop()
 
@@ -78,21 +91,27 @@ class Residuals:
 
     def provide(self, backward: Block, given: dict[Value, Node]) -> None:
         """Define in `backward` what it uses of the forward block. Some values are `given`."""
-        forward, own, *_ = self._levels[-1]
+        forward, own, _ = self._levels[-1]
         needed = [x for x in _used(backward) if x in own]
-        behind = self._behind(needed, own)
-        cut = self._cheapest_cut(needed, behind, own) - given.keys()
+        conditions = [node.operands[0] for node in backward.nodes if node.op is ir.BRANCH]
+        cut = {x for x in conditions if len(_cone([x], own)) > _LONGEST_CONDITION}
+        needed = [x for x in needed if x not in cut]
+        cut |= self._cheapest_cut(needed, self._behind(needed, own), own) - given.keys()
         new = {x: node.result for x, node in given.items()}
         tape, prologue = Tape(), list(given.values())
         # Dead nodes may use more than is needed. Whatever they alone load is pruned with them.
         wanted = {x for x in ir.captured([backward]) if x in own} - given.keys()
-        for node in reversed(forward.nodes):
-            if (
-                node.results
+
+        def is_recomputed(node: Node) -> bool:
+            return (
+                bool(node.results)
                 and node.result in wanted
                 and node.result not in cut
                 and _is_cheap(node)
-            ):
+            )
+
+        for node in reversed(forward.nodes):
+            if is_recomputed(node):
                 wanted.update(x for x in node.operands if x in own and x not in given)
 
         def taped(values: list[Value]) -> Iterator[Node]:
@@ -104,12 +123,7 @@ class Residuals:
 
         nodes = list(taped(forward.parameters))
         for node in forward.nodes:
-            if (
-                node.results
-                and node.result in wanted
-                and node.result not in cut
-                and _is_cheap(node)
-            ):
+            if is_recomputed(node):
                 prologue.append(_without_check(ir.cloned(node, new)))
             nodes += [node, *taped(node.results)]
         ir.substitute(backward, new)

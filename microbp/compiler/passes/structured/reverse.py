@@ -15,7 +15,7 @@ from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.strided import Window
 from microbp.compiler.ir.structured import Block, Field, Node, Tape, Value
 from microbp.compiler.passes.structured import rules
-from microbp.compiler.passes.structured.builder import Builder, uniform
+from microbp.compiler.passes.structured.builder import Builder
 from microbp.compiler.passes.structured.pruning import flows, reached
 from microbp.compiler.passes.structured.residuals import Residuals
 from microbp.engine import table
@@ -91,7 +91,7 @@ class _ReverseSweep:
         self.reversals: list[Reversal] = []
 
     def add(self, x: Value, share: Value) -> None:
-        if x not in self._active or uniform(share) == 0:
+        if x not in self._active or ir.uniform(share) == 0:
             return
         build = self._build
         if ir.unshaped(x) in self._active:
@@ -102,7 +102,18 @@ class _ReverseSweep:
         elif x.shape and (x in self._totals or share.made_by(graph.SPREAD)):
             self._add_at(x, 0, share, strided.contiguous(x.shape).strides)
         else:
-            self._adjoints[x] = build.elementwise(table.add, self._adjoints[x], share)
+            self._adjoints[x] = self._sum(self._adjoints[x], share)
+
+    def _sum(self, x: Value, y: Value) -> Value:
+        """Shares that have come through the two sides of a `where` need no addition."""
+        one, other = x.made_by(table.where), y.made_by(table.where)
+        if one and other and one.operands[0] is other.operands[0] and not x.shape:
+            for first, second in ((one, other), (other, one)):
+                if first.operands[2].constant == 0 and second.operands[1].constant == 0:
+                    return self._build.elementwise(
+                        table.where, *first.operands[:2], second.operands[2]
+                    )
+        return self._build.elementwise(table.add, x, y)
 
     def _add_at(self, x: Value, offset: Value | int, share: Value, strides: Shape) -> None:
         self._adjoints[x] = self._build.write(ir.ADD_AT, self.take(x), offset, share, strides)
@@ -119,10 +130,13 @@ class _ReverseSweep:
             if node.op in (ir.PUSH, ir.POP) and self._active.intersection(node.detail.fields):
                 opposite = ir.POP if node.op is ir.PUSH else ir.PUSH
                 self._build.append(Node(opposite, [], [], self._mirrors[node.detail]))
-        for node in reversed(nodes):
-            if node.blocks:
-                if self._is_needed(node):
-                    (self._loop if node.op is ir.REPEAT else self._branch)(node)
+        for position, node in reversed(list(enumerate(nodes))):
+            if node.blocks and not self._is_needed(node):
+                continue
+            if node.op is ir.REPEAT:
+                self._loop(node)
+            elif node.op is ir.BRANCH:
+                self._branch(node, self._feeders(node, nodes[:position]))
             elif node.op in (ir.SAVE, ir.LOAD):
                 if node.detail in self._active:
                     self._taped(node)
@@ -213,9 +227,9 @@ class _ReverseSweep:
 
     # Control flow
 
-    def _outer(self, node: Node) -> list[Value]:
-        """The values from outside whose adjoints a node's reversal may add to."""
-        found = (x for x in ir.captured(node.blocks) if x in self._active)
+    def _outer(self, blocks: Sequence[Block]) -> list[Value]:
+        """The values from outside whose adjoints the reversal of some blocks may add to."""
+        found = (x for x in ir.captured(blocks) if x in self._active)
         return list(
             dict.fromkeys(ir.unshaped(x) if ir.unshaped(x) in self._active else x for x in found)
         )
@@ -236,20 +250,50 @@ class _ReverseSweep:
         self._adjoints = around
         return found
 
-    def _branch(self, node: Node) -> None:
-        outer, sides = self._outer(node), []
+    def _feeders(self, branch: Node, earlier: Sequence[Node]) -> list[list[Node]]:
+        """For each side, the earlier nodes that have a slope only through it.
+
+        They are undone inside it. So a pair beyond a cut-off costs nothing in reverse.
+        """
+        feeders: list[list[Node]] = [[], []]
+        sides: dict[Value, int | None] = dict.fromkeys(self._adjoints)  # None for any other way
+        written: set[Value] = set()  # their adjoints come later, and should be added to in place
+
+        def reach(values: Iterable[Value], side: int | None) -> None:
+            sides.update((x, side if sides.get(x, side) == side else None) for x in values)
+
+        for k, block in enumerate(branch.blocks):
+            reach(ir.captured([block]), k)
+        for node in reversed(earlier):
+            if node.blocks or node.op is ir.SAVE or not self._active.isdisjoint(node.results):
+                is_read = node.op is graph.WINDOW and node.operands[0] not in written
+                is_light = (node.op.elementwise or is_read) and not node.result.shape
+                side = sides.get(node.result) if is_light else None
+                reach(ir.uses(node), side)
+                if side is not None:
+                    feeders[side].insert(0, node)
+                elif not is_read:
+                    written.update(ir.uses(node))
+        return feeders
+
+    def _branch(self, node: Node, feeders: list[list[Node]]) -> None:
+        longer = [
+            Block([], [*nodes, *side.nodes], side.results)
+            for nodes, side in zip(feeders, node.blocks, strict=True)
+        ]
+        outer, sides = self._outer(longer), []
         seeds = {k: self.take(y) for k, y in enumerate(node.results) if y in self._adjoints}
         before = {x: self._adjoints.pop(x) for x in outer if x in self._adjoints}
-        for side in node.blocks:
+        for side, undone in zip(node.blocks, longer, strict=True):
             with self._residuals.of(side), self._build.inside(is_loop=False) as backward:
                 pairs = [(side.results[k], adjoint) for k, adjoint in seeds.items()]
-                backward.results = self._undo_block(side, dict(before), pairs, outer)
+                backward.results = self._undo_block(undone, dict(before), pairs, outer)
                 self._residuals.provide(backward, {})
             sides.append(backward)
         self._adjoints.update(zip(outer, self._build.branch(node.operands[0], sides), strict=True))
 
     def _loop(self, node: Node) -> None:
-        build, (body,), outer = self._build, node.blocks, self._outer(node)
+        build, (body,), outer = self._build, node.blocks, self._outer(node.blocks)
         states = [k for k, x in enumerate(body.parameters) if {x, node.results[k]} & self._active]
         rounds = build.rounds_done(node)
         last = build.integer_op(table.subtract, rounds, 1)
@@ -267,7 +311,7 @@ class _ReverseSweep:
             return build.block.results
 
         firsts = [*(self.take(node.results[k]) for k in states), *map(self.take, outer)]
-        with self._residuals.of(body, node.operands[0]):
+        with self._residuals.of(body, node):
             backward = build.loop(rounds, firsts, one_round)
         self.reversals.append(Reversal(node, backward))
         self._adjoints.update(zip(outer, backward.results[1 + len(states) :], strict=True))

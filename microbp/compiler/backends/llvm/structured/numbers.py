@@ -84,6 +84,9 @@ class Numbers:
             result = self._truth(code.let(f"icmp {_PREDICATES[op]} i64 {left}, {right}"))
         elif node.result.is_integer and op not in ir.CONDITIONS:
             result = self._on_integers(node, *map(self.integer, operands))
+        elif node.detail is ir.IN_ANY_ORDER:
+            left, right = (self.float(x).number for x in operands)
+            result = Register(code, code.let(f"fadd reassoc double {left}, {right}"))
         else:
             form = form_of(op)
             assert form is not None

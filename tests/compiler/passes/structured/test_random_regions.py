@@ -9,7 +9,7 @@ from microbp.compiler.passes.structured import checkpoints
 from microbp.engine import table
 from microbp.ops import elementwise
 from microbp.ops import shape as moves
-from tests.compiler.structured.programs import Plain, compiled, differences
+from tests.compiler.passes.structured.programs import Plain, compiled, differences
 
 
 class Writer:
