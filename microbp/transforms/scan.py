@@ -10,8 +10,11 @@ import numpy as np
 from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand, stacked
+from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
+from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import flip, shape_of
+from microbp.ops.steps import value_of
 from microbp.transforms.recording import Tree
 from microbp.transforms.scan_rule import Tracer, traced_scan
 
@@ -31,6 +34,7 @@ def scan(
 
     It means the same as a `for` loop, and has derivatives of every order, by what `step` captures
     too. Under `compile` the step is traced once, so the time to build does not grow with the rows.
+    A step that changes anything else, as one that draws from a generator does, is traced for each.
 
     Args:
         step: It must keep the state's structure and shapes. Its y may be None.
@@ -52,8 +56,8 @@ def scan(
     if not rounds:  # one step on zeros shows what shape the ys would have
         ys = checked(checked.first, [np.zeros(x.shape[1:], x.dtype)[()] for x in columns])[1]
         last, stacks = checked.first, [np.zeros((0, *shape_of(y))) for y in ys]
-    elif (active := tracer.get()) is not None:
-        last, stacks = traced_scan(active, checked, checked.first, columns, rounds)
+    elif (traced := _traced_once(checked, columns, rounds)) is not None:
+        last, stacks = traced
     else:
         last, rows = checked.first, []
         for k in range(rounds):
@@ -63,6 +67,35 @@ def scan(
     if reverse:
         stacks = [flip(y, 0) for y in stacks]
     return checked.states.built(last), checked.results.built(stacks)  # type: ignore[union-attr]
+
+
+class _HasEffects(Exception):
+    """The step changes something beside its state, so one round cannot stand for all."""
+
+
+def _traced_once(
+    step: "_Step", columns: list[Number], rounds: int
+) -> tuple[list[Number], list[Number]] | None:
+    """The last state and the ys, or None if the step must be run for each row."""
+    active, journal = tracer.get(), follow.active_journal()
+    if active is None or journal is None:
+        return None
+
+    def without_effects(state: list[Number], row: list[Number]) -> Any:
+        mark = journal.mark()
+        results = step(state, row)
+        if obstacle := journal.obstacle(mark):
+            raise Uncompilable(obstacle)
+        if journal.writes(mark):
+            journal.rollback(mark)
+            active.abandon([value_of(x) if isinstance(x, Node) else x for x in (*state, *row)])
+            raise _HasEffects
+        return results
+
+    try:
+        return traced_scan(active, without_effects, step.first, columns, rounds)
+    except _HasEffects:
+        return None
 
 
 def _number(x: Any) -> Number:

@@ -36,6 +36,9 @@ class Tracer(Protocol):
     def varying(self, inputs: Sequence[Number], numbers: Sequence[Number]) -> list[bool]:
         """Which of the numbers depend on these placeholders."""
 
+    def abandon(self, inputs: Sequence[Number]) -> None:
+        """Drop what was recorded on these placeholders, for which there will be no loop."""
+
     def loop(
         self,
         inputs: Sequence[Number],
@@ -61,6 +64,7 @@ def traced_scan(
         for first, x, after in zip(firsts, states, dtypes, strict=False)
     ]
     if any(x is not first for x, first in zip(wider, firsts, strict=True)):
+        tracer.abandon([x._value for x in states + rows])
         return traced_scan(tracer, step, wider, xs, rounds)
     found = _Scan(tracer, oldest, states, rows, [*nexts, *ys], rounds).run(firsts, xs)
     results = [

@@ -74,19 +74,21 @@ def test_tangents_pass_through(wrap):
     assert_allclose(pushed, expected @ v)
 
 
-def test_a_long_recursion_is_traced_once_and_has_second_derivatives(monkeypatch):
+def test_a_long_recursion_is_traced_once_and_has_second_derivatives(monkeypatch, capsys):
     pytest.importorskip("llvmlite")
-    calls, traces, trace, n = [], [], building.trace, 100_000
+    traces, trace, n = [], building.trace, 100_000
     monkeypatch.setattr(
         building, "trace", lambda *a, **k: traces.append(trace(*a, **k)) or traces[-1]
     )
 
     def power(a):
-        return bp.scan(lambda x, _: (calls.append(1) or a * x, None), 1.0, length=n)[0]
+        return bp.scan(lambda x, _: (print("step") or a * x, None), 1.0, length=n)[0]
 
     a = 1.00001
-    assert bp.compile(bp.grad(bp.grad(power)))(a) == pytest.approx(n * (n - 1) * a ** (n - 2))
-    assert len(calls) == 1
+    assert bp.compile(bp.grad(bp.grad(power)), check=False)(a) == pytest.approx(
+        n * (n - 1) * a ** (n - 2)
+    )
+    assert capsys.readouterr().out == "step\n"
     assert len(list(traces[0].program.forms())) < 100
 
 

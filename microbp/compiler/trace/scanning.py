@@ -12,7 +12,7 @@ from microbp.engine.op import Number, Operand
 
 
 class Scans:
-    """A `transforms.scan_rule.Tracer`."""
+    """A `transforms.scan_rule.Tracer`, which records on this recorder."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -47,6 +47,10 @@ class Scans:
                 inside.add(x)
                 found.append(x)
         return found
+
+    def abandon(self, inputs: Sequence[Traced]) -> None:
+        recorder = self._recorder
+        recorder.in_loops.update(self._between([x.place for x in inputs], recorder.kept))
 
     def loop(
         self,
