@@ -76,6 +76,7 @@ _below = ArrayOp(
     lambda adjoint, h, x, cov, options: chain(adjoint[:, None], _slopes(x, cov, options)),
     _cov_share,
 )
+_below.is_approximate = True
 
 
 @cache

@@ -21,7 +21,7 @@ from microbp.libraries.scipy.linalg.solving import triangular
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.special.error import log_ndtr
 from microbp.libraries.scipy.special.op import BY_NAME
-from microbp.libraries.signatures import by_position, existing, resolved
+from microbp.libraries.signatures import by_name, by_position, existing, resolved
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.linalg import is_short, whitening
@@ -215,11 +215,14 @@ def _whitening(self: Any, M: Any, cond: Any = None, rcond: Any = None, **options
 RULES = resolved(
     "scipy.stats",
     {
-        "_multivariate._PSD.__init__": _whitening,
         "_continuous_distns._log_gauss_mass": _log_gauss_mass,
         "_continuous_distns._lazywhere": _lazywhere,
         "_continuous_distns.xpx.apply_where": _apply_where,
     },
+)
+RULES |= by_name(
+    resolved("scipy.stats", {"_multivariate._PSD.__init__": _whitening}),
+    known="allow_singular check_finite lower",
 )
 for _kind, _rule, _names in [
     (stats.rv_continuous, _density, "pdf logpdf"),

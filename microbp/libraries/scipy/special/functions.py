@@ -64,8 +64,8 @@ def _multigammaln(a: Any, d: Any) -> Any:
     return d * (d - 1) / 4 * math.log(math.pi) + sum(gammaln(a - j / 2) for j in range(int(d)))
 
 
-def _factorial(n: Any, exact: bool = False, **options: Any) -> Any:
-    if exact or options:
+def _factorial(n: Any, exact: bool = False, extend: str = "zero") -> Any:
+    if exact or extend != "zero":
         return NotImplemented
     n = operand(n)
     return where(n < 0, 0.0, gamma(n + 1))
