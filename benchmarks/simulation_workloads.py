@@ -304,7 +304,7 @@ def bounce(scale=1):
 
 
 def oscillator(scale=1):
-    """Heun's method with steps that adapt, on small arrays. The number of rounds differs at each call."""
+    """Heun's method with steps that adapt, on small arrays. Each call has its own length."""
 
     def f(p):
         def slope(y):

@@ -101,9 +101,8 @@ def main(names: list[str]) -> None:
             f"{x.get('JAX', np.nan) / x['native']:9.2f} {x['native build']:9.2f} {x['check']:9.2f}",
             flush=True,
         )
-    print(
-        f"geometric mean of ours/numba: {geometric_mean(x['native'] / x['numba'] for x in figures):.2f}"
-    )
+    over_numba = geometric_mean(x["native"] / x["numba"] for x in figures)
+    print(f"geometric mean of ours/numba: {over_numba:.2f}")
     if ratios := [x["JAX"] / x["native"] for x in figures if "JAX" in x]:
         print(f"geometric mean of JAX/ours: {geometric_mean(ratios):.2f}")
 

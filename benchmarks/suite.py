@@ -67,9 +67,11 @@ def _waited(built: Any, args: Any) -> Any:
 
 def _memory(run: Call) -> float:
     """The peak of a call that finds no working memory left by an earlier one."""
-    from microbp.compiler.backends.llvm.calling import release_spare
+    from microbp.compiler.backends.llvm import calling
+    from microbp.compiler.backends.llvm.structured import tapes
 
-    release_spare()
+    calling.release_spare()
+    tapes.release_spare()
     return peak_bytes(run)
 
 

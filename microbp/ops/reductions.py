@@ -82,9 +82,11 @@ def _logsumexp(x: Number, axes: Shape, keepdims: bool) -> Number:
     top = largest(x, axes=axes, keepdims=True)
     # Each largest entry adds exactly 1. Leaving one of them out of the sum keeps a tiny rest.
     ties = total(x == top, axes=axes, keepdims=True)
-    # Written as in `softmax`, a compiled gradient shares these exponentials.
-    below = x - top if type(x) is np.ndarray else table.gap(x, top)
-    rest = total(table.where(x == top, 0.0, table.exp(below)), axes=axes, keepdims=True)
+    if type(x) is np.ndarray:
+        terms = table.where(x == top, 0.0, table.exp(x - top))
+    else:  # a compiled gradient shares these exponentials, and a compiled loop differentiates them
+        terms = table.exp(table.gap(x, top)) - (x == top)
+    rest = total(terms, axes=axes, keepdims=True)
     return reshaped(top + table.log1p(rest + (ties - 1)), reduced_shape(x, axes, keepdims))
 
 

@@ -12,7 +12,7 @@ class _Stopped(Exception):
 
 
 def poll() -> None:
-    """For long work to call now and then. It raises if that work is shared, and has been stopped."""
+    """For long work to call now and then. It raises if shared work has been stopped."""
     if (is_stopped := getattr(_helping, "is_stopped", None)) and is_stopped.is_set():
         raise _Stopped
 

@@ -132,9 +132,9 @@ class _Placing:
 
     def body(self, slots: list[Slot] | None) -> tuple[Body, list[Slot]]:
         """The steps, which leave the arrays among the results in these slots, or else in any."""
-        for self._now, node in enumerate(self._block.nodes):
+        for node in self._block.nodes:
             self._node(node)
-        self._now = len(self._block.nodes)
+            self._now += 1
         found = self._take_all(_arrays(self._block.results), ())
         self._flush()
         for k, slot in enumerate(slots or ()):
@@ -251,7 +251,7 @@ class _Placing:
             self._pending.written.add(storage)
 
     def _keep(self, x: Value, place: Place) -> None:
-        """Write to a field or an output, where a pending array is then computed in the first place."""
+        """Write to a field or an output. A pending array is computed straight into it."""
         is_pending = x in self._pending.values and not ir.is_view(x)
         if is_pending and not x.shape:
             self._pending.later.append(Write(x, place))

@@ -97,6 +97,12 @@ class Builder:
         scope.known[key] = result
         return result
 
+    def forget(self, nodes: Sequence[Node]) -> None:
+        """Merge no new node with these, which have been taken out of the present block."""
+        known, gone = self._scopes[-1].known, set(nodes)
+        for key in [key for key, x in known.items() if x.node in gone]:
+            del known[key]
+
     @contextmanager
     def inside(self, is_loop: bool) -> Iterator[Block]:
         """Write a new block."""
@@ -298,9 +304,9 @@ class Builder:
             return x if condition.constant else y
         if node := condition.made_by(table.logical_not):
             return self._where(node.operands[0], y, x)
-        if (node := condition.made_by(table.equal)) and node.operands[1].constant == 0:
-            if node.operands[0].is_integer:
-                return self._where(node.operands[0], y, x)
+        node = condition.made_by(table.equal)
+        if node and node.operands[0].is_integer and node.operands[1].constant == 0:
+            return self._where(node.operands[0], y, x)
         result, choices = self._either(x, y)
         result = self.pure(table.where, [condition, *choices], result)
         first, second = self.twin(x), self.twin(y)
@@ -323,8 +329,9 @@ class Builder:
             part, rest = divmod(start.constant, x.size // x.shape[0])
             return self.window(stack.operands[part], rest, (), ())
         if not shape and (write := x.made_by(graph.UPDATE)) and write.operands[1] is start:
-            if not write.operands[2].shape and not write.operands[2].is_integer:
-                return write.operands[2]
+            entry = write.operands[2]
+            if not entry.shape and not entry.is_integer:
+                return entry
         if x.node and ir.is_view(x):
             return self._window_of_view(x.node, start, shape, strides)
         return self.pure(graph.WINDOW, [x, start], self.fresh(shape), strides)

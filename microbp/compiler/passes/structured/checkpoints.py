@@ -56,7 +56,7 @@ def _growing(loop: Node) -> dict[Tape, None]:
 
 
 def _needs_checkpoints(forward: Node, backward: Node) -> bool:
-    """The loops of a pullback that is differentiated again share tapes with others, and have none."""
+    """A loop that shares its tapes with loops other than its reversal cannot be run again."""
     growing = _growing(forward)
     is_closed = (
         _tapes(forward, ir.POP).keys() <= _tapes(forward, ir.PUSH).keys()

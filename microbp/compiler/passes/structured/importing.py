@@ -19,6 +19,7 @@ from microbp.compiler.ir.structured import Failure, Node, Value
 from microbp.compiler.passes.structured import integers
 from microbp.compiler.passes.structured.builder import Builder
 from microbp.compiler.passes.structured.reverse import Reversal, differentiate
+from microbp.compiler.passes.structured.tangents import push_forward
 from microbp.engine import table
 from microbp.ops import shape as moves
 from microbp.ops.shape import Shape
@@ -31,7 +32,7 @@ class _Sweep(NamedTuple):
     """A region's forward sweep, which is ready to be differentiated."""
 
     nodes: list[Node]
-    variables: list[Value]
+    operands: list[Value]
     results: list[Value]
 
 
@@ -48,9 +49,9 @@ class Importer:
         values: list[Any] = list(inputs)
         wanted: dict[Any, tuple[int, ...]] = {}
         for form, operands in reversed(program.instructions):
-            if form.op is graph.REGION and isinstance(pullback := form.detail, Pullback):
-                if not isinstance(pullback.of, Pullback):  # whose loops could keep no checkpoints
-                    wanted[pullback.of, operands[: -len(pullback.seeded)]] = pullback.wanted
+            pullback = form.detail
+            if isinstance(pullback, Pullback) and not isinstance(pullback.of, Pullback):
+                wanted[pullback.of, operands[: -len(pullback.seeded)]] = pullback.wanted
         sweeps: dict[Any, _Sweep] = {}
 
         def value(x: int) -> Any:
@@ -146,7 +147,7 @@ class Importer:
         build = self.builder
         spans = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
         before, after = sum(min(x, 0) for x in spans), sum(max(x, 0) for x in spans)
-        lowest = build.integer_op(table.add, build.integer(offset, _FAILED), before)
+        lowest = build.integer_op(table.add, build.integer(offset, _FAILED), before, failure=_FAILED)
         lowest = build.within(lowest, build.constant(max(size - after + before, 0)), _FAILED)
         return build.integer_op(table.subtract, lowest, before)
 
@@ -329,24 +330,45 @@ class Importer:
         self._sweeps += 1
         results = self._region(region, operands)
         self._sweeps -= 1
-        return _Sweep(build.block.nodes[start:], [operands[k] for k in wanted], results)
+        return _Sweep(build.block.nodes[start:], operands, results)
 
     def _pullback(
         self, pullback: Pullback, operands: list[Value], sweep: _Sweep | None
     ) -> list[Value]:
         count = len(operands) - len(pullback.seeded)
-        sweep = sweep or self._sweep(pullback.of, operands[:count], pullback.wanted)
-        seeds = [
-            (sweep.results[k], x) for k, x in zip(pullback.seeded, operands[count:], strict=True)
-        ]
+        given, seeds = operands[:count], dict(zip(pullback.seeded, operands[count:], strict=True))
+        if isinstance(pullback.of, Pullback):
+            return self._second_order(pullback.of, given, seeds, pullback.wanted)
+        sweep = sweep or self._sweep(pullback.of, given, pullback.wanted)
+        return self._reversed(sweep, seeds, pullback.wanted)
+
+    def _reversed(self, sweep: _Sweep, seeds: dict[int, Value], wanted: Sequence[int]) -> list[Value]:
+        variables = [sweep.operands[k] for k in wanted]
+        pairs = [(sweep.results[k], adjoint) for k, adjoint in seeds.items()]
         self._regions += 1
-        adjoints, reversals = differentiate(
-            self.builder, self.run, sweep.nodes, sweep.variables, seeds
-        )
+        adjoints, reversals = differentiate(self.builder, self.run, sweep.nodes, variables, pairs)
         self._regions -= 1
         if not self._sweeps:
             self.reversals += reversals
         return adjoints
+
+    def _second_order(
+        self, inner: Pullback, operands: list[Value], seeds: dict[int, Value], wanted: Sequence[int]
+    ) -> list[Value]:
+        """The seeds are a direction for the operands. Along it, an operand gets the tangent of its
+        adjoint, and an inner seed the tangent of its result."""
+        start, count = len(self.builder.block.nodes), len(operands) - len(inner.seeded)
+        direction = {inner.wanted[k]: x for k, x in seeds.items()}
+        own = [k for k in wanted if k < count]
+        sweep = self._sweep(inner.of, operands[:count], sorted({*own, *direction}))
+        inner_seeds = dict(zip(inner.seeded, operands[count:], strict=True))
+        found = dict(zip(own, self._reversed(sweep, inner_seeds, own), strict=True))
+        found |= {k: sweep.results[y] for k, y in enumerate(inner.seeded, start=count)}
+        tangents = {sweep.operands[k]: x for k, x in direction.items()}
+        self._regions += 1
+        results = push_forward(self.builder, self.run, start, tangents, [found[k] for k in wanted])
+        self._regions -= 1
+        return results
 
 
 _STEPS: dict[Any, Callable[..., Any]] = {

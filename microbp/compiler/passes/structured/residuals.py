@@ -147,7 +147,7 @@ class Residuals:
         self, needed: list[Value], behind: list[Value], own: set[Value]
     ) -> set[Value]:
         """Of equal cuts, the one nearest to the needed values, which recomputes least."""
-        # Flow runs from the needed values back to their sources. A value is an edge (x, 0) → (x, 1).
+        # Flow runs back from the needed values. Each value is an edge from (x, 0) to (x, 1).
         room: dict[Hashable, dict[Hashable, float]] = defaultdict(lambda: defaultdict(float))
         for x in needed:
             room[_SOURCE][x, 0] = math.inf

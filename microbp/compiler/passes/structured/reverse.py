@@ -26,7 +26,7 @@ Inline = Callable[[Graph, Sequence[Value]], list[Value]]
 Adjoints = dict[Value, Value]
 
 # Of the ops that only move entries: the operands that hold them.
-_MOVED = {
+MOVED = {
     **dict.fromkeys([graph.WINDOW, graph.GATHER, graph.SPREAD, ir.VARY], slice(1)),
     **dict.fromkeys([graph.UPDATE, ir.ADD_AT, graph.JOIN, graph.SCATTER], slice(None, None, 2)),
     graph.STACK: slice(None),
@@ -48,7 +48,7 @@ def differentiate(
     seeds: Sequence[tuple[Value, Value]],
 ) -> tuple[list[Value], list[Reversal]]:
     """Write the reverse sweep of nodes in the builder's block. Return the variables' adjoints."""
-    sweep = _ReverseSweep(builder, inline, _active(nodes, variables, [y for y, _ in seeds]))
+    sweep = _ReverseSweep(builder, inline, active(nodes, variables, [y for y, _ in seeds]))
     for y, adjoint in seeds:
         sweep.add(y, adjoint)
     sweep.undo(nodes)
@@ -59,8 +59,8 @@ def _slopes(node: Node) -> Iterator[tuple[Any, Any]]:
     """Pairs of values or fields, of which the second may have a slope in the first."""
     if node.blocks or node.op in (ir.SAVE, ir.LOAD):
         yield from flows(node)
-    elif node.op in _MOVED:
-        yield from ((x, node.result) for x in node.operands[_MOVED[node.op]])
+    elif node.op in MOVED:
+        yield from ((x, node.result) for x in node.operands[MOVED[node.op]])
     else:
         _, taken, given = rules.differentiable(node)
         yield from (
@@ -68,7 +68,7 @@ def _slopes(node: Node) -> Iterator[tuple[Any, Any]]:
         )
 
 
-def _active(nodes: list[Node], variables: Iterable[Value], outputs: Iterable[Value]) -> set[Any]:
+def active(nodes: list[Node], variables: Iterable[Value], outputs: Iterable[Value]) -> set[Any]:
     """The values and fields that lie on a way from a variable to an output."""
     after, before = defaultdict(list), defaultdict(list)
     for node in ir.walk(nodes):
@@ -80,8 +80,8 @@ def _active(nodes: list[Node], variables: Iterable[Value], outputs: Iterable[Val
 
 
 class _ReverseSweep:
-    def __init__(self, builder: Builder, inline: Inline, active: set[Any]) -> None:
-        self._build, self._inline, self._active = builder, inline, active
+    def __init__(self, builder: Builder, inline: Inline, varied: set[Any]) -> None:
+        self._build, self._inline, self._active = builder, inline, varied
         self._adjoints: Adjoints = {}
         self._totals: set[Value] = set()  # whose adjoints are summed over the present loop
         self._residuals = Residuals()
@@ -175,10 +175,10 @@ class _ReverseSweep:
 
     def _detached(self, x: Value) -> Value:
         """A rule's window of a view would look at the whole array, which would then be taped."""
-        if x.node and ir.is_view(x) and (base := x.node.operands[0]).size > x.size:
-            if not self._residuals.is_free(base):
-                return self._build.pure(table.copy, [x], self._build.fresh(x.shape))
-        return x
+        base = x.node.operands[0] if x.node and ir.is_view(x) else x
+        if base.size <= x.size or self._residuals.is_free(base):
+            return x
+        return self._build.pure(table.copy, [x], self._build.fresh(x.shape))
 
     # Ops that move entries
 

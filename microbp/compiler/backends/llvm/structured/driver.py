@@ -43,7 +43,7 @@ _OUT_OF_MEMORY, _FIRST_FAILURE = 3, 4  # statuses beyond those of every kernel
 _BETWEEN_POLLS = 20_000_000  # operations: some tens of milliseconds
 _MOST_ON_STACK = 36  # entries of a slot that LLVM may hold in registers
 _MOST_RESERVED = 2**22  # numbers on a tape, for all the rounds of a loop before it starts
-_WORTH_OPTIMISING = 40_000  # lines of IR
+_WORTH_OPTIMISING = 60_000  # lines of IR
 _OF_FLOATS = re.compile(r"^(declare double @(?!llvm)\w+\([double, ]*\) nounwind)$", re.MULTILINE)
 
 

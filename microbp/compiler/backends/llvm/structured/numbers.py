@@ -126,7 +126,7 @@ class Numbers:
         return code.let(f"extractvalue {{i64, i1}} {both}, 0")
 
     def _divided(self, node: Node, x: str, y: str) -> str:
-        """As in Python, the quotient is rounded down. The processor traps where it has no answer."""
+        """As in Python, the quotient is rounded down. The processor must not trap."""
         let, (dividend, divisor) = self._code.let, node.operands
         is_quotient = node.op is elementwise.floor_divide
         self._check(f"icmp eq i64 {y}, 0", node)

@@ -62,6 +62,10 @@ def borrow(count: int) -> Tapes:
     return tapes if tapes.count >= count else Tapes(count)
 
 
+def release_spare() -> None:
+    _spare.clear()
+
+
 def give_back(tapes: Tapes) -> None:
     if not _spare and tapes.table[0] <= _MOST_SPARE:
         _spare.append(tapes)
