@@ -18,7 +18,8 @@ class Event(enum.Enum):
     TIE = "a number with a gradient decided something by an exact tie"
     KINK = "an operation was differentiated exactly at a kink, a jump or a pole"
     ESCAPE = "a number with a gradient left as text, bytes or a key"
-    OVERRIDE = "the user chose the derivative: by `stop_gradient`, `.data` or a rule of their own"
+    OVERRIDE = "a gradient was dropped on purpose, as by `.data`"
+    STOP = "a number went through `stop_gradient`"
 
 
 Listener = Callable[[Event, int], None]

@@ -27,6 +27,8 @@ Function = Callable[..., Any]
 class BlackBox(ArrayOp):
     """One call of a user's function, with the arguments that are constant."""
 
+    is_custom = True
+
     def __init__(
         self,
         name: str,

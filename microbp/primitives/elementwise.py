@@ -35,6 +35,7 @@ def real_result(name: str, result: Any) -> Any:
 class Custom(Op):
     """A user's operation. Its function may take arrays, or only single floats."""
 
+    is_custom = True
     _may_be_constant = False
     _tried: frozenset[Shape] = frozenset()  # the shapes on which it has proved elementwise
 

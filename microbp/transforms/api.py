@@ -13,21 +13,24 @@ The first call is held against the plain function, and so is one that meets an e
 from collections.abc import Sequence
 from typing import Any
 
-from microbp import follow
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.arrays.tensor import new_leaf
 from microbp.engine.node import Node
+from microbp.ops.events import Event, report
 from microbp.ops.steps import seen_of
+from microbp.transforms import modes
+from microbp.transforms.check import stops
+from microbp.transforms.check.schedule import Schedule
 from microbp.transforms.differentiated import (
     Argnums,
     Gradient,
     HessianTimesVector,
     Jacobian,
     ValueAndGradient,
-    seeds_like,
 )
-from microbp.transforms.recording import Recording, Tree
+from microbp.transforms.invocation import Invocation
+from microbp.transforms.recording import Tree
 from microbp.transforms.wrapper import Function
 
 
@@ -112,20 +115,8 @@ def vjp(f: Function, *args: Any, has_aux: bool = False, check: bool = True) -> A
     >>> result, pullback(1.0)
     (6.0, (3.0, 2.0))
     """
-    recording = Recording(
-        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}, has_aux),
-        args,
-        "args",
-        has_aux,
-    )
-
-    def pullback(cotangent: Tree) -> Tree:
-        seeds = seeds_like(
-            cotangent, recording.result_structure, recording.outputs, "the cotangent"
-        )
-        return recording.as_arguments(recording.pull_back(seeds))
-
-    return recording.result(), pullback, *([recording.aux] if has_aux else [])
+    answer = Schedule(check).answer(_on_all(f, args, has_aux), modes.Pullback())
+    return answer.result(), answer.derivative, *([answer.recording.aux] if has_aux else [])
 
 
 def jvp(
@@ -145,16 +136,12 @@ def jvp(
         raise TypeError(
             "jvp takes a tuple of arguments and a tuple of tangents: jvp(f, (x,), (v,))"
         )
-    recording = Recording(
-        lambda nodes: follow.run(f, follow.with_labels(nodes, args), {}, has_aux),
-        tuple(args),
-        "args",
-        has_aux,
-    )
-    seeds = seeds_like(tangents, recording.argument_structure, recording.inputs, "tangents")
-    pushed = map(recording.exported, recording.transposed().pull_back(seeds))
-    tangent = trees.build(recording.result_structure, pushed)
-    return recording.result(), tangent, *([recording.aux] if has_aux else [])
+    answer = Schedule(check).answer(_on_all(f, args, has_aux), modes.Forward(tangents))
+    return answer.result(), answer.derivative, *([answer.recording.aux] if has_aux else [])
+
+
+def _on_all(f: Function, args: Sequence[Tree], has_aux: bool) -> Invocation:
+    return Invocation(f, args, {}, tuple(range(len(args))), has_aux, name="args")
 
 
 def stop_gradient(x: Tree) -> Tree:
@@ -166,6 +153,10 @@ def stop_gradient(x: Tree) -> Tree:
 
     def stop(leaf: Any) -> Any:
         number = operand(leaf)
-        return new_leaf(seen_of(number), False) if isinstance(number, Node) else number
+        is_node, through = isinstance(number, Node), stops.active.get()
+        number = seen_of(number) if is_node else number
+        number = through(number) if through else number
+        report(Event.STOP)
+        return new_leaf(number, False) if is_node else number
 
     return trees.map_leaves(stop, x)

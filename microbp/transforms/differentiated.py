@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from microbp import follow
 from microbp._pickles import picklable
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
@@ -16,12 +15,15 @@ from microbp.engine import Value
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
-from microbp.transforms.jacobian.matrices import jacobian_of
-from microbp.transforms.recording import Recording, Tree, as_numbers
+from microbp.transforms import modes
+from microbp.transforms.check.schedule import Schedule
+from microbp.transforms.invocation import Invocation
+from microbp.transforms.recording import Recording, Tree
 from microbp.transforms.wrapper import Function, Wrapper, takes_self
 
 Argnums = int | Sequence[int]
 _NUMBERS = (np.ndarray, float, list, tuple, dict, Operand)
+_REVERSE = modes.Reverse()
 
 
 class Differentiated(Wrapper):
@@ -46,6 +48,7 @@ class Differentiated(Wrapper):
             else operator.index(argnums)
         )
         self._has_aux, self._sparse, self._check = has_aux, sparse, check
+        self.schedule = Schedule(check)
 
     def __reduce__(self) -> tuple[Any, ...]:
         settings = self._argnums, self._has_aux, self._sparse, self._check
@@ -54,7 +57,7 @@ class Differentiated(Wrapper):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.__name__}>"
 
-    def _record(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Recording:
+    def _invocation(self, args: Sequence[Tree], kwargs: dict[str, Tree]) -> Invocation:
         argnums = 1 if self._argnums == 0 and self._begins_with_self(args) else self._argnums
         single = isinstance(argnums, int)
         chosen = (argnums,) if isinstance(argnums, int) else argnums
@@ -66,15 +69,7 @@ class Differentiated(Wrapper):
         if not single and len({i % len(args) for i in chosen}) < len(chosen):
             raise ValueError(f"argnums is {argnums}, which names an argument twice")
 
-        def call(varied: Tree) -> Tree:
-            arguments = list(args)
-            for k, i in enumerate(chosen):
-                arguments[i] = follow.with_labels(varied if single else varied[k], args[i])
-            return follow.run(self.__wrapped__, arguments, kwargs, self._has_aux)
-
-        varied = args[chosen[0]] if single else tuple(args[i] for i in chosen)
-        name = f"args[{argnums}]" if single else f"the arguments {argnums}"
-        return Recording(call, varied, name, self._has_aux, self._as_output)
+        return Invocation(self.__wrapped__, args, kwargs, argnums, self._has_aux, self._as_output)
 
     def _begins_with_self(self, args: Sequence[Any]) -> bool:
         """Whether this is a method, of an object that is not itself numbers."""
@@ -108,23 +103,23 @@ class ValueAndGradient(Differentiated):
     _as_output = staticmethod(_one_number)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        recording = self._record(args, kwargs)
-        gradient = recording.as_arguments(recording.pull_back([1.0]))
-        return self._with_aux(recording.result(), recording), gradient
+        answer = self.schedule.answer(self._invocation(args, kwargs), _REVERSE)
+        return self._with_aux(answer.result(), answer.recording), answer.derivative
 
 
 @picklable
 class Gradient(ValueAndGradient):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        value, gradient = super().__call__(*args, **kwargs)
-        return (gradient, value[1]) if self._has_aux else gradient
+        answer = self.schedule.answer(self._invocation(args, kwargs), _REVERSE)
+        return self._with_aux(answer.derivative, answer.recording)
 
 
 @picklable
 class Jacobian(Differentiated):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        recording = self._record(args, kwargs)
-        return self._with_aux(jacobian_of(recording, self._sparse), recording)
+        mode = modes.Sparse() if self._sparse else modes.Dense()
+        answer = self.schedule.answer(self._invocation(args, kwargs), mode)
+        return self._with_aux(answer.derivative, answer.recording)
 
 
 @picklable
@@ -134,9 +129,8 @@ class HessianTimesVector(Differentiated):
     def __call__(self, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
         arguments = [x, v, *args]
         v = arguments.pop(2 if args and self._begins_with_self(arguments) else 1)
-        recording = self._record(arguments, kwargs)
-        seeds = seeds_like(v, recording.result_structure, recording.outputs, "v")
-        return self._with_aux(recording.as_arguments(recording.pull_back(seeds)), recording)
+        answer = self.schedule.answer(self._invocation(arguments, kwargs), modes.Weighted(v))
+        return self._with_aux(answer.derivative, answer.recording)
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -150,14 +144,3 @@ class HessianTimesVector(Differentiated):
             name += "_"
         first = [p.replace(kind=only, default=p.empty) for p in parameters[:place]]
         return inspect.Signature([*first, inspect.Parameter(name, only), *parameters[place:]])
-
-
-def seeds_like(
-    tree: Tree, structure: trees.Structure, like: list[Number], name: str
-) -> list[Number]:
-    """The leaves of a user's tangent or cotangent, checked against those that it belongs to."""
-    seeds = as_numbers(list(trees.leaves_like(structure, tree, name)), structure, name)
-    for path, seed, x in zip(trees.paths(structure, name), seeds, like, strict=True):
-        if shape_of(seed) != shape_of(x):
-            raise ValueError(f"{path} must have shape {shape_of(x)}, but has {shape_of(seed)}")
-    return seeds

@@ -37,6 +37,8 @@ class Recording:
 
     Attributes:
         oldest: The number of the first node that belongs to this call.
+        nodes: Those behind the result that have a gradient.
+        nonsmooth: Those of them whose op has a kink somewhere.
         is_nested: Whether the result depends on an older node, so that derivatives must be nodes.
         is_active: Tells whether a node depends on the inputs.
     """
@@ -64,25 +66,32 @@ class Recording:
             result, self.aux = self._split(result)
         leaves, self.result_structure = trees.flatten(as_output(result) if as_output else result)
         self.outputs = as_numbers(leaves, self.result_structure, "the function's result")
-        others = self._other_sources(self.outputs)
+        self.nodes, self.nonsmooth, others = self._walk(self.outputs)
         self.is_nested = bool(others) and any(x._number < self.oldest for x in others)
         # Where the inputs are the only source of a gradient, each node's own flag says enough.
         self.is_active = self._varying.__contains__ if others else _needs_gradient
 
-    def _other_sources(self, results: Sequence[Number]) -> list[Node]:
-        """The leaves and older nodes, inputs apart, to which a gradient of these would flow."""
-        nodes = [y for y in results if isinstance(y, Node) and y.requires_grad]
-        found, inputs, sources = set(nodes), set(self.inputs), []
+    def _walk(self, results: Sequence[Number]) -> tuple[list[Node], list[Node], list[Node]]:
+        """The nodes to which a gradient of these would flow, with two kinds of them set apart.
+
+        Those are the steps whose op has a kink, and the leaves and older nodes that are no input.
+        """
+        nodes = [*{y: None for y in results if isinstance(y, Node) and y.requires_grad}]
+        found, inputs, oldest = set(nodes), set(self.inputs), self.oldest
+        nonsmooth, sources = [], []
         for node in nodes:  # the list grows as we go
-            if node._made_by is None or node._number < self.oldest:
+            if (op := node._made_by) is None or node._number < oldest:
                 if node not in inputs:
                     sources.append(node)
                 continue
-            for x in (node._left, node._right, *node._made_by.more_operands):
+            if op.kink is not None:
+                nonsmooth.append(node)
+            operands = node._left, node._right
+            for x in (*operands, *op.more_operands) if op.more_operands else operands:
                 if x is not None and x.requires_grad and x not in found:
                     found.add(x)
                     nodes.append(x)
-        return sources
+        return nodes, nonsmooth, sources
 
     @cached_property
     def _varying(self) -> set[Node]:
@@ -103,7 +112,7 @@ class Recording:
         def unwrapped(x: object) -> object:
             if not isinstance(x, Node) or x._number < self.oldest:
                 return x
-            if any(source._number < self.oldest for source in self._other_sources([x])):
+            if any(source._number < self.oldest for source in self._walk([x])[2]):
                 return x
             return _fresh(seen_of(x))
 
@@ -114,16 +123,20 @@ class Recording:
         values = self.outputs if self.is_nested else map(seen_of, self.outputs)
         return trees.build(self.result_structure, map(self.exported, values))
 
-    @noting_poles
-    def pull_back(self, cotangents: Sequence[Number]) -> list[Number]:
-        """The VJP Jᵀu. u has a part for each output (None for zeros), and Jᵀu for each input."""
+    def seeds(self, cotangents: Sequence[Number]) -> dict[Node, Number]:
+        """The outputs' adjoints, from a cotangent for each, or None for zeros."""
         seeds: dict[Node, Number] = {}
         for y, u in zip(self.outputs, cotangents, strict=True):
             if u is not None and isinstance(y, Node) and self.is_active(y):
                 seeds[y] = seeds[y] + u if y in seeds else u
+        return seeds
+
+    @noting_poles
+    def pull_back(self, cotangents: Sequence[Number]) -> list[Number]:
+        """The VJP Jᵀu. u has a part for each output (None for zeros), and Jᵀu for each input."""
         seen = nodes_seen if self.is_nested else None
         adjoints = dict.fromkeys(self.inputs)
-        for node, adjoint in reverse_pass(seeds, self.is_active, seen):
+        for node, adjoint in reverse_pass(self.seeds(cotangents), self.is_active, seen):
             if node in adjoints:
                 adjoints[node] = adjoint if type(adjoint) is np.ndarray else whole(adjoint)
         return [zeros_like(x) if a is None else a for x, a in adjoints.items()]

@@ -1,0 +1,136 @@
+"""Make one call of a transform, and check it if it is the first or meets a reason for doubt."""
+
+import time
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+
+from microbp import follow
+from microbp.arrays import pytree as trees
+from microbp.engine import table
+from microbp.engine.node import next_number
+from microbp.ops.events import Event, listener, listening
+from microbp.ops.steps import is_traced
+from microbp.transforms.check import refusals
+from microbp.transforms.check.claim import Mode, Vector, aligned, split
+from microbp.transforms.check.examination import Examination, Mend
+from microbp.transforms.check.history import PASSES, History, history_of
+from microbp.transforms.check.log import Log, ignore
+from microbp.transforms.check.probe import CheckFailed, Probe, Trials, are_close
+from microbp.transforms.check.run import Run, record
+from microbp.transforms.invocation import Invocation
+from microbp.transforms.recording import Recording, Tree
+
+
+class Answer(NamedTuple):
+    """What a call of a transform gives. `value` holds the result's entries, if they were mended."""
+
+    recording: Recording
+    derivative: Tree
+    value: Vector | None = None
+
+    def result(self) -> Tree:
+        result = self.recording.result()
+        if self.value is None:
+            return result
+        leaves, structure = trees.flatten(result)
+        pairs = zip(leaves, split(self.value, leaves), strict=True)
+        return trees.build(structure, (table.where(y == right, y, right) for y, right in pairs))
+
+
+class Schedule:
+    """Makes the calls of one transformed function.
+
+    Attributes:
+        mends: How many of its answers have been replaced by a limit.
+    """
+
+    __slots__ = ("_history", "_is_on", "mends")
+
+    def __init__(self, is_on: bool) -> None:
+        self._is_on, self.mends = is_on, 0
+        self._history: History | None = None  # until a call has passed
+
+    def answer(self, call: Invocation, mode: Mode) -> Answer:
+        if listener.get() is not None:  # an outer transform, or a trace, answers for this one
+            return Answer(recording := record(call, call.point), mode.derive(recording))
+        if not self._is_on:
+            with listening(ignore):
+                return Answer(recording := call.record(call.point), mode.derive(recording))
+        history, is_new = self._history, False
+        if history is None:
+            history, is_new = history_of(call, type(mode)), True
+        is_due = history.is_due or (is_new and history.lengths.times < PASSES)
+        # Only a call that is known to need a check pays for the journal that can take it back.
+        journal = follow.Journal() if is_due and follow.journal() is None else None
+        log, start = Log(), time.perf_counter()
+        with listening(log):
+            if journal is None:
+                recording = record(call, call.point)
+            else:
+                with journal:
+                    recording = record(call, call.point)
+            length = next_number() - recording.oldest
+            answer = Answer(recording, mode.derive(recording))
+        is_due = is_due or (is_new and not history.lengths.spans(length))
+        if (is_due or (log and history.doubts(log, length))) and not any(
+            map(is_traced, recording.outputs)
+        ):
+            self._history = None
+            run = Run(mode, recording, answer.derivative, log)
+            probe = Probe(call, Trials(time.perf_counter() - start))
+            try:
+                mend = _checked(probe, run, length, history, journal)
+            except CheckFailed as error:
+                history.failed()
+                raise error.with_traceback(None) from None
+            if mend is not None:
+                history.failed()
+                self.mends += 1
+                return Answer(recording, *mend)
+        self._history = history
+        return answer
+
+
+def _checked(
+    probe: Probe, run: Run, length: int, history: History, journal: follow.Journal | None
+) -> Mend | None:
+    """Without a journal the run cannot be taken back, so the check is of the run that comes next."""
+    if journal is not None:
+        history.obstacle = journal.irreversible
+        history.repeats = 8 if journal.unrepeatable else 1
+    if history.obstacle:
+        return _unchecked(probe, run, length, history, history.obstacle)
+    with nullcontext() if journal is None else journal.rewound():
+        examined = probe.run(0.0, run.mode) if journal is None else run
+        if examined is None:
+            return _unchecked(probe, run, length, history, probe.trials.obstacle)
+        examination = Examination(probe, examined, history.repeats)
+        if mend := examination.verdict():
+            if examined is not run and not _are_alike(run, examined):
+                raise refusals.of_state(probe, run)
+            return mend
+        has_tie = bool(run.log.count(Event.TIE))
+        is_harmless = has_tie and bool(history.lengths.times) and examination.are_ties_harmless()
+        if probe.trials.obstacle:
+            return _unchecked(probe, run, length, history, probe.trials.obstacle)
+        if examination.is_erratic and has_tie and not examination.are_ties_harmless():
+            return _unchecked(probe, run, length, history, "it gives another result each time")
+    history.passed(run.log, length, examination.is_clear, is_harmless)
+    return None
+
+
+def _unchecked(probe: Probe, run: Run, length: int, history: History, why: str | None) -> None:
+    """Let the answer stand, with one warning if there is reason to doubt it."""
+    if why and run.log.ties and not history.was_warned:
+        history.was_warned = True
+        refusals.warn(probe, run, why)
+    history.passed(run.log, length, is_clear=True, ties_count=False)
+
+
+def _are_alike(first: Run, second: Run) -> bool:
+    if not are_close(first.value, second.value, 1e-12):
+        return False
+    with np.errstate(all="ignore"):
+        return are_close(*aligned([first.claim.matrix, second.claim.matrix])[0], 1e-12)
