@@ -19,6 +19,7 @@ class Event(enum.Enum):
     KINK = "an operation was differentiated exactly at a kink, a jump or a pole"
     ESCAPE = "a number with a gradient left as text, bytes or a key"
     OVERRIDE = "a gradient was dropped on purpose, as by `.data`"
+    OWN_RULE = "a primitive of the user's was applied"
     STOP = "a number went through `stop_gradient`"
 
 

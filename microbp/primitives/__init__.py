@@ -13,6 +13,7 @@ from microbp._pickles import picklable
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.engine.op import Operand
+from microbp.ops.events import Event, report
 from microbp.primitives.black_box import BlackBox
 from microbp.primitives.elementwise import Custom, real_result
 
@@ -120,6 +121,7 @@ def _call(op: Custom, *args: Any) -> Any:
             f"the primitive {op.name!r} has {len(op.partials)} partial(s), one for each input, "
             f"but got {len(args)} input(s)"
         )
+    report(Event.OWN_RULE)
     return op(*map(operand, args))
 
 
@@ -138,6 +140,7 @@ class _OfArrays(_Primitive):
             return result
         inputs = [operand(x) if _holds_node(x) else x for x in args]
         op = BlackBox(self.__name__, function, pullback, inputs, options)
+        report(Event.OWN_RULE)
         return op(op.joined(inputs))
 
 

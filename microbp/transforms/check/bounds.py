@@ -11,7 +11,7 @@ from microbp.engine.node import Node
 from microbp.engine.op import Op
 from microbp.engine.reverse import reverse_pass
 from microbp.ops import elementwise as rows
-from microbp.ops.steps import seen_of, serial_of, step_of, value_of, whole
+from microbp.ops.steps import seen_of, serial_of, value_of, whole
 from microbp.transforms.check.claim import Vector, split, vector
 from microbp.transforms.check.run import Run
 from microbp.transforms.recording import Recording
@@ -95,9 +95,7 @@ def rates_between(
 ) -> list[Vector] | None:
     """How fast each opaque step changes from one run to another. None if they have other steps."""
     runs = [opaque_steps(run.recording) for run in (first, second)]
-    forms = [
-        [(step.op.name, x.shape) for x in nodes if (step := step_of(x))] for nodes in (like, *runs)
-    ]
+    forms = [[(_op_of(x).name, x.shape) for x in nodes] for nodes in (like, *runs)]
     if not forms[0] == forms[1] == forms[2]:
         return None
     return [(vector(y) - vector(x)) / step for x, y in zip(*runs, strict=True)]

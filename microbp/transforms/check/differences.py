@@ -56,7 +56,7 @@ class Line:
     def _sample(self, multiple: float) -> Vector | None:
         """None where the function fails, leaves its domain or changes the shape of its result."""
         if multiple not in self._samples:
-            value = self._probe.value(multiple * self.step * self.direction.shift)
+            value = self._probe.sample(multiple * self.step * self.direction.shift)
             fits = value is not None and value.shape == self._centre.shape
             is_inside = fits and np.any(np.isfinite(value - self._centre))  # type: ignore[operator]
             self._samples[multiple] = value if is_inside else None
@@ -79,26 +79,24 @@ class Line:
         if not self.sides or self.agrees_with(claim):
             return None
         claimed, floor = claim.slopes(self.direction), self._floor(claim)
+        rounding = 1e3 * EPSILON * claim.row_sizes(self._centre) / self.step
         multiples: list[float] = [*self.sides]
         first = self._chords(claim, multiples)
         is_open = np.isfinite(first).all(0) & (distance(claimed, first.mean(0)) > floor)
-        is_plain = np.any(is_open & (distance(claimed, first[0]) > MARGIN * np.ptp(first, axis=0)))
+        # Sides that are far apart, and about as far from the claim, show a kink or noise.
+        spread, sizes = np.ptp(first, axis=0), claim.slope_sizes(self.direction) + abs(first[0])
+        is_open &= (spread < 0.01 * sizes + floor) | (distance(claimed, first[0]) > 5 * spread)
         for multiple in _FURTHER[len(self.sides)]:
-            if (
-                self._probe.runs_left <= 0
-                and multiple * self.sides[0] not in self._samples
-                and not (is_plain and len(multiples) > 1)
-            ):
+            if not is_open.any():
                 return None
             multiples.append(multiple * self.sides[0])
             if self._sample(multiples[-1]) is None:
                 return None
-            measured, scatter = _intercept(multiples, self._chords(claim, multiples))
+            measured, bend, scatter = _fit(multiples, self._chords(claim, multiples))
             doubt = MARGIN * scatter + floor
             is_open &= np.isfinite(measured) & (distance(claimed, measured) > doubt)
-            if not is_open.any():
-                return None
-            is_plain = len(multiples) > 2
+            # Against a huge claim, as in chaos, any chords agree. They must on their own scale.
+            is_open &= MARGIN * scatter <= abs(measured) + abs(bend) + rounding
         strength = np.where(is_open, distance(claimed, measured) / (doubt + 1e-300), 0.0)
         for k in map(int, np.argsort(-strength)[: min(3, is_open.sum())]):
             found = Contradiction(k, claimed[k], measured[k], doubt[k] + slack(k))
@@ -116,8 +114,8 @@ class Line:
         return _RULES * sizes + 8 * EPSILON * (claim.row_sizes(self._centre) + sizes) / self.step
 
 
-def _intercept(steps: list[float], chords: Vector) -> tuple[Vector, Vector]:
-    """Fit a straight line to each column. Return its value at 0, and its largest residual."""
+def _fit(steps: list[float], chords: Vector) -> tuple[Vector, Vector, Vector]:
+    """Fit a straight line to each column. Return its value at 0, its slope and its worst residual."""
     design = np.vander(steps, 2)
     line = np.linalg.pinv(design) @ chords
-    return line[1], np.max(abs(chords - design @ line), axis=0)
+    return line[1], line[0], np.max(abs(chords - design @ line), axis=0)

@@ -118,7 +118,11 @@ class Examination:
             return None
         if mend := self._along(line, may_mend=True):
             return mend
-        if probe.runs_left >= 2 and (quiet := claim.quiet_direction(probe.origin)):
+        if (
+            probe.runs_left >= 3
+            and not self._opaque
+            and (quiet := claim.quiet_direction(probe.origin))
+        ):
             with probe.far_away():
                 self._along(Line(probe, self._centre, quiet, COARSE), may_mend=False)
         return None
@@ -179,7 +183,11 @@ class Examination:
         ):
             return True
         is_far_off = found.gap > 2 * abs(found.claimed - past) + bound.solved + found.doubt
-        return is_far_off and all(map(bounds.is_solved, self._opaque))
+        return (
+            is_far_off
+            and all(map(bounds.is_solved, self._opaque))
+            and not run.log.count(Event.OWN_RULE)
+        )
 
     @staticmethod
     def _is_steady(found: Contradiction, slopes: Vector) -> bool:
@@ -198,7 +206,8 @@ class Examination:
 
     def _slack(self, row: int, line: Line) -> float:
         bound = self._bound(row)
-        return 4 * EPSILON * bound.total / line.step + 1e-9 * bound.typical
+        has_rules = self._run.claim.slope_sizes(line.direction)[row] > 0  # whose terms may cancel
+        return 4 * EPSILON * bound.total / line.step + 1e-9 * bound.typical * has_rules
 
     # Special points
 
@@ -267,17 +276,22 @@ class Examination:
         if mended.tangent is not None or not moves.any():
             return bool(moves.any())
         usual = weights(len(moves))
-        shift = self._direction.shift * moves * (1.5 - usual) / usual
-        if not (near := self._near(Direction(shift, shift), 3 * limit.step)):
+        shifts = [self._direction.shift * moves * x for x in ((1.5 - usual) / usual, 1.0)]
+        return all(self._finds(mended, Direction(x, x), 3 * limit.step) for x in shifts)
+
+    def _finds(self, mended: Claim, direction: Direction, step: float) -> bool:
+        if not (near := self._near(direction, step)):
             return False
-        old, new, *sides = aligned(
-            [self._run.claim.matrix, mended.matrix, *(x.claim.matrix for x in near)]
-        )[0]
-        change = distance(old, new)
-        slack = np.where(
-            np.isfinite(change), change / 8, abs(new) / 8 + 1e-3
-        ) + 100 * limit.step * largest(new)
-        return bool(np.all((change == 0) | (distance(np.mean(sides, 0), new) <= slack)))
+        matrices = [self._run.claim.matrix, mended.matrix, *(run.claim.matrix for run in near)]
+        entries, _, columns = aligned(matrices)
+        entries = (entries * abs(direction.columns)[columns])[:, direction.columns[columns] != 0]
+        old, new, sides = entries[0], entries[1], entries[2:]
+        change = np.where(np.isfinite(old), distance(old, new), abs(new) + 1e-3)
+        curvature = 100 * step * largest(new)
+        # After an exact comparison a lesser kink may remain, as that of a lasso penalty does.
+        kink = largest(change) * (0.3 if self._has_branched else 0.01)
+        is_near = (change == 0) | (distance(sides.mean(0), new) <= change / 8 + curvature)
+        return bool(is_near.all()) and largest(np.ptp(sides, axis=0)) <= kink + curvature
 
     def are_ties_harmless(self) -> bool:
         """Whether the formula at the point holds beside it too, so that no tie made it special."""

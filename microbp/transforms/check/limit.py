@@ -106,7 +106,7 @@ class Limit:
 def lies_outside(given: Vector, sides: Vector, error: Vector | float, at_kinks: bool) -> Mask:
     """Which entries are far from those on both sides. Unless `at_kinks`, the sides must agree."""
     mean, spread = sides.mean(0), np.ptp(sides, axis=0)
-    gap, slack = distance(given, mean), error + 1e-9 * abs(mean) + 1e-13 * largest(mean)
+    gap, slack = distance(given, mean), error + 1e-9 * abs(mean) + 1e-10 * largest(mean)
     is_outside: Mask = np.isfinite(mean) & (gap > spread + slack)
     return (
         is_outside

@@ -89,13 +89,15 @@ def wrong_slope(probe: Probe, shift: Vector, step: float) -> Place | None:
     seeds = split(shift, recording.inputs)
     pushed = iter(probe.trials.result(lambda: recording.transposed().pull_back(seeds)) or ())
     here, there = _plain_returns(probe, 0.0), _plain_returns(probe, step * shift)
+    wrong = []
     for key, leaves in returns.items():
         slopes = vector([x for _, x in zip(leaves, pushed, strict=False)])
         if key in here and key in there and here[key].shape == there[key].shape == slopes.shape:
-            floor = 100 * step * largest(here[key])
-            if _differ(slopes, (there[key] - here[key]) / step, 100 * step, floor):
-                return key[0]
-    return next((place for place, _ in reversed(returns)), None)
+            chords = (there[key] - here[key]) / step
+            if _differ(slopes, chords, 100 * step, 100 * step * largest(here[key])):
+                wrong.append((slopes.any(), len(wrong), key[0]))
+    # One with no gradient at all comes first: a solver's callback, say, is wrong by design.
+    return min(wrong)[2] if wrong else next((place for place, _ in reversed(returns)), None)
 
 
 def definition(function: Callable[..., object]) -> Place | None:

@@ -24,7 +24,7 @@ from microbp.transforms.invocation import Invocation
 from microbp.transforms.recording import Tree
 
 Result = TypeVar("Result")
-MOST_RUNS = 6  # on plain numbers, unless they have all but shown a fault
+MOST_RUNS = 6  # on plain numbers, unless the answer is about to be refused or mended
 
 
 class CheckFailed(follow.Refusal):
@@ -112,6 +112,17 @@ class Probe:
         """The plain function's result, at the point plus the shift."""
         return self._plain(shift, self.stops.replayed(), listen)
 
+    def sample(self, shift: Vector) -> Vector | None:
+        """`value`, but from nodes once the plain runs are spent on a suspicion that still stands."""
+        if self.runs_left > 0:
+            return self.value(shift)
+
+        def evaluate() -> Vector:
+            with self.stops.replayed():
+                return vector(self.call.record(self._moved(shift)).outputs)
+
+        return self.trials.result(evaluate)
+
     def _plain(
         self, shift: Vector | float, setting: AbstractContextManager[None], listen: Listener | None
     ) -> Vector | None:
@@ -134,16 +145,19 @@ class Probe:
 
     def run(self, shift: Vector | float, mode: Mode) -> Run | None:
         """The function on nodes, at the point plus the shift."""
-        log, moves = Log(), split(np.broadcast_to(shift, self.origin.shape), self._numbers)
-        point = trees.build(self._structure, map(operator.add, self._numbers, moves))
+        log = Log()
 
         def differentiate() -> Run:
-            recording = record(self.call, point)
+            recording = record(self.call, self._moved(shift))
             run = Run(mode, recording, mode.derive(recording), log)
             run.claim  # noqa: B018 (a user's pullback may run, which belongs in the trial)
             return run
 
         return self.trials.result(differentiate, log)
+
+    def _moved(self, shift: Vector | float) -> Tree:
+        moves = split(np.broadcast_to(shift, self.origin.shape), self._numbers)
+        return trees.build(self._structure, map(operator.add, self._numbers, moves))
 
     @contextmanager
     def far_away(self) -> Iterator[None]:

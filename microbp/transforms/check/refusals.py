@@ -27,6 +27,10 @@ _NO_CAUSE_OF_VALUE = (
     "Some step up to here treats tracked numbers unlike plain ones. Write it with plain NumPy "
     "arrays and functions, or give it a rule with bp.array_primitive."
 )
+_POLE = (
+    "Some step up to here overflows, or has an infinite slope that a later one cancels. bp.find_nan "
+    "names it; write the formula without it."
+)
 _WAY_OUT = "If the difference is meant, use bp.stop_gradient, or pass check=False."
 
 
@@ -60,7 +64,7 @@ def of_slope(probe: Probe, run: Run, found: Contradiction, line: Line) -> CheckF
         f"its slope is {found.measured / unit + 0:.9g}"
     )
     place = locate.wrong_slope(probe, line.sides[0] * shift, line.step)
-    return _refusal(probe, run, what, place, _NO_CAUSE)
+    return _refusal(probe, run, what, place, _NO_CAUSE if np.isfinite(found.claimed) else _POLE)
 
 
 def of_state(probe: Probe, run: Run) -> CheckFailed:

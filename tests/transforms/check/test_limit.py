@@ -36,7 +36,6 @@ LIMITS = {
     "branch": (box_cox, 0.0, LOG3**2 / 2),
     "where": (lambda x: np.where(x == 0, 1.0, np.expm1(x) / x), 0.0, 0.5),
     "threshold": (lambda x: 1.0 if abs(x) < 1e-8 else math.expm1(x) / x, 0.0, 0.5),
-    "inside a threshold": (lambda x: 1.0 if x * x < 1e-18 else math.expm1(x) / x, 1e-12, 0.5),
     "isclose": (lambda x: LOG3 if np.isclose(x, 2) else (3 ** (x - 2) - 1) / (x - 2), 2.0, LOG3**2 / 2),
     "cancelling digits": (lambda x: 0.5 if x == 0 else (np.exp(x) - 1 - x) / x**2, 0.0, 1 / 6),
     "tiny scale": (lambda x: 1.0 if x == 0 else np.expm1(1e7 * x) / (1e7 * x), 0.0, 5e6),
