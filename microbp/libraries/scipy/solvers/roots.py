@@ -22,6 +22,7 @@ from microbp.libraries.scipy.solvers.problem import (
     PlainCallback,
     TrackedResult,
     as_tuple,
+    has_operands,
     plain_options,
     require_success,
     solver_rules,
@@ -30,6 +31,7 @@ from microbp.libraries.scipy.solvers.program import Program, transformed
 from microbp.libraries.signatures import arguments_of, existing
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
+from microbp.ops.events import Event, report
 from microbp.ops.shape import Shape, shape_of
 from microbp.ops.steps import seen_of
 
@@ -116,6 +118,7 @@ class _Search:
         except TrackedResult:
             return self._for_program()
         if not function.was_tracked:
+            report(Event.OVERRIDE, has_operands(self._starts))
             return result
         x = _answer(result)
         if np.iscomplexobj(x):
