@@ -16,6 +16,7 @@ from microbp.compiler.trace import results
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.engine.op import Operand
 from microbp.follow.journal import known
+from microbp.follow.journal.clocks import Reading
 from microbp.follow.journal.log import Journal, Write
 from microbp.follow.journal.places import ABSENT, Contents, Draw, Numbers, Place, Tail
 from microbp.follow.journal.whole import ATOMS
@@ -77,6 +78,8 @@ class Effects:
             self._actions.append(partial(_set, place, partial(_constant, write.new)))
 
     def _recipe(self, x: Any, write: Write, is_copied: bool = False) -> Recipe:
+        if type(x) is Reading:
+            raise Uncompilable(f"{known.CLOCK}\n{x.line}")
         is_outside = not isinstance(x, Operand) and self._journal.is_outside(x)
         if (
             type(x) in ATOMS

@@ -6,7 +6,7 @@ module that is missing here costs time or a warning, and never a wrong result.
 
 import os
 from functools import lru_cache
-from types import BuiltinFunctionType, FunctionType, WrapperDescriptorType
+from types import BuiltinFunctionType, FunctionType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
@@ -75,7 +75,7 @@ def doubt_about(function: Any, args: tuple[Any, ...] = ()) -> tuple[str, bool] |
         return None
     if isinstance(function, type) and package_of(module_of(function)) not in _PURE:
         function = compiled_base(function)
-    name, package = getattr(function, "__name__", ""), package_of(module_of(function))
+    name, package = getattr(function, "__name__", ""), package_of(_home_of(function))
     if package in ("datetime", "pandas", "numpy") and any(
         type(x) is str and x in ("now", "utcnow", "today") for x in (name, *args[:1])
     ):
@@ -88,6 +88,17 @@ def doubt_about(function: Any, args: tuple[Any, ...] = ()) -> tuple[str, bool] |
     if package == os.name and name in _ASKING_THE_SYSTEM:
         return RANDOM if "random" in name else "it asks the system about files or processes", False
     return f"it calls {name_of(function)}, whose effects cannot be seen", True
+
+
+def _home_of(function: Any) -> str:
+    """The module of a compiled function, or of the class from which a method is inherited."""
+    owner = getattr(function, "__self__", None)
+    if owner is not None and not isinstance(owner, ModuleType):
+        for kind in (*(owner.__mro__ if isinstance(owner, type) else ()), *type(owner).__mro__):
+            member = vars(kind).get(function.__name__)
+            if member is not None and type(getattr(member, "__func__", member)) is not FunctionType:
+                return kind.__module__
+    return module_of(function)
 
 
 @lru_cache(maxsize=1024)

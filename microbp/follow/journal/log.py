@@ -244,11 +244,11 @@ class Journal:
             self._saved[place.identity] = Write(place, old, users_line())
             self._writes.append(self._saved[place.identity])
 
-    def obstruct(self, reason: str, is_irreversible: bool = False) -> None:
+    def obstruct(self, reason: str, is_irreversible: bool = False, line: str = "") -> None:
         """Note a step that may give another answer next time, or that cannot be taken back."""
         known = self._obstacles[-1] if self._obstacles else None
-        if known is None or not known.reason.startswith(reason) or self.time:
-            known = Obstacle(f"{reason}\n{users_line()}", is_irreversible)
+        if known is None or self.time or not known.reason.startswith(reason):
+            known = Obstacle(f"{reason}\n{line or users_line()}", is_irreversible)
             self._obstacles.append(known)
         if is_irreversible and self.is_strict:
             raise Irreversible(known.reason)

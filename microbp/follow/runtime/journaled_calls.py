@@ -14,6 +14,7 @@ from microbp.engine.op import Operand
 from microbp.follow import registry
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.journal import accesses, calls, known, whole
+from microbp.follow.journal.clocks import Reading
 from microbp.follow.journal.log import Journal
 from microbp.follow.journal.places import member_of
 from microbp.follow.origins import Origin, module_of, origin_of
@@ -57,10 +58,18 @@ def prepared(
     if runs is function and hasattr(kind, "cache_info"):
         round_it = usual(function.__wrapped__, args, kwargs) if journal.is_trial else thunk
         return partial(calls.through_cache, journal, function, args, kwargs, round_it)
+    if journal.notes_reads and module_of(function) == "time" and _gives_a_time(function, args):
+        return partial(Reading, journal)
+    if (function is isinstance or function is type) and args and type(args[0]) is Reading:
+        args[0].stop()
     has_rule = runs is not function and _has_rule(function)
     if not calls.note(journal, function, args, kwargs, has_rule):
         return _nothing
     return partial(_ending, journal, thunk) if journal.pending and journal.notes_reads else thunk
+
+
+def _gives_a_time(function: Any, args: Args) -> bool:
+    return not args and known.doubt_about(function) == (known.CLOCK, False)
 
 
 def _ending(journal: Journal, thunk: Thunk) -> Any:
