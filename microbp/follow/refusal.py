@@ -86,17 +86,20 @@ def _quoted(filename: str, number: int) -> str:
 
 def _place(frames: Frames) -> str:
     """The innermost line of the user's, and the library function that it called."""
-    inside = ""
+    inside = unseen = ""
     for frame, number in frames:
         code = frame.f_code
         origin = origin_of(code.co_filename)
         if origin is Origin.USER:
-            return f"  {inside}{_quoted(code.co_filename, number)}"
-        if origin is Origin.LIBRARY:
+            place = f"  {inside}{_quoted(code.co_filename, number)}"
+            if linecache.getline(code.co_filename, number).strip():
+                return unseen + place
+            unseen, inside = unseen or f"{place}\n", ""  # it has no source, but its caller may
+        elif origin is Origin.LIBRARY:
             module = frame.f_globals.get("__name__", "").split(".")
             name = ".".join([*(part for part in module if part[:1] != "_"), code.co_qualname])
             inside = f"inside {name}, called "
-    return f"  {inside}{NO_LINE}"
+    return unseen.rstrip() or f"  {inside}{NO_LINE}"
 
 
 def caught(error: BaseException | None = None) -> None:

@@ -40,9 +40,7 @@ def test_a_function_that_was_edited_after_its_import_is_not_replaced(tmp_path):
     (tmp_path / "program.py").write_text("def f(x):\n    return 3 * x\n")
     (tmp_path / "other.py").write_text(SOURCE.replace("2", "3"))
     assert bp.grad(f)(1.0) == 2
-    with pytest.raises(TypeError) as caught:
-        bp.grad(g)(0.0)
-    assert "has changed" in "".join(getattr(caught.value, "__notes__", ()))
+    assert bp.grad(g)(0.0) == 2
 
 
 def test_a_function_that_has_only_moved_is_found(tmp_path):
@@ -88,7 +86,7 @@ def test_without_source_nodes_and_numpy_still_work():
     np.testing.assert_allclose(bp.compile(bp.grad(f))(np.zeros(2)), [3, 3])
 
 
-def test_without_source_a_filled_array_is_passed_or_refused():
+def test_without_source_a_filled_array_is_read():
     kept = np.zeros(1)
     given = without_source("f = lambda a: 3 * a[0]")
     hidden = without_source("f = lambda a: 3 * kept[0]", kept=kept)
@@ -98,8 +96,7 @@ def test_without_source_a_filled_array_is_passed_or_refused():
         return helper(kept)
 
     assert bp.grad(f)(1.0, given) == 3
-    with pytest.raises(TypeError, match="no source"):
-        bp.grad(f)(1.0, hidden)
+    assert bp.grad(f)(1.0, hidden) == 3
 
 
 def test_pdb_stops_in_the_users_frame():

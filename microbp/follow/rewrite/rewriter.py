@@ -8,7 +8,7 @@ import ast
 import builtins
 from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 from weakref import finalize
 
 from microbp.follow.rewrite.scopes import announce_declarations
@@ -31,6 +31,11 @@ _NAMES: dict[type, str] = {
 }
 
 
+def hook(name: str, *args: ast.expr) -> ast.Call:
+    """The expression that calls a hook."""
+    return ast.Call(ast.Attribute(ast.Constant(_HOOKS), name, ast.Load()), list(args), [])
+
+
 class Rewriter(ast.NodeTransformer):
     """Each `visit_` method puts in the hooks for one kind of syntax; `hooks` says what they do."""
 
@@ -39,13 +44,16 @@ class Rewriter(ast.NodeTransformer):
 
     def hook(self, name: str, *args: ast.expr) -> ast.Call:
         """The expression that calls a hook."""
-        return ast.Call(ast.Attribute(ast.Constant(_HOOKS), name, ast.Load()), list(args), [])
+        return hook(name, *args)
 
     def visit(self, node: ast.AST) -> Any:
         new = super().visit(node)
         return ast.copy_location(new, node) if isinstance(new, ast.AST) else new
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        match node.func:
+            case ast.Attribute(ast.Constant(owner)) if owner is _HOOKS:
+                return node
         self.generic_visit(node)
         prepared = self.hook("call", node.func, *node.args)
         prepared.keywords = node.keywords
@@ -311,14 +319,19 @@ def compile_followed(
     hooks: object,
     rewriter: Callable[[], Rewriter] = Rewriter,
     flags: int = 0,
+    constants: dict[str, object] | None = None,
+    mode: Literal["exec", "eval"] = "exec",
 ) -> CodeType:
     """The code of a module, which calls the attributes of `hooks`. The tree is changed in place."""
     visitor = rewriter()
     tree = visitor.visit(tree)
     announce_declarations(tree, visitor.hook)
     ast.fix_missing_locations(tree)
-    code = compile(tree, filename, "exec", flags, dont_inherit=True)
-    return _with_hooks(code, {_HOOKS: hooks, **visitor.constants}, type(visitor))
+    root = ast.Expression(tree.body[0].value) if mode == "eval" else tree  # type: ignore[attr-defined]
+    code = compile(root, filename, mode, flags, dont_inherit=True)
+    return _with_hooks(
+        code, {_HOOKS: hooks, **visitor.constants, **(constants or {})}, type(visitor)
+    )
 
 
 def _with_hooks(code: CodeType, hooks: dict[str, Any], rewriter: type) -> CodeType:

@@ -1,17 +1,22 @@
-"""Find the source of a function's code, check that it is that code's, and compile it with hooks."""
+"""Find the source of a function's code, check that it is that code's, and compile it with hooks.
+
+Where there is none, the decompiler's tree serves.
+"""
 
 import __future__
 
 import ast
 import dis
 import linecache
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise
 from types import CodeType
 from typing import Any
 
+from microbp.follow.rewrite.decompiler import Unsupported, decompiled
 from microbp.follow.rewrite.rewriter import Rewriter, codes_in, compile_followed
 from microbp.follow.rewrite.scopes import is_probe
 
@@ -23,7 +28,7 @@ _NOT_A_START = (*" \t\r\n\f#)]}", "else", "elif", "except", "finally")
 def rewritten(
     code: CodeType, namespace: dict[str, Any], hooks: object, rewriter: type[Rewriter]
 ) -> CodeType | None:
-    """`code` with hooks, or None if there is no source that still compiles to it."""
+    """`code` with hooks, or None if it has no source and cannot be decompiled."""
     with _compiling, warnings.catch_warnings():
         for category in (SyntaxWarning, DeprecationWarning):  # as the import has said them
             warnings.simplefilter("ignore", category)
@@ -31,7 +36,17 @@ def rewritten(
             for tree in _candidates(code, lines):
                 if (found := _from_tree(code, tree, hooks, rewriter)) is not None:
                     return found
-    return None
+        return _from_bytecode(code, hooks, rewriter)
+
+
+def _from_bytecode(code: CodeType, hooks: object, rewriter: type[Rewriter]) -> CodeType | None:
+    try:
+        tree, constants = decompiled(code)
+    except Unsupported:
+        return None
+    module = compile_followed(tree, code.co_filename, hooks, rewriter, constants=constants)
+    scope = next(codes_in(module))
+    return next(x for x in codes_in(scope) if x.co_name == code.co_name)
 
 
 def _versions(code: CodeType, namespace: dict[str, Any]) -> Iterator[list[str]]:
@@ -40,10 +55,22 @@ def _versions(code: CodeType, namespace: dict[str, Any]) -> Iterator[list[str]]:
         yield linecache.getlines(namespace.get("__file__", ""))
         return
     lines = linecache.getlines(code.co_filename, namespace)
-    yield lines or getattr(linecache, "_getlines_from_code", lambda code: [])(code)  # `python -c`
+    yield lines or getattr(linecache, "_getlines_from_code", lambda code: [])(code)  # the prompt
+    if not lines:
+        yield from (text.splitlines(keepends=True) for text in _commands(code, namespace))
     linecache.checkcache(code.co_filename)
     if (on_disk := linecache.getlines(code.co_filename, namespace)) != lines:
         yield on_disk
+
+
+def _commands(code: CodeType, namespace: dict[str, Any]) -> Iterator[str]:
+    """The program of `python -c`, and the bodies of IPython's cell magics such as `%%time`."""
+    yield from (text for flag, text in pairwise(sys.orig_argv) if flag == "-c")
+    if (find_shell := namespace.get("get_ipython")) and (shell := find_shell()):
+        for cell in reversed(shell.history_manager.input_hist_raw):
+            first, _, body = cell.lstrip().partition("\n")
+            if first.startswith("%%") and code.co_name.strip("<>") in body:
+                yield shell.transform_cell(body)
 
 
 def _candidates(code: CodeType, lines: list[str]) -> Iterator[ast.Module]:

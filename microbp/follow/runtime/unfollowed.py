@@ -1,4 +1,4 @@
-"""Run code that has no hooks: microbp's own, compiled code, and functions with no source."""
+"""Run code that has no hooks: microbp's own, compiled code, and what cannot be decompiled."""
 
 from types import FunctionType
 from typing import Any
@@ -29,7 +29,7 @@ def without_source(function: FunctionType, /, *args: Any, **kwargs: Any) -> Any:
     """Such a function has no hooks. It can use an Array, but would misread a shadowed buffer."""
     args, kwargs = live(args), live(kwargs)
     session = current()
-    if session.stand_ins and function.__name__ not in ("__init__", "__repr__", "__eq__"):
+    if session.stand_ins:
         hidden = (function, *args, *kwargs.values())
         if reaches(hidden, lambda x: stand_in(x) is not x):
             raise refusal(
