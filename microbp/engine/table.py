@@ -45,7 +45,7 @@ divide = Op("divide", operator.truediv, lambda h, x, y: 1 / y, lambda h, x, y: -
             kink=lambda h, x, y: y == 0)
 power = Op("power", math.pow, lambda h, x, y: chain(y, power(x, y - 1)),
            lambda h, x, y: chain(h, log(x)), symbol="**",
-           kink=lambda h, x, y: (type(y) is not float or y % 1 != 0) and x == 0)
+           kink=lambda h, x, y: (type(y) is not float or y < 0 or y % 1 != 0) and x == 0)
 negative = Op("negative", operator.neg, lambda h, x: -1.0, symbol="-")
 copy = Op("copy", operator.pos, one, kernel=np.positive)
 
