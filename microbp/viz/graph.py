@@ -9,7 +9,7 @@ from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.ops.shape import shape_of
-from microbp.ops.steps import ancestors, parents, seen_of, step_of
+from microbp.ops.steps import adjoint_of, ancestors, parents, seen_of, step_of
 from microbp.textbook.inputs import as_count, one_of
 from microbp.viz import dot
 from microbp.viz.colours import ALARM, Scale
@@ -60,8 +60,8 @@ def draw(
     one_of("rankdir", rankdir, ("LR", "TB"))
     chosen = outline(outputs, named_only, as_count("max_nodes", max_nodes, least=1))
     # Until a pass has reached an output, any gradient on a leaf belongs to some other graph.
-    behind = set(ancestors(output for output in outputs if output._adjoint is not None))
-    reached = [x for x in chosen.links if x._adjoint is not None and x in behind]
+    behind = set(ancestors(output for output in outputs if adjoint_of(output) is not None))
+    reached = [x for x in chosen.links if adjoint_of(x) is not None and x in behind]
     gradients: dict[Node, Number] = {x: x.grad for x in reached if isinstance(x, Value | Tensor)}
     labels = {x: label_of(x) for x in chosen.links}
     picture = drawing(chosen, gradients, as_digits(digits), labels)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from microbp.engine.node import Node
 from microbp.engine.op import Number
-from microbp.ops.steps import ancestors, step_of
+from microbp.ops.steps import ancestors, serial_of, step_of
 from microbp.viz.escape import one_line
 from microbp.viz.formula import indexed
 from microbp.viz.numerals import counted
@@ -95,7 +95,7 @@ def _walk(outputs: list[Node], links: Callable[[Node], list[Link] | None], most:
             room -= 1
         if incoming is None or len(incoming) > len(found[node]):
             result.omitted[node] = len(incoming or []) - len(found[node])
-    result.links = {node: found[node] for node in sorted(found, key=lambda node: node._number)}
+    result.links = {node: found[node] for node in sorted(found, key=serial_of)}
     return result
 
 
@@ -126,7 +126,7 @@ def region(node: Node, outputs: Container[Node]) -> Region:
                     bounds.append(Link(source, seen, None))
                 else:
                     inside.append(source)
-    bounds.sort(key=lambda link: link.source._number)
+    bounds.sort(key=lambda link: serial_of(link.source))
     return Region(bounds, len(visited), elementwise)
 
 

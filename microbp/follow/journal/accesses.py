@@ -31,6 +31,7 @@ from microbp.follow.journal.whole import ATOMS, BUFFERS
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
+from microbp.ops.steps import value_of
 
 _VIEWS = (type({}.keys()), type({}.values()), type({}.items()), type(type.__dict__))
 
@@ -71,7 +72,7 @@ def _contents(journal: Journal, x: Any) -> Any:
     if isinstance(x, Node):
         for name in ("_value", "requires_grad"):
             journal.note_read(Slot(x, member_of(type(x), name)))
-        return [x._value]
+        return [value_of(x)]
     if isinstance(x, _VIEWS):
         return gc.get_referents(x)
     if whole.is_table(x):

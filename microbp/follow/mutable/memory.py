@@ -25,7 +25,7 @@ def laid_out(ledger: Ledger, node: Number) -> Cells:
     cells = np.asarray(ledger.cells_of(node))
     cells = cells if cells.dtype.kind in "fc" else cells.astype(float)
     if is_by_columns(node):
-        ordered = np.empty_like(node._value, cells.dtype)
+        ordered = np.empty_like(value_of(node), cells.dtype)
         ordered[...] = cells
         return ordered
     return cells

@@ -8,6 +8,7 @@ from microbp.engine.node import Node
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
+from microbp.ops.steps import value_of
 
 
 def flat(x: Number) -> Number:
@@ -32,4 +33,4 @@ def is_tracked(x: object) -> bool:
 
 def is_traced(x: object) -> bool:
     """Whether `x` stands for numbers that are not known yet."""
-    return isinstance(x._value if isinstance(x, Node) else x, Operand)
+    return isinstance(value_of(x) if isinstance(x, Node) else x, Operand)

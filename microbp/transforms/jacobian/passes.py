@@ -15,7 +15,7 @@ from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import shape_of
-from microbp.ops.steps import ancestors, parents, step_of
+from microbp.ops.steps import ancestors, parents, step_of, value_of
 from microbp.transforms.jacobian.batching import Batch, stacked_of
 from microbp.transforms.recording import Recording
 
@@ -97,5 +97,5 @@ def _batch_size(recording: Recording) -> int:
             held += more
         most = max(most, held)
         held -= waiting.pop(node, 0)
-    traced = any(isinstance(y._value, Operand) for y in recording.outputs if isinstance(y, Node))
+    traced = any(isinstance(value_of(y), Operand) for y in recording.outputs if isinstance(y, Node))
     return max(1, _MOST_NUMBERS[traced] // max(most, 1))

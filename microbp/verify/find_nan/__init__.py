@@ -10,7 +10,7 @@ from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number, quietly
 from microbp.ops.shape import Scattered, shape_of, unbroadcast
-from microbp.ops.steps import Step, ancestors, parents, step_of, whole_adjoints
+from microbp.ops.steps import Step, ancestors, parents, serial_of, step_of, value_of, whole_adjoints
 from microbp.verify.find_nan.story import Fault, NanSource, describe, entry, finite
 
 __all__ = ["NanSource", "find_nan"]
@@ -38,8 +38,8 @@ def find_nan(node: Value | Tensor) -> NanSource | None:
         )
     nodes = ancestors([node])
     faults = {fault.node: fault for fault in map(_fault_of, nodes) if fault is not None}
-    if len(nodes) == 1 and not finite(node._value):
-        return describe(Fault(node, "value", node._value), nodes, reaches=True)
+    if len(nodes) == 1 and not finite(value_of(node)):
+        return describe(Fault(node, "value", value_of(node)), nodes, reaches=True)
 
     # Each entry of a discarded branch has the adjoint 0.
     seed = np.ones(node.shape) if node.shape else 1.0
@@ -108,7 +108,7 @@ def _origin(fault: Fault, faults: dict[Node, Fault]) -> Fault:
         values = [other for other in earlier if other.cause == "value"]
         if not values or _made_here(fault):
             break
-        fault = min(values, key=lambda other: other.node._number)
+        fault = min(values, key=lambda other: serial_of(other.node))
     return fault
 
 

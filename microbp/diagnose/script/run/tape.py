@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.ops.shape import unbroadcast
-from microbp.ops.steps import parents, step_of, whole
+from microbp.ops.steps import parents, serial_of, step_of, value_of, whole
 
 MOVES = {"reshape", "transpose", "broadcast_to", "index", "scatter", "stack", "concatenate", "copy"}
 SUMS = {"add", "subtract"}
@@ -40,11 +40,11 @@ class Record:
 
     def __init__(self, node: Node, site: Site, records: dict[Node, "Record"]) -> None:
         step = step_of(node)
-        self.label, self.site, self.number = node.label, site, node._number
+        self.label, self.site, self.number = node.label, site, serial_of(node)
         self.op: Any = step and step.op
         self.kind = step.op.name if step else "leaf"
         self.params, self.seen = (step.params, list(step.seen)) if step else ({}, [])
-        self.value: Number = step.result if step else node._value
+        self.value: Number = step.result if step else value_of(node)
         self.operands: list[Record | None] = [
             records.get(x) if isinstance(x, Node) else None for x in (step.operands if step else ())
         ]
@@ -178,7 +178,7 @@ class Tape:
                     if parent not in depths and parent not in self.records and parent.label != DATA:
                         depths[parent] = depths[x] + 1
                         new.append(parent)
-            for x in sorted(new, key=lambda x: x._number):
+            for x in sorted(new, key=serial_of):
                 self.records[x] = Record(x, Site(lines, instruction, depths[x]), self.records)
                 self._add(self.records[x], x.requires_grad)
         return self.records[node]
