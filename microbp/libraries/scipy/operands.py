@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Operand
+from microbp.engine.op import Number
 from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
-from microbp.ops.steps import value_of
+from microbp.ops.steps import is_traced as is_traced
 
 
 def flat(x: Number) -> Number:
@@ -29,8 +29,3 @@ def joined(parts: Sequence[Number]) -> Number:
 def is_tracked(x: object) -> bool:
     """Whether someone may ask for a derivative by `x`."""
     return isinstance(x, Node) and x.requires_grad
-
-
-def is_traced(x: object) -> bool:
-    """Whether `x` stands for numbers that are not known yet."""
-    return isinstance(value_of(x) if isinstance(x, Node) else x, Operand)
