@@ -54,9 +54,9 @@ def numeric(x: Any) -> Number:
             raise TypeError("a masked array would lose its mask; use .filled() or .compressed()")
         if _has_own_arithmetic(kind) and not is_lazy(x) and not _computes_as_its_numbers(x):
             raise TypeError(
-                f"a {type(x).__module__}.{type(x).__name__} does not compute as its bare numbers "
-                "do, and beside a node it would lose that meaning, such as its unit. Convert it "
-                "first, as with .to_value(unit) or .m_as(unit)."
+                f"{kind.__module__}.{kind.__name__} does not compute as its bare numbers do, and "
+                "beside a node it would lose that meaning, such as its unit. Convert it first, as "
+                "with .to_value(unit) or .m_as(unit)."
             )
     array = np.asarray(x)
     if array.dtype.kind in "biuf":
