@@ -63,7 +63,7 @@ class Schedule:
             history, is_new = history_of(call, type(mode)), True
         is_due = history.is_due or (is_new and history.lengths.times < PASSES)
         # Only a call that is known to need a check pays for the journal that can take it back.
-        journal = follow.Journal() if is_due and follow.journal() is None else None
+        journal = follow.Journal() if is_due and follow.active_journal() is None else None
         log, start = Log(), time.perf_counter()
         with listening(log):
             if journal is None:
