@@ -46,7 +46,7 @@ def _from_bytecode(code: CodeType, hooks: object, rewriter: type[Rewriter]) -> C
         return None
     module = compile_followed(tree, code.co_filename, hooks, rewriter, constants=constants)
     scope = next(codes_in(module))
-    return next(x for x in codes_in(scope) if x.co_name == code.co_name)
+    return next(x for x in codes_in(scope) if x.co_name == code.co_name and not is_probe(x))
 
 
 def _versions(code: CodeType, namespace: dict[str, Any]) -> Iterator[list[str]]:
