@@ -49,7 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words:
         parser.print_help(sys.stderr)
         return _BAD_INPUT
-    arguments = parser.parse_args(words)
+    end = words.index("--") if "--" in words[2:] and words[0] == "diagnose" else len(words)
+    arguments = parser.parse_args(words[:end])
+    arguments.passed_on = words[end + 1 :]  # to the script that is diagnosed
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()

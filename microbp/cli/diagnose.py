@@ -1,4 +1,4 @@
-"""`microbp diagnose`: check a script, a folder of submissions, or a function in a file."""
+"""`microbp diagnose`: check a script, a class's submissions, or a function in a file."""
 
 import argparse
 import contextlib
@@ -9,6 +9,8 @@ import json
 import os
 import re
 import sys
+import tempfile
+import threading
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -20,39 +22,48 @@ from microbp.diagnose import diagnose
 from microbp.diagnose.function.conventions import ACTIVATIONS, LOSSES
 from microbp.diagnose.function.homework import output_dropped
 from microbp.diagnose.function.styles import STYLES
-from microbp.diagnose.submission import folder, page
-from microbp.diagnose.submission.process import SECONDS, time_limit
-from microbp.diagnose.submission.report import require_destination
+from microbp.diagnose.script import import_roots
+from microbp.diagnose.submission import marking, students
+from microbp.diagnose.submission.process import SECONDS, Settings, require_handout, time_limit
+from microbp.diagnose.submission.report import diagnose_script, require_destination
+from microbp.diagnose.submission.scratch import modules_of
+from microbp.diagnose.submission.shadow import Shadow
 from microbp.diagnose.submission.source import require_script
 from microbp.diagnose.wording import describe_exception
 from microbp.textbook.inputs import as_count
 
 _MODULE = "_microbp_homework"
 _OF_FUNCTIONS = ("style", "activation", "output", "loss", "sizes", "first_label", "seed")
-_OF_SCRIPTS = ("report", "csv", "no_mend", "timeout", "workers")
+_OF_SCRIPTS = ("report", "csv", "no_mend", "timeout", "workers", "entry", "with", "trust")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.description = (
-        "Find where your own backpropagation goes wrong. This runs the script, or for a function "
-        "imports the file, which runs it. It is no sandbox: diagnose only code that you would run "
-        "yourself."
+        "Find where backpropagation goes wrong. A script is run, but cannot change your files. "
+        "It gets the words after `--` as its arguments, and what you pipe in as its input. "
+        "For a function this imports the file, which runs it, with no sandbox."
     )
     parser.epilog = "Exit status: 0 if the code is right, 1 if not, 2 if it cannot be checked."
     parser.add_argument(
         "target",
         metavar="TARGET",
-        help="a script or notebook (homework.py), a folder of them, or a function "
+        help="a script or notebook (homework.py), a class's folder or zip, or a function "
         "(homework.py:backprop)",
     )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
-    add = parser.add_argument_group("for a script or a folder").add_argument
+    add = parser.add_argument_group("for a script or a class").add_argument
     add("-o", "--report", metavar="FILE.html", help="write the code with its lines marked")
-    add("--csv", metavar="FILE.csv", help="write a table with a row for each script")
+    add("--csv", metavar="FILE.csv", help="write a table with a row for each student")
     add("--no-mend", action="store_true", default=None, help="give the line, but not the mend")
     add("--timeout", type=float, metavar="SECONDS", help=f"for each script (default: {SECONDS:g})")
-    add("--workers", type=int, metavar="N", help="scripts at once (default: one a core, up to 8)")
+    add("--with", metavar="FOLDER", help="the handout: data and modules that a script needs")
+
+    add = parser.add_argument_group("for a class").add_argument
+    add("--entry", metavar="main.py", help="the file to run (default: each that nothing imports)")
+    add("--workers", type=int, metavar="N", help="students at once (default: one a core, up to 8)")
+    lifts = "give the scripts the network, your environment variables and your files to read"
+    add("--trust", action="store_true", default=None, help=lifts)
 
     add = parser.add_argument_group("for a function").add_argument
     signatures = "; ".join(f"{style.name} {style.signature}" for style in STYLES.values())
@@ -74,43 +85,91 @@ def run(arguments: argparse.Namespace) -> int:
         if getattr(arguments, option) is not None:
             kind = "a script or a folder" if named else "a function, as in homework.py:backprop"
             raise ValueError(f"--{option.replace('_', '-')} is for {kind}.")
+    if named and arguments.passed_on:
+        raise ValueError("the words after `--` are for a script.")
     return _function(named[1], named[2], arguments) if named else _scripts(arguments)
 
 
 def _scripts(arguments: argparse.Namespace) -> int:
-    target, mend = Path(arguments.target), not arguments.no_mend
+    is_class = os.path.isdir(arguments.target) or arguments.target.lower().endswith(".zip")
+    target = (
+        Path(arguments.target)
+        if os.path.isdir(arguments.target)
+        else require_script(arguments.target)
+    )
     seconds = time_limit(SECONDS if arguments.timeout is None else arguments.timeout)
     workers = min(os.cpu_count() or 2, 8) if arguments.workers is None else arguments.workers
-    many = os.path.isdir(arguments.target)
-    paths = folder.submissions(target) if many else [require_script(arguments.target)]
+    workers, handout = as_count("--workers", workers, 1), require_handout(vars(arguments)["with"])
+    scripts = [x for x in students.files_in(target) if students.is_script(x)]
     for destination, endings in ((arguments.report, (".html", ".htm")), (arguments.csv, (".csv",))):
         if destination is not None:  # before the work, so that none of it is lost
-            require_destination(destination, paths, endings)
+            require_destination(destination, scripts, endings)
+    if arguments.entry and not is_class:
+        raise ValueError("--entry is for a class's folder or zip.")
+    stdin = _piped() if is_class or _reads_input(target) else ""
+    settings = Settings(not arguments.no_mend, seconds, arguments.passed_on, stdin, handout)
 
-    if many:
-        reports = folder.diagnose_all(
-            target, paths, mend, seconds, as_count("--workers", workers, 1)
-        )
+    if is_class:
+        marks, note = _marked(target, settings, arguments, workers)
     else:
-        reports = [diagnose(target, mend=mend, timeout=seconds)]
-    results = [report.to_dict() for report in reports]
+        marks = [marking.Mark(target.stem, diagnose_script(target, target.name, settings))]
+    first = marks[0].report
     if arguments.csv:
-        write_whole(arguments.csv, folder.marks(results))
-    if arguments.report:
-        sections = [report._repr_html_() for report in reports]
-        write_whole(arguments.report, page.document(target.resolve().name, sections))
+        write_whole(arguments.csv, marking.as_table(marks))
+    if arguments.report and is_class:
+        write_whole(arguments.report, marking.as_page(target.resolve().name, marks, note))
+    elif arguments.report:
+        first.save(arguments.report)
     if arguments.json:
-        print(json.dumps(results if many else results[0], indent=2))
+        print(json.dumps([x.to_dict() for x in marks] if is_class else first.to_dict(), indent=2))
     else:
-        print(printable(folder.summary(results)) if many else reports[0])
-    return 0 if all(reports) else 2 if all(report.error for report in reports) else 1
+        print(printable(marking.summary(marks, note)) if is_class else first)
+    return 0 if all(x.report for x in marks) else 2 if all(x.report.error for x in marks) else 1
+
+
+def _marked(
+    target: Path, settings: Settings, arguments: argparse.Namespace, workers: int
+) -> tuple[list[marking.Mark], str]:
+    ignored = [Path(x).resolve() for x in (settings.handout, arguments.csv, arguments.report) if x]
+    with tempfile.TemporaryDirectory(prefix="microbp-", ignore_cleanup_errors=True) as name:
+        if not target.is_dir():
+            students.unpack(target, Path(name))
+        folder = (target if target.is_dir() else Path(name)).resolve()
+        found, others = students.students_in(folder, ignored)
+        if not found:
+            raise ValueError(f"{target} holds no script (.py) and no notebook (.ipynb).")
+        marks = marking.mark_all(found, settings, arguments.entry, bool(arguments.trust), workers)
+    return marks, marking.left_out(others)
+
+
+def _reads_input(script: Path) -> bool:
+    """Input is left alone otherwise, since a shell's loop over scripts may be reading it."""
+    source = script.read_text("utf-8", "replace").replace("\0", "")
+    modules = modules_of(import_roots(script.resolve().parent), source)
+    return bool(re.search(r"input\b|stdin", "".join([source, *modules.values()])))
+
+
+def _piped() -> str:
+    """Up to 1 MB of standard input. A pipe that stays open is given three seconds."""
+    chunks: list[bytes] = []
+
+    def read() -> None:
+        with contextlib.suppress(OSError, ValueError, AttributeError):  # it is closed, or no file
+            while sum(map(len, chunks)) < 2**20 and (chunk := os.read(sys.stdin.fileno(), 2**16)):
+                chunks.append(chunk)
+
+    if sys.stdin and not sys.stdin.isatty():
+        (reader := threading.Thread(target=read, daemon=True)).start()
+        reader.join(3)
+    return b"".join(chunks).decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def _function(file: str, name: str, arguments: argparse.Namespace) -> int:
     options = {
         key: value for key in _OF_FUNCTIONS if (value := getattr(arguments, key)) is not None
     }
-    with output_dropped(), _imported(require_script(file)) as module:
+    path, shadow = require_script(file), Shadow()
+    with output_dropped(), shadow.installed(), shadow.fresh(), _imported(path) as module:
         function = getattr(module, name, None)
         if not callable(function):
             raise ValueError(f"{file} has no function {name!r}.{_suggestion(module, name)}")

@@ -11,7 +11,7 @@ from typing import Any, overload
 from microbp.diagnose.function import diagnose_function
 from microbp.diagnose.function.conventions import Keywords
 from microbp.diagnose.function.report import Diagnosis
-from microbp.diagnose.submission.process import SECONDS, time_limit
+from microbp.diagnose.submission.process import SECONDS, Settings, require_handout, time_limit
 from microbp.diagnose.submission.report import ScriptDiagnosis, diagnose_script
 from microbp.diagnose.submission.source import require_script
 
@@ -26,6 +26,8 @@ def diagnose(
     timeout: float = ...,
     args: Sequence[str] = ...,
     stdin: str = ...,
+    handout: str | os.PathLike[str] | None = ...,
+    trust: bool = ...,
 ) -> ScriptDiagnosis: ...
 @overload
 def diagnose(
@@ -53,11 +55,13 @@ def diagnose(
     timeout: float = SECONDS,
     args: Sequence[str] = (),
     stdin: str = "",
+    handout: str | os.PathLike[str] | None = None,
+    trust: bool = True,
 ) -> Diagnosis | ScriptDiagnosis:
     """Check your own backpropagation, and say where it goes wrong.
 
-    A script or a notebook is run for a few training steps, in a process of its own that is no
-    sandbox. A function is called on small networks: the keywords decide what it is meant to
+    A script or a notebook is run for a few training steps, in a process that cannot change your
+    files. A function is called on small networks: the keywords decide what it is meant to
     compute, then the cost that it returns, then its style. An exception in either is reported in
     the result, not raised.
 
@@ -79,6 +83,9 @@ def diagnose(
         timeout: For a script, the seconds that the check may take.
         args: For a script, its command-line arguments.
         stdin: For a script, what it reads as its input. A prompt beyond that gets an empty line.
+        handout: For a script, a folder whose data and modules it finds beside its own.
+        trust: For a script, False takes away the network, your environment variables, and all
+            files but its folder, the handout and Python's installation.
 
     Examples:
         >>> import numpy as np
@@ -100,10 +107,12 @@ def diagnose(
             )
         if isinstance(args, str) or not isinstance(stdin, str):
             raise TypeError('args is a list and stdin a string, as in args=["300"], stdin="y\\n".')
-        path, seconds = require_script(fn), time_limit(timeout)
-        return diagnose_script(path, path.name, mend, seconds, None, [*map(str, args)], stdin)
-    if args or stdin:
-        raise ValueError("args and stdin are for a script.")
+        path, words = require_script(fn), [*map(str, args)]
+        within = None if trust else [path.absolute().parent.resolve()]
+        given = time_limit(timeout), words, stdin, require_handout(handout), within
+        return diagnose_script(path, path.name, Settings(mend, *given))
+    if args or stdin or handout or not trust:
+        raise ValueError("args, stdin, handout and trust are for a script.")
     if not callable(fn):
         raise TypeError(
             f"diagnose needs the path of a script, or a function, not {type(fn).__name__}. Pass "

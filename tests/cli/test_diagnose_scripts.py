@@ -3,11 +3,13 @@
 import csv
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
 from microbp.cli import main
-from microbp.diagnose.submission import folder
+from microbp.diagnose.submission import marking
 from tests.diagnose.learner import RIGHT, WRONG, WRONG_LINE, notebook, save
 
 
@@ -41,11 +43,11 @@ def test_no_submission_spoils_another(diagnose, tmp_path):
     }
     for name, content in {**files, ".ipynb_checkpoints/old.ipynb": "", "notes.txt": ""}.items():
         save(tmp_path / "all" / name, content)
-    options = "--csv marks.csv -o all.html --timeout 10 --workers 3 --no-mend"
+    options = "--csv marks.csv -o all.html --timeout 6 --workers 3 --no-mend"
     status, out, err = diagnose("all/", *options.split())
     assert status == 1
     assert "8 submissions: 1 right, 2 wrong, 5 not checked." in out
-    assert "2 slope_of_other_activation =1+1.py, zoë.py" in " ".join(out.split())
+    assert "2 the slope does not belong to the activation: =1+1, zoë" in " ".join(out.split())
     assert "/8" in err
     with open("marks.csv", encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -56,12 +58,28 @@ def test_no_submission_spoils_another(diagnose, tmp_path):
     assert (tmp_path / "all.html").read_text("utf-8").count("<h2>") == 8
 
 
+def test_a_script_gets_its_arguments_and_what_is_piped_in(tmp_path):
+    start = "import sys\nassert sys.argv[1:] == ['--json', '7']\nsteps = int(input('How many?'))\n"
+    path = save(tmp_path / "work.py", start + RIGHT.replace("1000", "steps"))
+    command = [sys.executable, "-m", "microbp", "diagnose", path, "--", "--json", "7"]
+    done = subprocess.run(command, input=b"9\r\n", capture_output=True)
+    assert done.stdout.startswith(b"work.py is right. Well done!")
+
+
+def test_importing_a_function_s_file_changes_no_file(diagnose, tmp_path):
+    save(tmp_path / "work.py", "open('log.txt', 'w').close()\ndef backprop(thetas, X, Y): pass")
+    save(tmp_path / "log.txt", "precious")
+    assert diagnose("work.py:backprop")[0] == 1
+    assert sorted(os.listdir()) == ["log.txt", "work.py"]
+    assert (tmp_path / "log.txt").read_text() == "precious"
+
+
 @pytest.mark.parametrize(
     ("text", "cell"),
     [("\t=A1", "'=A1"), ("@x", "'@x"), ("-w", "'-w"), ("a;+1", "a;'+1"), ("a\r\nb - c", "a b - c")],
 )
 def test_a_cell_is_never_a_formula(text, cell):
-    assert folder._cell(text) == cell
+    assert marking._cell(text) == cell
 
 
 @pytest.mark.parametrize(
@@ -73,6 +91,9 @@ def test_a_cell_is_never_a_formula(text, cell):
         (". --csv absent/marks.csv", "no folder"),
         ("empty", "holds no script"),
         (". --workers 0", "--workers"),
+        ("work.py --with absent", "absent: No such file"),
+        ("work.py --entry a.py", "for a class"),
+        ("work.py:backprop -- 1", "for a script"),
         ("work.py --style nielsen", "for a function"),
         ("work.py:backprop --no-mend", "for a script"),
     ],

@@ -18,7 +18,7 @@ from microbp.diagnose.script.judge.trial import from_fresh_weights, together
 from microbp.diagnose.script.mend.search import Search
 from microbp.diagnose.script.mend.text import Edit
 from microbp.diagnose.script.run.execution import Failure, Run
-from microbp.diagnose.script.run.processes import Died, forked, work_done
+from microbp.diagnose.script.run.processes import Died, afresh, work_done
 from microbp.diagnose.script.run.program import Program, normalised
 from microbp.diagnose.script.run.watch import Options
 from microbp.diagnose.script.verdict import Verdict
@@ -43,7 +43,7 @@ def judge_source(
 ) -> Verdict:
     """Run a script for a few training steps, and hold them against the true gradient.
 
-    Each run is in a fork of this process. A script that cannot be judged gets a verdict with an
+    Each run is in a process of its own. A script that cannot be judged gets a verdict with an
     `error`. `on_verdict` receives the verdict as it stands before any slow work that may follow.
 
     >>> script = '''
@@ -81,7 +81,7 @@ def judge_source(
     if own.verdict.wrong and (limit := _TRUNCATION.search(own.program.source)):
         whole = own.program.edited(_TRUNCATION.sub(r"\g<1>1000", own.program.source))
         with contextlib.suppress(Died):
-            if (exact := forked(partial(examine, whole, own.options, left() / 2))).verdict.ok:
+            if (exact := afresh(partial(examine, whole, own.options, left() / 2))).verdict.ok:
                 own = exact
                 own.verdict.remarks.append(
                     f"`{limit[2]}` cuts the backward pass short, so the steps only come near the "
@@ -110,12 +110,12 @@ def judge_source(
 
 def _examined(program: Program, left: Callable[[], float]) -> Examination:
     """The first run tracks little and is strict. Others follow where that was not enough."""
-    best = last = forked(partial(examine, program, Options(), left() * 0.6))
+    best = last = afresh(partial(examine, program, Options(), left() * 0.6))
     for literals, lenient in ((True, False), (False, True), (True, True)):
         is_needed = best.verdict.error or (best.try_literals and not lenient)
         if is_needed and best.try_literals >= literals and last.try_lenient >= lenient:
             _import_libraries(best.program)
-            last = forked(partial(examine, best.program, Options(literals, lenient), left() * 0.6))
+            last = afresh(partial(examine, best.program, Options(literals, lenient), left() * 0.6))
             last.try_lenient |= best.try_lenient
             best = best if last.verdict.error else last
     return best
@@ -141,7 +141,7 @@ def _plain_run(program: Program, seconds: float) -> tuple[bool, list[Failure], s
 
 def _run_to_the_end(verdict: Verdict, program: Program, seconds: float) -> None:
     """Right steps at first do not show that a script works."""
-    has_ended, failures, nan_lines = forked(partial(_plain_run, program, seconds))
+    has_ended, failures, nan_lines = afresh(partial(_plain_run, program, seconds))
     if (lines := nan_lines.intersection(verdict.right_lines)) and not verdict.warnings:
         verdict.warnings.append(
             f"Later in training, line {min(lines)} gives NaN. Try a smaller learning rate."

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from microbp.diagnose.script import Verdict
@@ -19,12 +21,32 @@ from microbp.textbook.inputs import as_number
 SECONDS, MEMORY = 45.0, 4 * 2**30
 OUT_OF_MEMORY = f"It needs more than the {MEMORY >> 30} GB of memory that it may use."
 _GRACE = 5.0  # for Python to start, and for the judge to say where it ran out of time
+_NEEDED = ("SYSTEMROOT", "LD_LIBRARY_PATH", "PYTHONHOME")  # for Python to start at all
 _ENVIRONMENT = {
     "MPLBACKEND": "Agg",
+    "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONHASHSEED": "0",
     "PYTHONIOENCODING": "utf-8",
     **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),
 }
+_WORKER = f"from {__package__}.worker import main; main()"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to run a script. With `within` it is a stranger's, and may read those paths only."""
+
+    mend: bool = True
+    seconds: float = SECONDS
+    args: Sequence[str] = ()
+    stdin: str = ""
+    handout: Path | None = None
+    within: Sequence[Path] | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+def require_handout(given: str | os.PathLike[str] | None) -> Path | None:
+    return None if given is None else Path(given).resolve(strict=True)
 
 
 def time_limit(seconds: float) -> float:
@@ -33,50 +55,54 @@ def time_limit(seconds: float) -> float:
     return float(seconds)
 
 
-def judged(
-    path: Path,
-    source: str,
-    mend: bool,
-    seconds: float,
-    cancelled: threading.Event | None,
-    args: Sequence[str],
-    stdin: str,
-) -> Verdict:
+def judged(path: Path, source: str, settings: Settings) -> Verdict:
     """The verdict on `source`, run as if it were the file at `path`.
 
     Its files are named relative to that file's folder.
     """
     with tempfile.TemporaryDirectory(prefix="microbp-", ignore_cleanup_errors=True) as name:
         scratch, folder = Path(name).resolve(), path.absolute().parent.resolve()
-        home = copy_surroundings(folder, source, scratch / "files")
-        script, result = home / path.name, scratch / "verdict.json"
-        job = {"source": source, "filename": str(script), "mend": mend, "seconds": seconds}
-        job |= {"args": args, "stdin": stdin}
+        within, handout = settings.within, settings.handout
+        home = copy_surroundings(folder, source, scratch / "files", within, handout)
+        job = {key: getattr(settings, key) for key in ("mend", "seconds", "args", "stdin")}
+        readable = within and [str(x) for x in [*within, handout] if x]
+        job |= {"source": source, "filename": str(home / path.name), "readable": readable}
         (scratch / "job.json").write_text(json.dumps(job), "ascii")
-        search = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
-        command = [sys.executable, "-P", "-m", f"{__package__}.worker", str(scratch)]
         child = subprocess.Popen(
-            command,
+            [sys.executable, "-P", "-c", _WORKER, str(scratch)],
             cwd=home,
-            env=os.environ | _ENVIRONMENT | {"PYTHONPATH": search},
+            env=_environment(scratch, within is None),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
         try:
-            ending = _wait(child, seconds, cancelled or threading.Event())
+            ending = _wait(child, settings.seconds, settings.cancelled)
         finally:
             _stop(child)
-        if not result.exists():
+        try:  # the script can write there too
+            result = next(x for x in scratch.glob("verdict.json") if x.is_file())
+            verdict = Verdict(**json.loads(result.read_text("ascii")))
+        except (StopIteration, ValueError, TypeError):
             return Verdict(error=ending)
-        verdict = Verdict(**json.loads(result.read_text("ascii")))
-    verdict.error = verdict.error and verdict.error.replace(str(home), str(folder))
+    verdict.error = verdict.error and verdict.error.replace(f"{home}{os.sep}", "")
     verdict.files, verdict.mends = (
         {Path(os.path.relpath(file, home)).as_posix(): text for file, text in files.items()}
         for files in (verdict.files, verdict.mends)
     )
     return verdict
+
+
+def _environment(scratch: Path, is_trusted: bool) -> dict[str, str]:
+    (temporary := scratch / "temporary").mkdir()
+    for cache in (".cache/matplotlib", ".matplotlib"):  # a search for fonts takes seconds
+        for fonts in Path(os.path.expanduser("~"), cache).glob("fontlist-*.json"):
+            shutil.copy(fonts, temporary)
+    given = {key: value for key, value in os.environ.items() if is_trusted or key in _NEEDED}
+    own = ("TMPDIR", "MPLCONFIGDIR", *("HOME", "USERPROFILE") * (not is_trusted))
+    search = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
+    return given | _ENVIRONMENT | dict.fromkeys(own, str(temporary)) | {"PYTHONPATH": search}
 
 
 def _wait(child: subprocess.Popen[bytes], seconds: float, cancelled: threading.Event) -> str:
@@ -85,10 +111,8 @@ def _wait(child: subprocess.Popen[bytes], seconds: float, cancelled: threading.E
     while time.monotonic() < deadline and not cancelled.is_set():
         with contextlib.suppress(subprocess.TimeoutExpired):
             return f"Its process ended with status {child.wait(0.25)} before it could be checked."
-        if (
-            sys.platform == "darwin" and _memory_of_group(child.pid) > MEMORY
-        ):  # no limit binds there
-            return OUT_OF_MEMORY
+        if sys.platform == "darwin" and _memory_of_group(child.pid) > MEMORY:
+            return OUT_OF_MEMORY  # no limit binds there
     return f"It was stopped at the time limit of {seconds:g} s."
 
 

@@ -3,7 +3,6 @@
 import difflib
 import os
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from microbp._files import write_whole
 from microbp._pickles import picklable
 from microbp.diagnose.script import Verdict, place
 from microbp.diagnose.submission import page
-from microbp.diagnose.submission.process import judged
+from microbp.diagnose.submission.process import Settings, judged
 from microbp.diagnose.submission.source import Source, read_source
 from microbp.diagnose.wording import listing, quoted, wrap
 from microbp.verify.outcome import Outcome
@@ -40,14 +39,19 @@ class ScriptDiagnosis(Outcome):
     """
 
     def __init__(self, path: Path, name: str, source: Source, verdict: Verdict) -> None:
-        self._path, self._name, self._source = path.absolute(), _legible(name), source
+        self._path, self._name, self._source = path.absolute(), legible(name), source
         self._verdict, self._files = verdict, verdict.files or {path.name: source.text}
         self.parameters, self.mends = verdict.wrong, verdict.mends
-        self.places = [place(self._files, line) for line in verdict.lines]
+        self._places = [place(self._files, line) for line in verdict.lines]
+        is_export = bool(source.cells) and not source.cells[0][0]
+        self.places = [
+            (file, source.origin(n)[1] if is_export and file == path.name else n)
+            for file, n in self._places
+        ]
         self.lines = [line for _, line in self.places]
         self.mended = self.mends.get(path.name)
         self.mistakes = [verdict.slip] if verdict.slip else []
-        self.error = verdict.error and _legible(self._placed(verdict.error))
+        self.error = verdict.error and legible(self._placed(verdict.error))
         if self.error and _PYTHON_2.search(self.error):
             self.error += "\nThis looks like Python 2, and only Python 3 can be checked."
 
@@ -63,6 +67,15 @@ class ScriptDiagnosis(Outcome):
         """Whether its training steps follow the gradient."""
         return self._verdict.ok and self.error is None
 
+    @property
+    def _trouble(self) -> str:
+        """In a few words, for a class's summary: the slip, or what a right script still lacks."""
+        if not self.ok:
+            return "" if self.error else self._verdict.title or "a slip with no name"
+        if self._verdict.warnings:
+            return "right, but cannot learn"
+        return "right, but stops with an error" * bool(self._verdict.crash)
+
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes, the rest of the verdict and the text, as `--json` does."""
         verdict = self._verdict
@@ -73,7 +86,7 @@ class ScriptDiagnosis(Outcome):
             "mends": self.mends,
             "slip": verdict.title,
             "error": self.error,
-            "places": [self._where(*x) for x in self.places],
+            "places": [self._where(*x) for x in self._places],
             "right": verdict.right,
             "loss": self._placed(verdict.loss),
             "finding": self._placed(verdict.finding),
@@ -100,7 +113,7 @@ class ScriptDiagnosis(Outcome):
                 lines += [""] * (kind == "apart") + wrap(text)
         if diff := self._diff():
             lines += ["", page.MEND, *(f"  {line}" for line in diff)]
-        return _legible("\n".join(lines))
+        return legible("\n".join(lines))
 
     def _headline(self) -> str:
         if self.error:
@@ -117,7 +130,7 @@ class ScriptDiagnosis(Outcome):
         """Each is "prose", prose that stands "apart" from what comes before, or "code"."""
         verdict = self._verdict
         if self.error:
-            yield "code", self.error[0].upper() + self.error[1:]
+            yield from (("prose", x[0].upper() + x[1:]) for x in self.error.split("\n") if x)
         elif verdict.loss:
             steps = {0: "Its gradients are judged", 1: "Judged over one step"}
             judged = steps.get(verdict.steps, f"Judged over {verdict.steps} steps")
@@ -125,7 +138,7 @@ class ScriptDiagnosis(Outcome):
         for word, names in (("Right", verdict.right), ("Wrong", verdict.wrong)):
             if names:
                 yield "prose", f"{word}: {quoted(names)}."
-        for file, line in self.places[:1]:
+        for file, line in self._places[:1]:
             yield (
                 "apart",
                 f"Look at {self._where(file, line)}: {verdict.title}".removesuffix(": ") + ".",
@@ -134,7 +147,7 @@ class ScriptDiagnosis(Outcome):
         yield from (
             ("prose", self._placed(text)) for text in (verdict.finding, verdict.advice) if text
         )
-        if others := [self._where(*x) for x in self.places[1:]]:
+        if others := [self._where(*x) for x in self._places[1:]]:
             is_plain = len(others) > 1 and all(re.fullmatch(r"line \d+", x) for x in others)
             also = f"lines {listing(self.lines[1:])}" if is_plain else "; ".join(others)
             yield "prose", f"See also {also}."
@@ -166,21 +179,12 @@ class ScriptDiagnosis(Outcome):
         return re.sub(r"\b([Ll])ine (\d+)", where, text)
 
 
-def diagnose_script(
-    path: Path,
-    name: str,
-    mend: bool,
-    seconds: float,
-    cancelled: threading.Event | None = None,
-    args: Sequence[str] = (),
-    stdin: str = "",
-) -> ScriptDiagnosis:
+def diagnose_script(path: Path, name: str, settings: Settings) -> ScriptDiagnosis:
     try:
         source = read_source(path)
     except ValueError as error:
         return ScriptDiagnosis(path, name, Source(), Verdict(error=str(error)))
-    verdict = judged(path, source.text, mend, seconds, cancelled, args, stdin)
-    return ScriptDiagnosis(path, name, source, verdict)
+    return ScriptDiagnosis(path, name, source, judged(path, source.text, settings))
 
 
 def require_destination(
@@ -200,6 +204,6 @@ def require_destination(
         raise ValueError(f"cannot write {given}: there is no folder {target.parent}.")
 
 
-def _legible(text: str) -> str:
+def legible(text: str) -> str:
     """Spell out the characters that a terminal would obey, or that no file can hold."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,17 +1,17 @@
-"""Copy what lies beside a script, so that it finds its data and writes to copies only."""
+"""Copy what lies round a script, so that even a library in C finds its data and writes to copies."""
 
 import contextlib
 import os
 import re
 import shutil
 from collections import deque
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from microbp.diagnose.script import import_roots
 
 # Files that the script names are always copied. These limits are for the others.
 MOST_ENTRIES, MOST_BYTES = 5_000, 200 * 2**20
-_LEVELS_UP = 3  # that `..` can go, and still be in the copy
 _QUOTED = re.compile(r"""(?=["']([^"'\n\0]{1,250})["'])""")
 
 
@@ -21,36 +21,80 @@ def is_clutter(path: Path) -> bool:
     return tools or path.name.startswith(".") or os.path.exists(path / "pyvenv.cfg")
 
 
-def _imported(folder: Path, source: str) -> tuple[list[Path], list[str]]:
-    """The files that a script may import, directly or not, and their sources after its own."""
-    modules, texts = [], [source]
+def module_names(source: str) -> list[str]:
+    lines = re.findall(r"(?m)(?:^|;)[ \t]*(?:import|from) .*", source)
+    return re.findall(r"\w+", " ".join(lines))
+
+
+def modules_of(roots: Sequence[Path], source: str) -> dict[Path, str]:
+    """The files that a script may import, directly or not, with their sources."""
+    found: dict[Path, str] = {}
+    texts = [source]
     for text in texts:  # the list grows as we go
-        names = re.findall(r"\w+", " ".join(re.findall(r"(?m)^\s*(?:import|from) .*", text)))
-        for stem in (root / name for root in import_roots(folder) for name in names):
+        for stem in (root / name for root in roots for name in module_names(text)):
             inside = sorted(stem.glob("**/*.py"))[:200] if os.path.isdir(stem) else []
             for file in [stem.with_suffix(".py"), *inside]:
-                if os.path.isfile(file) and file not in modules and len(modules) < 1000:
-                    modules.append(file)
-                    texts.append(file.read_text("utf-8", "replace"))
-    return modules, texts
+                if os.path.isfile(file) and file not in found and len(found) < 1000:
+                    with contextlib.suppress(OSError):
+                        found[file] = file.read_text("utf-8", "replace")
+                        texts.append(found[file])
+    return found
 
 
-def copy_surroundings(folder: Path, source: str, scratch: Path) -> Path:
-    """Make a stand-in for the absolute path `folder` somewhere under `scratch`, and return it."""
-    top = [folder, *folder.parents][: _LEVELS_UP + 1][-1]
+def copy_surroundings(
+    folder: Path,
+    source: str,
+    scratch: Path,
+    within: Sequence[Path] | None = None,
+    handout: Path | None = None,
+) -> Path:
+    """Make a stand-in for the absolute path `folder` somewhere under `scratch`, and return it.
+
+    Nothing is taken from outside `within`. The handout's files go beside the script's own.
+    """
+
+    def is_inside(path: Path, places: Sequence[Path] | None) -> bool:
+        real = Path(os.path.realpath(path))
+        return places is None or any(map(real.is_relative_to, places))
+
+    roots = import_roots(folder)
+    top = roots[-2]
     home = scratch / folder.relative_to(top)
     home.mkdir(parents=True, exist_ok=True)
-    modules, texts = _imported(folder, source)  # one of them may be what names the data
-    quoted = {text for code in texts for text in _QUOTED.findall(code)}
-    paths = [Path(os.path.normpath(folder / text)) for text in quoted if not os.path.isabs(text)]
-    paths += modules
-    named = {path for path in paths if path.is_relative_to(top) and os.path.exists(path)}
-    named |= {p.parent for p in paths if p.parent.is_relative_to(top) and os.path.isdir(p.parent)}
+    modules = modules_of([*roots, handout] if handout else roots, source)
+    quoted = {text for code in [source, *modules.values()] for text in _QUOTED.findall(code)}
+    texts = [x.replace("\\\\", "/").replace("\\", "/") for x in quoted if not os.path.isabs(x)]
+    paths = [Path(os.path.normpath(folder / x)) for x in texts] + [*modules]
+    paths += [x.parent for x in paths]  # and it may be run from a folder above, or look there:
+    paths += [root / x for root in roots[2::2] for x in texts if x[0].isalnum() and ".." not in x]
+    named = {x for x in paths if x.is_relative_to(top) and os.path.exists(x)}
+    names = {x.rpartition("/")[2] for x in [*quoted, *texts]}
+    if handout:
+        _copy(
+            [handout],
+            handout if handout.is_dir() else handout.parent,
+            home,
+            lambda x: x.name in names,
+            bool,
+        )
+    first = [*filter(os.path.isfile, named), folder, *(within or ()), *sorted(named)]
+    _copy(
+        first, top, scratch, lambda x: x in named or x.name in names, lambda x: is_inside(x, within)
+    )
+    return home
 
-    waiting = deque([*filter(os.path.isfile, named), folder, *sorted(named)])
-    entries, room, seen = MOST_ENTRIES, MOST_BYTES, set()
+
+def _copy(
+    first: list[Path],
+    top: Path,
+    scratch: Path,
+    is_wanted: Callable[[Path], bool],
+    may_read: Callable[[Path], bool],
+) -> None:
+    waiting, entries, room, seen = deque(first), MOST_ENTRIES, MOST_BYTES, set()
     while waiting:
-        if (path := waiting.popleft()) in seen or path == scratch:
+        path = waiting.popleft()
+        if path in seen or path == scratch or not (path.is_relative_to(top) and may_read(path)):
             continue
         seen.add(path)
         copy = scratch / path.relative_to(top)
@@ -60,10 +104,7 @@ def copy_surroundings(folder: Path, source: str, scratch: Path) -> Path:
                 inside = [p for p in sorted(path.iterdir()) if not is_clutter(p)][:entries]
                 entries -= len(inside)
                 waiting += inside
-            elif path.is_file():
-                size, wanted = path.stat().st_size, path in named or path.name in quoted
-                if wanted or size <= room:
-                    room -= 0 if wanted else size
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(path, copy)
-    return home
+            elif path.is_file() and (is_wanted(path) or path.stat().st_size <= room):
+                room -= 0 if is_wanted(path) else path.stat().st_size
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)

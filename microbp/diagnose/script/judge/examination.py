@@ -21,6 +21,8 @@ from microbp.diagnose.script.verdict import Verdict
 
 _NO_LOSS = "it computes no loss, and no output of it is compared with a target"
 _INPUT = "It asks for input: pipe the answers into the command, or give them as stdin=."
+_CALL = "Give the file that calls your training loop, with its line like `w -= rate * gradient`."
+_FILE = "Put the file beside it, or name the folder that has it with `--with`."
 _ARGUMENTS = "Give it its arguments after `--`, or with args=."
 
 
@@ -93,7 +95,7 @@ def _why_no_steps(watch: Watch, ending: Stop | None, seconds: float) -> str:
         causes or watch.failures, key=lambda x: (x.kind is not FileNotFoundError, not x.in_training)
     ):
         if x.kind is FileNotFoundError:
-            return f"the script needs a file that is not there: it stopped {x.text.rstrip('.')}. Put the file beside it, or name the folder that has it with `--with`."
+            return f"the script needs a file that is not there: it stopped {x.text}. {_FILE}"
         advice = _INPUT * bool(watch.prompts) or _ARGUMENTS * (
             x.kind is IndexError and "argv" in watch.program.source
         )
@@ -101,12 +103,7 @@ def _why_no_steps(watch: Watch, ending: Stop | None, seconds: float) -> str:
     if watch.exited and re.search("argv|argparse|click", watch.program.source):
         said = " ".join(watch.output.text.split())
         return f"the script ended before any training{said and f', saying “{said}”'}. {_ARGUMENTS}"
-    return (
-        "the script ran, but trained nothing and computed no gradient. Give the file that calls your "
-        "training loop, in which a line such as `w -= rate * gradient` runs"
-        + f". {_INPUT}"
-        * bool(watch.prompts)
-    )
+    return f"the script ran, but trained nothing and computed no gradient. {_INPUT if watch.prompts else _CALL}"
 
 
 def _judge(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from microbp.diagnose.script.judge.examination import Examination, examine
-from microbp.diagnose.script.run.processes import Died, forked
+from microbp.diagnose.script.run.processes import Died, afresh
 from microbp.diagnose.wording import quoted
 
 
@@ -18,7 +18,7 @@ def from_fresh_weights(own: Examination, seconds: float) -> Examination | None:
     for seed in range(3 * bool(own.sizes)):
         options = replace(own.options, fresh=own.sizes, seed=seed, steps=3)
         with contextlib.suppress(Died):
-            found = forked(partial(examine, own.program, options, seconds / 3, loss))
+            found = afresh(partial(examine, own.program, options, seconds / 3, loss))
             if found.verdict.error or found.crashed:
                 break
             tried.append(found)

@@ -18,7 +18,7 @@ from microbp.diagnose.script.mend.edits import Editor, Swap
 from microbp.diagnose.script.mend.text import Edit, Text
 from microbp.diagnose.script.run.execution import RUN, Stop, placed
 from microbp.diagnose.script.run.minimisers import MINIMISER
-from microbp.diagnose.script.run.processes import Died, forked
+from microbp.diagnose.script.run.processes import Died, afresh
 from microbp.diagnose.script.run.watch import Watch
 from microbp.diagnose.wording import entry, number
 from microbp.engine.op import Number
@@ -29,7 +29,7 @@ _compiled = functools.cache(lambda text: compile(f"({text})", "<edit>", "eval"))
 def screened(found: Examination, seconds: float) -> tuple[list[Edit], list[Edit]]:
     """The edits that give a true number, best first; and others that no number speaks against."""
     try:
-        return forked(functools.partial(_ranked, found, seconds))
+        return afresh(functools.partial(_ranked, found, seconds))
     except Died:
         return [], []
 

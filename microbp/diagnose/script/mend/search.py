@@ -15,7 +15,7 @@ from microbp.diagnose.script.judge.fault import Clues
 from microbp.diagnose.script.judge.trial import from_fresh_weights
 from microbp.diagnose.script.mend.screening import screened
 from microbp.diagnose.script.mend.text import Edit, Text
-from microbp.diagnose.script.run.processes import Died, forked, work_done
+from microbp.diagnose.script.run.processes import Died, afresh, work_done
 from microbp.diagnose.script.run.watch import Options
 
 _MOST_EDITS = 6
@@ -58,7 +58,7 @@ class Search:
         self, like: Examination, options: Options, loss: str | None, wrong: list[str] | None
     ) -> Examination:
         options = replace(options, records=3 * like.records + 1000)  # an edit may leave no steps
-        return forked(partial(examine, like.program, options, self.seconds, loss, wrong))
+        return afresh(partial(examine, like.program, options, self.seconds, loss, wrong))
 
     def _repeated(self, found: Examination, edits: list[Edit]) -> tuple[Edit, Examination] | None:
         """Make the last edit again where its slip is repeated, and then look for one more."""

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-import time
 from html.parser import HTMLParser
 
 import pytest
@@ -122,8 +121,7 @@ def test_a_script_that_hangs_is_stopped_with_its_children(tmp_path, monkeypatch)
     monkeypatch.setattr(process, "_GRACE", 2.0)
     source = f"""\
 import subprocess, sys
-child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
-open({str(tmp_path / "pid")!r}, "w").write(str(child.pid))
+child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)", {str(tmp_path)!r}])
 while True:
     try:
         child.wait()
@@ -131,16 +129,10 @@ while True:
         pass
 """
     assert "time limit" in bp.diagnose(save(tmp_path / "work.py", source), timeout=4).error
-    try:
-        child = psutil.Process(int((tmp_path / "pid").read_text()))
-        for _ in range(100):
-            if child.status() == psutil.STATUS_ZOMBIE:
-                return
-            time.sleep(0.05)
-    except psutil.NoSuchProcess:
-        return
-    child.kill()
-    pytest.fail("the script's child is still running")
+    children = [
+        x for x in psutil.process_iter(["cmdline"]) if str(tmp_path) in (x.info["cmdline"] or ())
+    ]
+    assert psutil.wait_procs(children, timeout=5)[1] == []
 
 
 @pytest.mark.parametrize(
