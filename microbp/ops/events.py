@@ -27,6 +27,13 @@ Listener = Callable[[Event, int], None]
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
+class TraceListener:
+    """A listener that is told of comparisons of traced numbers, whose ties are not known yet."""
+
+    def compared(self, x: Number, y: Number) -> None:
+        raise NotImplementedError
+
+
 class listening:
     """`with listening(listen):` sends the block's events to `listen`. None is nobody."""
 
@@ -55,10 +62,13 @@ def has_gradient(x: object) -> bool:
 
 def report_comparison(left: object, right: object, x: Number, y: Number) -> None:
     """Two operands were compared, and x and y are their numbers. `x == x` only looks for NaN."""
-    if listener.get() is None or left is right or isinstance(x, Operand) or isinstance(y, Operand):
+    listen = listener.get()
+    if listen is None or left is right or not (has_gradient(left) or has_gradient(right)):
         return
-    if has_gradient(left) or has_gradient(right):
+    if not (isinstance(x, Operand) or isinstance(y, Operand)):
         report(Event.TIE, int(np.count_nonzero(x == y)))
+    elif isinstance(listen, TraceListener):
+        listen.compared(x, y)
 
 
 def report_decision(answer: Number, operands: Iterable[object]) -> None:

@@ -16,6 +16,7 @@ from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 from microbp.ops.shape import shape_of
 from microbp.transforms import modes
+from microbp.transforms.check.claim import Mode
 from microbp.transforms.check.schedule import Schedule
 from microbp.transforms.invocation import Invocation
 from microbp.transforms.recording import Recording, Tree
@@ -56,6 +57,18 @@ class Differentiated(Wrapper):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.__name__}>"
+
+    @property
+    def is_checked(self) -> bool:
+        return self._check
+
+    def plan(self, args: Sequence[Tree], kwargs: dict[str, Tree]) -> tuple[Invocation, Mode]:
+        """What a call with these arguments differentiates, and how."""
+        return self._invocation(args, kwargs), _REVERSE
+
+    def parts_of(self, result: Tree) -> tuple[Tree, Tree]:
+        """The function's value in what a call returns, or else None; and the derivative."""
+        return None, result[0] if self._has_aux else result
 
     def _invocation(self, args: Sequence[Tree], kwargs: dict[str, Tree]) -> Invocation:
         argnums = 1 if self._argnums == 0 and self._begins_with_self(args) else self._argnums
@@ -106,9 +119,14 @@ class ValueAndGradient(Differentiated):
         answer = self.schedule.answer(self._invocation(args, kwargs), _REVERSE)
         return self._with_aux(answer.result(), answer.recording), answer.derivative
 
+    def parts_of(self, result: Tree) -> tuple[Tree, Tree]:
+        return result[0][0] if self._has_aux else result[0], result[1]
+
 
 @picklable
-class Gradient(ValueAndGradient):
+class Gradient(Differentiated):
+    _as_output = staticmethod(_one_number)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         answer = self.schedule.answer(self._invocation(args, kwargs), _REVERSE)
         return self._with_aux(answer.derivative, answer.recording)
@@ -116,9 +134,11 @@ class Gradient(ValueAndGradient):
 
 @picklable
 class Jacobian(Differentiated):
+    def plan(self, args: Sequence[Tree], kwargs: dict[str, Tree]) -> tuple[Invocation, Mode]:
+        return self._invocation(args, kwargs), modes.Sparse() if self._sparse else modes.Dense()
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        mode = modes.Sparse() if self._sparse else modes.Dense()
-        answer = self.schedule.answer(self._invocation(args, kwargs), mode)
+        answer = self.schedule.answer(*self.plan(args, kwargs))
         return self._with_aux(answer.derivative, answer.recording)
 
 
@@ -126,10 +146,13 @@ class Jacobian(Differentiated):
 class HessianTimesVector(Differentiated):
     """It wraps a gradient, and takes the vector after the point."""
 
+    def plan(self, args: Sequence[Tree], kwargs: dict[str, Tree]) -> tuple[Invocation, Mode]:
+        arguments = list(args)
+        v = arguments.pop(2 if len(args) > 2 and self._begins_with_self(arguments) else 1)
+        return self._invocation(arguments, kwargs), modes.Weighted(v)
+
     def __call__(self, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
-        arguments = [x, v, *args]
-        v = arguments.pop(2 if args and self._begins_with_self(arguments) else 1)
-        answer = self.schedule.answer(self._invocation(arguments, kwargs), modes.Weighted(v))
+        answer = self.schedule.answer(*self.plan((x, v, *args), kwargs))
         return self._with_aux(answer.derivative, answer.recording)
 
     @property

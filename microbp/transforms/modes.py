@@ -28,7 +28,7 @@ class Weighted(Mode):
     """The gradient of the result's inner product with a given cotangent `v`."""
 
     def __init__(self, v: Tree) -> None:
-        self._v = v
+        self._v = self._seeds = v
 
     def derive(self, recording: Recording) -> Tree:
         self._seeds = seeds_like(self._v, recording.result_structure, recording.outputs, "v")

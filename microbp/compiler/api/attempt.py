@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from microbp import follow
+from microbp.compiler.api.audit import Audit
 from microbp.compiler.api.building import build
 from microbp.compiler.api.effects import Effects
 from microbp.compiler.api.guards import Guards, guards_for
@@ -67,13 +68,13 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def program_for(
-    function: Callable[..., Any], call: Call, options: Options, lessons: Lessons
+    function: Callable[..., Any], call: Call, options: Options, lessons: Lessons, audit: Audit | None
 ) -> tuple[Entry, Guards]:
     """The program, and the test that what the function read from outside is still the same."""
     is_first = True
     while True:
         try:
-            return _Attempt(function, call, lessons, is_first).built(options)
+            return _Attempt(function, call, lessons, is_first).built(options, audit)
         except _Again:
             is_first = False
 
@@ -91,11 +92,11 @@ class _Attempt:
         self._journal = follow.Journal(reads=True, strict=True)
         self._is_final = False  # whether it failed for a reason that other leaves would not mend
 
-    def built(self, options: Options) -> tuple[Entry, Guards]:
+    def built(self, options: Options, audit: Audit | None) -> tuple[Entry, Guards]:
         stops: list[Uncompilable] = []
         token = uncompilable.raised.set(stops)
         try:
-            entry = build(self._traced, self._call, *options)
+            entry = build(self._traced, self._call, audit, *options)
         except BaseException as error:
             if isinstance(error, _Again):
                 raise
@@ -106,6 +107,8 @@ class _Attempt:
             raise
         finally:
             uncompilable.raised.reset(token)
+        if audit is not None:
+            audit.has_effects, audit.has_extras = bool(self._effects), bool(self._effects.outputs)
         return self._effects.after(entry, self._call) if self._effects else entry, guards_for(
             self._read
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from microbp.compiler.api.audit import Audit
 from microbp.compiler.api.entry import make_entry
 from microbp.compiler.api.matching import Entry
 from microbp.compiler.backends import numpy, python, python_loops
@@ -36,12 +37,17 @@ _PER_NUMPY_CALL = 25  # operations of Python that take as long
 
 
 def build(
-    function: Callable[..., Any], call: Call, backend: str, reduce: str | None, threads: int | None
+    function: Callable[..., Any],
+    call: Call,
+    audit: Audit | None,
+    backend: str,
+    reduce: str | None,
+    threads: int | None,
 ) -> Entry:
     by_row = any(leaf.kind is Kind.ROWS for leaf in call.leaves)
     token = region_runner.set(Regions(backend))
     try:
-        traced = trace(function, call, stacked=by_row and reduce is None)
+        traced = trace(function, call, by_row and reduce is None, audit is not None)
     finally:
         region_runner.reset(token)
     flagged = flag_assumptions(traced.program)
@@ -53,7 +59,10 @@ def build(
     else:
         kernel = _for_one(program, backend, threads)
     blocks = Blocks(kernel, work, program.buffers.stacked, backend, threads)
-    return make_entry(call, traced, kernel, blocks, mean=reduce == "mean", has_flag=bool(flagged))
+    entry = make_entry(call, traced, kernel, blocks, audit, reduce == "mean", bool(flagged))
+    if audit is not None:
+        audit.watch(entry, kernel, traced)
+    return entry
 
 
 def _with_regions(program: Graph, backend: str, threads: int | None) -> tuple[Kernel, int]:
@@ -77,7 +86,7 @@ def _for_one(program: Graph, backend: str, threads: int | None) -> Kernel:
     most = min(_MOST_SINGLE, _PER_NUMPY_CALL * len(program.instructions))
     if scalarize.count(program, most) <= most:
         return _in_single_numbers(program, backend)[0]
-    return Kernel(lambda nan_safe: numpy.build(program))
+    return Kernel(partial(numpy.build, program))
 
 
 def _in_single_numbers(program: Graph, backend: str) -> tuple[Kernel, int]:

@@ -12,6 +12,7 @@ from microbp._pickles import picklable
 from microbp.arrays.convert import is_lazy
 from microbp.compiler.api import cluster, eager
 from microbp.compiler.api.attempt import Lessons, Options, program_for
+from microbp.compiler.api.audit import Audit, Disagrees
 from microbp.compiler.api.budget import Budget
 from microbp.compiler.api.effects import ChangesState
 from microbp.compiler.api.guards import Guards, guards_on_all
@@ -244,8 +245,10 @@ class Compiled(Wrapper):
         oldest, changed_before = next_number(), self._changed_state
         self._changed_state = False
         self._options = self._options._replace(backend=availability.chosen(self._asked))
+        function, options = self.__wrapped__, self._options
+        audit = Audit(function, self._rows, options.reduce) if self._is_checked else None
         try:
-            entry, check = program_for(self.__wrapped__, call, self._options, self._lessons)
+            entry, check = program_for(function, call, options, self._lessons, audit)
         except Deferred:
             return None
         except ChangesState as error:

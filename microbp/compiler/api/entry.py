@@ -5,6 +5,7 @@ It has no loops and few calls, so a call whose shapes were seen before runs very
 
 import struct
 
+from microbp.compiler.api.audit import Audit
 from microbp.compiler.api.matching import Entry, Source, listed, read_arguments
 from microbp.compiler.backends.blocks import Blocks
 from microbp.compiler.backends.kernel import Kernel
@@ -20,7 +21,13 @@ class AssumptionFailed(Exception):
 
 
 def make_entry(
-    call: Call, trace: Trace, kernel: Kernel, blocks: Blocks, mean: bool, has_flag: bool
+    call: Call,
+    trace: Trace,
+    kernel: Kernel,
+    blocks: Blocks,
+    audit: Audit | None,
+    mean: bool,
+    has_flag: bool,
 ) -> Entry:
     """With `has_flag`, the kernel has a last output that is 0 where its assumptions hold."""
     source = Source()
@@ -44,6 +51,13 @@ def make_entry(
         source.lines.append(f"flag = empty({'n' if is_stacked else '()'})")
         outputs += "flag, "
         singles.append(f"if flag{'.any()' * is_stacked}: raise AssumptionFailed")
+    if audit is not None:
+        source.names["audit"] = audit
+        count = results[-1] if trace.has_count else "0"
+        if trace.has_count and trace.program.buffers.stacked:
+            count = f"{count}.sum()"
+        each = f"{count} / max(n, 1)" if inputs[Kind.ROWS] and not mean else count
+        singles.append(f"if audit.is_due or {count}: return audit.reviewed(a, k, {result}, {each})")
     if inputs[Kind.ROWS]:
         if mean:
             source.miss_if("not n")

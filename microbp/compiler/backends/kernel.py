@@ -1,4 +1,4 @@
-"""A program that can be run, on the hasty version first and on the nan_safe one if need be."""
+"""A program that can be run, on the fast version first and on the nan_safe one if need be."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,15 +16,18 @@ class Kernel:
         self._build = build
         self._nan_safe: Run | None = None
         self.run = build(False)
+        self.on_nan: Callable[[], None] | None = None  # while set, the fast version stays first
 
     def recover(self, status: int, buffers: Sequence[Any]) -> bool:
         """Follow up a run that was not DONE. Return whether the outputs are now right."""
         if status == GUARD_FAILED:
             return False
+        if (on_nan := self.on_nan) is not None:
+            on_nan()
         if self._nan_safe is None:
             self._nan_safe = self._build(True)
         status = self._nan_safe(*buffers)
-        if status == DONE:  # this function relies on the zero rule, so stop trying without it
+        if status == DONE and on_nan is None:  # it relies on the zero rule, so stop trying without
             self.run = self._nan_safe
         return status != GUARD_FAILED
 

@@ -218,6 +218,14 @@ class Recorder:
             self.value(place)
         return place in self._samples
 
+    def in_bodies(self) -> set[int]:
+        """The values that exist only inside the body of a loop."""
+        found = set(self._first_values)
+        for place in range(min(found, default=len(self.instructions)), len(self.instructions)):
+            if not found.isdisjoint(self.instructions[place][1]):
+                found.add(place)
+        return found
+
     def in_order(self, places: Sequence[int]) -> Sequence[int]:
         return sorted(places, key=self.turn) if self._turns else places
 

@@ -18,6 +18,7 @@ from microbp.arrays.tensor import new_leaf
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.program import Buffers
 from microbp.compiler.trace import handlers, indexing, results, scanning
+from microbp.compiler.trace.doubts import Doubts
 from microbp.compiler.trace.dtypes import FLOAT
 from microbp.compiler.trace.instructions import new_trace
 from microbp.compiler.trace.integers import integer
@@ -27,7 +28,9 @@ from microbp.compiler.trace.signature import Call, Kind
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.node import Node, next_number
 from microbp.ops.errors import TRACED_TEXT, Traits, Uncompilable
+from microbp.ops.events import listening
 from microbp.ops.steps import parents
+from microbp.transforms.check.log import ignore
 from microbp.transforms.scan import tracer
 
 is_tracing = ContextVar("is_tracing", default=False)
@@ -39,6 +42,8 @@ class Trace(NamedTuple):
     results: list[Result | Fixed]
     structure: trees.Structure
     traits: Traits
+    doubts: Doubts | None  # unless the program is not to be checked
+    has_count: bool  # whether the last result is the count of those doubts
 
 
 class _Captures:
@@ -88,7 +93,7 @@ def _inputs(recorder: Recorder, call: Call) -> list[Any]:
     return values
 
 
-def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
+def trace(function: Callable[..., Any], call: Call, stacked: bool, is_checked: bool) -> Trace:
     sizes = {kind: [math.prod(x.shape) for x in call.leaves if x.kind is kind] for kind in Kind}
     shared, by_row = [len(sizes[Kind.NUMBER]), *sizes[Kind.ARRAY]], sizes[Kind.ROWS]
     recorder, _ = new_trace()
@@ -98,7 +103,9 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
     outside = handlers.caller.set(handlers.Caller(sys._getframe(), warnings.filters))
     try:
         args, kwargs = call.with_values(_inputs(recorder, call))
-        leaves, structure = trees.flatten(follow.run(function, args, kwargs))
+        doubts = Doubts(recorder) if is_checked else None
+        with listening(doubts or ignore):
+            leaves, structure = trees.flatten(follow.run(function, args, kwargs))
         results.check_containers(structure)
         pairs = [results.unwrapped(leaf, bool(by_row)) for leaf in leaves]
         for node in (leaf for leaf, _ in pairs if isinstance(leaf, Node)):
@@ -106,6 +113,8 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
         if recorder.has_made_text and _has_text(leaves, structure):
             raise Uncompilable("it returns text, and formats a computed number")
         outputs = [results.output_for(leaf, recorder, bool(by_row)) for leaf, _ in pairs]
+        if (count := doubts and doubts.count()) is not None:
+            outputs, pairs = [*outputs, count], [*pairs, (count, None)]
         # Single numbers share the first output buffer, unless each has a column of its own.
         computed = [y for y in outputs if isinstance(y, Traced)]
         singles = [y for y in computed if not (y.shape or stacked)]
@@ -125,7 +134,8 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool) -> Trace:
         y if isinstance(y, Fixed) else Result(y.shape, FLOAT if summed else y.dtype, wrap)
         for y, (_, wrap) in zip(outputs, pairs, strict=True)
     ]
-    return Trace(replace(program, buffers=buffers), described, structure, recorder.traits)
+    program = replace(program, buffers=buffers)
+    return Trace(program, described, structure, recorder.traits, doubts, count is not None)
 
 
 def _has_text(leaves: list[Any], structure: trees.Structure) -> bool:

@@ -1,5 +1,6 @@
 """Run a function again near a point, in trials that leave no mark."""
 
+import math
 import operator
 import time
 from collections.abc import Callable, Iterator
@@ -84,6 +85,7 @@ class Probe:
         self._numbers = list(map(operand, self._leaves))
         self._reading: Callable[[list[Number]], Tree] = self._as_given
         self.origin = vector(self._numbers)
+        self.sizes = [math.prod(shape_of(x)) for x in self._numbers]
         self.runs_left = MOST_RUNS
         self.stops = stops.Stops()
         self.aux: Tree = None
@@ -129,12 +131,7 @@ class Probe:
         def evaluate() -> Vector:
             point = self._reading(split(self.origin + shift, self._numbers))
             with setting:
-                result = follow.run(
-                    self.call.function,
-                    self.call.arguments_at(point),
-                    self.call.kwargs,
-                    self.call.has_aux,
-                )
+                result = self._called(self.call.arguments_at(point))
             if self.call.has_aux:
                 result, aux = result
                 self.aux = aux if self.aux is None else self.aux
@@ -142,6 +139,9 @@ class Probe:
 
         self.runs_left -= 1
         return self.trials.result(evaluate, listen)
+
+    def _called(self, args: list[Tree]) -> Tree:
+        return follow.run(self.call.function, args, self.call.kwargs, self.call.has_aux)
 
     def run(self, shift: Vector | float, mode: Mode) -> Run | None:
         """The function on nodes, at the point plus the shift."""
@@ -184,6 +184,29 @@ class Probe:
     def _as_nodes(self, numbers: list[Number]) -> Tree:
         nodes = trees.build(self._structure, (new_leaf(x, False) for x in numbers))
         return follow.with_labels(nodes, self.call.point)
+
+
+class PlainProbe(Probe):
+    """A probe that takes no sample from nodes.
+
+    A function that `is_long` is not even tried on nodes if it fails on plain numbers. One that
+    `is_pure` has been seen to write nothing outside itself, and runs at full speed, with no hooks.
+    """
+
+    def __init__(self, call: Invocation, trials: Trials, is_long: bool, is_pure: bool) -> None:
+        super().__init__(call, trials)
+        self._is_long, self._is_pure = is_long, is_pure
+
+    def centre(self, expected: Vector | None) -> Vector | None:
+        return self._first_value(self._as_given) if self._is_long else super().centre(expected)
+
+    def sample(self, shift: Vector) -> Vector | None:
+        return self.value(shift)
+
+    def _called(self, args: list[Tree]) -> Tree:
+        if self._is_pure:
+            return self.call.function(*args, **self.call.kwargs)
+        return super()._called(args)
 
 
 def _like(leaf: object, numbers: Number) -> object:

@@ -15,12 +15,22 @@ from microbp.transforms.jacobian.passes import size_of
 from microbp.transforms.recording import Recording, Tree
 
 
+class RecordingListener:
+    """A listener that finds the kinks in a graph by itself."""
+
+    def recorded(self, recording: Recording | None) -> None:
+        """A transform has run. It hides its graph if it is not to be checked."""
+        raise NotImplementedError
+
+
 def record(call: Invocation, point: Tree) -> Recording:
     """Record the call, and tell the listener of the kinks that it met."""
     recording = call.record(point)
     listen = listener.get()
     if isinstance(listen, Log) and (count := sum(map(kinks_in, recording.nonsmooth))):
         listen(Event.KINK, count)
+    elif isinstance(listen, RecordingListener):
+        listen.recorded(recording)
     return recording
 
 

@@ -2,7 +2,8 @@
 
 import time
 from contextlib import nullcontext
-from typing import NamedTuple
+from contextvars import ContextVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from microbp.transforms.check.examination import Examination, Mend
 from microbp.transforms.check.history import PASSES, History, history_of
 from microbp.transforms.check.log import Log, ignore
 from microbp.transforms.check.probe import CheckFailed, Probe, Trials, are_close
-from microbp.transforms.check.run import Run, record
+from microbp.transforms.check.run import RecordingListener, Run, record
 from microbp.transforms.invocation import Invocation
 from microbp.transforms.recording import Recording, Tree
 
@@ -39,22 +40,46 @@ class Answer(NamedTuple):
         return trees.build(structure, (table.where(y == right, y, right) for y, right in pairs))
 
 
-class Schedule:
-    """Makes the calls of one transformed function.
+class Inquiry:
+    """Inside `with Inquiry() as inquiry:`, the first few calls are checked whatever they meet.
 
     Attributes:
-        mends: How many of its answers have been replaced by a limit.
+        has_mended: Whether an answer has been replaced by a limit.
     """
 
-    __slots__ = ("_history", "_is_on", "mends")
+    def __init__(self) -> None:
+        self.has_mended, self._left = False, PASSES
+
+    def __enter__(self) -> Self:
+        self._token = _inquiry.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _inquiry.reset(self._token)
+
+    def insists(self) -> bool:
+        self._left -= 1
+        return self._left >= 0
+
+
+_inquiry: ContextVar[Inquiry | None] = ContextVar("inquiry", default=None)
+
+
+class Schedule:
+    """Makes the calls of one transformed function."""
+
+    __slots__ = ("_history", "_is_on")
 
     def __init__(self, is_on: bool) -> None:
-        self._is_on, self.mends = is_on, 0
+        self._is_on = is_on
         self._history: History | None = None  # until a call has passed
 
     def answer(self, call: Invocation, mode: Mode) -> Answer:
-        if listener.get() is not None:  # an outer transform, or a trace, answers for this one
+        listen = listener.get()  # an outer transform, or a trace, answers for this one
+        if listen is not None and (self._is_on or not isinstance(listen, RecordingListener)):
             return Answer(recording := record(call, call.point), mode.derive(recording))
+        if isinstance(listen, RecordingListener):
+            listen.recorded(None)
         if not self._is_on:
             with listening(ignore):
                 return Answer(recording := call.record(call.point), mode.derive(recording))
@@ -62,6 +87,8 @@ class Schedule:
         if history is None:
             history, is_new = history_of(call, type(mode)), True
         is_due = history.is_due or (is_new and history.lengths.times < PASSES)
+        if (inquiry := _inquiry.get()) is not None:
+            is_due = inquiry.insists() or is_due
         # Only a call that is known to need a check pays for the journal that can take it back.
         journal = follow.Journal() if is_due and follow.active_journal() is None else None
         log, start = Log(), time.perf_counter()
@@ -87,7 +114,8 @@ class Schedule:
                 raise error.with_traceback(None) from None
             if mend is not None:
                 history.failed()
-                self.mends += 1
+                if inquiry is not None:
+                    inquiry.has_mended = True
                 return Answer(recording, *mend)
         self._history = history
         return answer

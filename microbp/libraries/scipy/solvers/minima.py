@@ -30,9 +30,9 @@ from microbp.libraries.scipy.solvers.problem import (
 from microbp.libraries.scipy.solvers.program import transformed
 from microbp.libraries.scipy.solvers.roots import Estimate, gradient, half_squares, slack_of
 from microbp.libraries.signatures import arguments_of, existing
+from microbp.ops import events
 from microbp.ops import shape as moves
 from microbp.ops.errors import Uncompilable
-from microbp.ops.events import Event, report
 
 _WRAPPING_ARGS = (optimize.minimize, optimize.minimize_scalar, optimize.leastsq)  # others unpack
 _TAKE_ARGS = ("jac", "hess", "hessp", "fprime", "Dfun")
@@ -71,7 +71,7 @@ def _minimum(routine: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         raise Uncompilable(f"it calls {name}") from None
     x = result["x"] if isinstance(result, dict) else result[0] if type(result) is tuple else result
     ends = _ends(routine, given, np.size(x))
-    report(Event.OVERRIDE, has_operands([given.get("x0"), given.get("bracket")]))
+    events.report(events.Event.OVERRIDE, has_operands([given.get("x0"), given.get("bracket")]))
     if not any(f.was_tracked for f in watched) and not has_operands(
         [ends, given.get("constraints")]
     ):
