@@ -68,7 +68,11 @@ def _collector_paused() -> Iterator[None]:
 
 @_collector_paused()
 def program_for(
-    function: Callable[..., Any], call: Call, options: Options, lessons: Lessons, audit: Audit | None
+    function: Callable[..., Any],
+    call: Call,
+    options: Options,
+    lessons: Lessons,
+    audit: Audit | None,
 ) -> tuple[Entry, Guards]:
     """The program, and the test that what the function read from outside is still the same."""
     is_first = True

@@ -62,7 +62,10 @@ class Audit:
     Attributes:
         has_effects: Whether the function writes outside itself.
         has_extras: Whether the program's result is a pair, whose second part is for those writes.
+        give_up: It is told the arguments for which the program `Disagrees`.
     """
+
+    give_up: Callable[[Any, Any], None]
 
     def __init__(
         self, function: Callable[..., Any], rows: tuple[int, ...], reduce: str | None
@@ -100,6 +103,9 @@ class Audit:
         token, has_met_pole = _is_busy.set(True), self._has_met_pole
         try:
             mended = self._review(given, _Outcome(result, doubts), has_met_pole)
+        except Disagrees:
+            self.give_up(*given)
+            raise
         finally:
             _is_busy.reset(token)
             self.is_due, self._has_met_pole = self._is_first, False

@@ -12,7 +12,7 @@ from microbp._pickles import picklable
 from microbp.arrays.convert import is_lazy
 from microbp.compiler.api import cluster, eager
 from microbp.compiler.api.attempt import Lessons, Options, program_for
-from microbp.compiler.api.audit import Audit, Disagrees
+from microbp.compiler.api.audit import Audit
 from microbp.compiler.api.budget import Budget
 from microbp.compiler.api.effects import ChangesState
 from microbp.compiler.api.guards import Guards, guards_on_all
@@ -33,6 +33,7 @@ _RETRACING = (
     "it reads from outside keep changing; write `if` on numbers as bp.where, bp.relu or "
     "bp.maximum, and pass what changes as an argument"
 )
+_DISAGREES = "its program gives another result than it does"
 
 Program = tuple[Entry, Guards | None]
 
@@ -234,11 +235,11 @@ class Compiled(Wrapper):
             self._warn_once(_reason(outcome, self.__wrapped__))
         return result
 
-    def _warn_once(self, obstacle: str) -> None:
+    def _warn_once(self, obstacle: str, depth: int = 6) -> None:
         if self._obstacle is None:
             self._obstacle = obstacle
             message = f"{self.__name__} runs uncompiled, because {obstacle}"
-            warnings.warn(message, RuntimeWarning, stacklevel=6)
+            warnings.warn(message, RuntimeWarning, stacklevel=depth)
 
     def _new_program(self, call: Call) -> Entry | Exception | None:
         """Its entry, or why there can be none. None means that the next call may have one."""
@@ -260,8 +261,16 @@ class Compiled(Wrapper):
             return error
         finally:
             self._budget.charge(next_number() - oldest)
+        if audit is not None:
+            audit.give_up = partial(self._give_up, entry)
         self._keep(entry, None if self._frozen else check)
         return entry
+
+    def _give_up(self, entry: Entry, args: Any, kwargs: Any) -> None:
+        """Drop a program that the check has found wrong."""
+        self._programs = tuple(x for x in self._programs if x[0] is not entry)
+        self._hopeless = (matcher_of(read_call(args, kwargs, self._rows)), *self._hopeless)
+        self._warn_once(_reason(_DISAGREES, self.__wrapped__), depth=9)
 
     def _keep(self, entry: Entry, check: Guards | None) -> None:
         older = self._programs[: MOST_PROGRAMS - 1]

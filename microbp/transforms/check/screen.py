@@ -35,7 +35,10 @@ class Screen:
             return needs_proof
         claim = self._mode.claim(derivative, probe.sizes)
         step = WIDE if needs_proof or self._is_solved else FINE
-        ways = [(claim.direction(probe.origin), step), (claim.quiet_direction(probe.origin), COARSE)]
+        ways = [
+            (claim.direction(probe.origin), step),
+            (claim.quiet_direction(probe.origin), COARSE),
+        ]
         for direction, step in ways[: 1 if self._is_solved else 2]:
             if direction is None or (step == COARSE and probe.runs_left < 2):
                 break

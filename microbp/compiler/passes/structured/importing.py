@@ -147,7 +147,9 @@ class Importer:
         build = self.builder
         spans = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
         before, after = sum(min(x, 0) for x in spans), sum(max(x, 0) for x in spans)
-        lowest = build.integer_op(table.add, build.integer(offset, _FAILED), before, failure=_FAILED)
+        lowest = build.integer_op(
+            table.add, build.integer(offset, _FAILED), before, failure=_FAILED
+        )
         lowest = build.within(lowest, build.constant(max(size - after + before, 0)), _FAILED)
         return build.integer_op(table.subtract, lowest, before)
 
@@ -342,7 +344,9 @@ class Importer:
         sweep = sweep or self._sweep(pullback.of, given, pullback.wanted)
         return self._reversed(sweep, seeds, pullback.wanted)
 
-    def _reversed(self, sweep: _Sweep, seeds: dict[int, Value], wanted: Sequence[int]) -> list[Value]:
+    def _reversed(
+        self, sweep: _Sweep, seeds: dict[int, Value], wanted: Sequence[int]
+    ) -> list[Value]:
         variables = [sweep.operands[k] for k in wanted]
         pairs = [(sweep.results[k], adjoint) for k, adjoint in seeds.items()]
         self._regions += 1
