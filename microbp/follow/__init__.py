@@ -5,7 +5,7 @@ is followed in turn (`calls`). In the place of a Tensor the code has a mutable `
 array that receives a tracked number gets one of the `shadows`.
 """
 
-from microbp.follow.journal.log import Irreversible, Journal, active_journal, in_trial
+from microbp.follow.journal.log import Irreversible, Journal, active_journal, in_trial, unnoted
 from microbp.follow.mutable.tracked import frozen, is_tracked, plain, store, thawed
 from microbp.follow.refusal import GradientWarning, Refusal
 from microbp.follow.runtime.running import attempt, run, session, with_labels
@@ -25,5 +25,6 @@ __all__ = [
     "session",
     "store",
     "thawed",
+    "unnoted",
     "with_labels",
 ]

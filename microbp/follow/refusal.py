@@ -133,11 +133,11 @@ def is_about_nodes(error: BaseException) -> bool:
     return [x for x in origins if x is not Origin.OWN][-1:] == [Origin.LIBRARY]
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = GradientWarning) -> None:
     """Warn at the user's line."""
     frames = enumerate(walk_stack(sys._getframe()), start=1)
     outside = (k for k, (f, _) in frames if origin_of(f.f_code.co_filename) is not Origin.OWN)
-    warnings.warn(message, GradientWarning, stacklevel=next(outside, 1))
+    warnings.warn(message, category, stacklevel=next(outside, 1))
 
 
 def without_hooks(error: BaseException) -> BaseException:

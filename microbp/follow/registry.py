@@ -10,6 +10,8 @@ The modules of `follow.rules` and `microbp.libraries` are named after a library,
 - `NO_GRADIENT`: the callables that are run on the plain numbers.
 - `rules_for(module_name)`: further modules like these, for the callees from one module.
 - `rule_for(function)`: a rule for a callee that is in no table, or None.
+- `rule_for_instance(function)`: the same, for an object of one of the library's classes that wraps
+  a function from elsewhere. Such a rule `prepares`, and tells the journal itself what the call does.
 """
 
 import importlib
@@ -144,6 +146,20 @@ def find(function: Any) -> Rule | None:
         if (found := finder(function)) is not None:
             return _as_rule(found)
     return None
+
+
+def find_for_instance(function: object) -> Rule | None:
+    """The rule for a callable object, by its class."""
+    for finder in _instance_finders(str(type(function).__module__).partition(".")[0]):
+        if (found := finder(function)) is not None:
+            return _as_rule(found)
+    return None
+
+
+@cache
+def _instance_finders(package: str) -> list[Callable[[object], Function | None]]:
+    modules = map(importlib.import_module, rule_modules(package))
+    return [rules.rule_for_instance for rules in modules if hasattr(rules, "rule_for_instance")]
 
 
 def _load(module: str) -> None:

@@ -1,1 +1,1 @@
-"""Rules for SciPy and pandas, loaded by name when followed code first calls them."""
+"""Rules for SciPy, pandas and numba, loaded by name when followed code first calls them."""

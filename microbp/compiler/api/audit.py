@@ -31,7 +31,8 @@ from microbp.transforms.check.screen import NUDGE, Screen, is_explained
 from microbp.transforms.differentiated import Differentiated
 from microbp.transforms.recording import Tree
 
-_LONG = 50_000  # operations in a program with loops
+_LONG, _ENDLESS = 50_000, 10**9  # operations in a program with loops
+_PATIENCE = 3.0  # seconds for one run of such a function, after which the check gives up
 _BESIDE = 1e-8  # a relative step off a special point, which balances rounding against curvature
 _is_busy = ContextVar("is_busy", default=False)
 
@@ -83,7 +84,9 @@ class Audit:
         self._has_transforms = doubts.has_transforms
         self._is_opaque, self._is_solved = doubts.is_opaque, doubts.is_solved
         has_loops = any(form.op in (graph.LOOP, graph.REGION) for form in trace.program.forms())
-        self._is_long = has_loops and control.work(trace.program) > _LONG
+        work = control.work(trace.program) if has_loops else 0
+        self._is_long, self._is_endless = work > _LONG, work > _ENDLESS
+        self._patience = _PATIENCE if self._is_long else None
         if doubts.has_transforms:
             kernel.on_nan = self._note_pole
 
@@ -126,6 +129,8 @@ class Audit:
     @quietly
     def _review(self, given: _Arguments, outcome: _Outcome, has_met_pole: bool) -> Tree | None:
         """None if the result stands, or else a better one."""
+        if self._is_endless:
+            return None
         is_special = bool(outcome.doubts) or has_met_pole
         if not self._rows:
             return self._judge(given, given, outcome.result, is_special)
@@ -191,7 +196,8 @@ class Audit:
         if self._is_long and isinstance(function.__wrapped__, Differentiated):
             return None
         call, mode = function.plan(*example)
-        probe = PlainProbe(call, Trials(), self._is_long, self._is_long and not self.has_effects)
+        trials, is_pure = Trials(patience=self._patience), self._is_long and not self.has_effects
+        probe = PlainProbe(call, trials, self._is_long, is_pure)
         return Screen(probe, mode, self._is_solved)
 
     def _plain(self, example: _Arguments) -> list[Vector] | None:
@@ -204,7 +210,7 @@ class Audit:
                 return _leaves(eager.as_results(function(*args, **kwargs)))
             return _leaves(eager.as_results(eager.run_plainly(function, args, kwargs)))
 
-        return Trials().result(run, None)
+        return Trials(patience=self._patience).result(run, None)
 
     def _agree(self, found: Tree, expected: list[Vector]) -> bool:
         leaves, tolerance = _leaves(found), 1e-2 if self._is_solved else 1e-6

@@ -2,7 +2,6 @@
 
 import operator
 import threading
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -21,7 +20,7 @@ from microbp.compiler.backends import availability
 from microbp.compiler.trace.signature import Call, read_call
 from microbp.compiler.trace.tracing import is_tracing
 from microbp.engine.node import Node, next_number
-from microbp.follow.refusal import NO_LINE, line_in
+from microbp.follow.refusal import NO_LINE, line_in, warn
 from microbp.follow.state import IDLE, current
 from microbp.ops.errors import Deferred, Uncompilable
 from microbp.transforms.wrapper import Wrapper
@@ -235,11 +234,10 @@ class Compiled(Wrapper):
             self._warn_once(_reason(outcome, self.__wrapped__))
         return result
 
-    def _warn_once(self, obstacle: str, depth: int = 6) -> None:
+    def _warn_once(self, obstacle: str) -> None:
         if self._obstacle is None:
             self._obstacle = obstacle
-            message = f"{self.__name__} runs uncompiled, because {obstacle}"
-            warnings.warn(message, RuntimeWarning, stacklevel=depth)
+            warn(f"{self.__name__} runs uncompiled, because {obstacle}", RuntimeWarning)
 
     def _new_program(self, call: Call) -> Entry | Exception | None:
         """Its entry, or why there can be none. None means that the next call may have one."""
@@ -270,7 +268,7 @@ class Compiled(Wrapper):
         """Drop a program that the check has found wrong."""
         self._programs = tuple(x for x in self._programs if x[0] is not entry)
         self._hopeless = (matcher_of(read_call(args, kwargs, self._rows)), *self._hopeless)
-        self._warn_once(_reason(_DISAGREES, self.__wrapped__), depth=9)
+        self._warn_once(_reason(_DISAGREES, self.__wrapped__))
 
     def _keep(self, entry: Entry, check: Guards | None) -> None:
         older = self._programs[: MOST_PROGRAMS - 1]

@@ -10,6 +10,7 @@ from collections import deque
 from functools import partial
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
+from weakref import ProxyTypes
 
 import numpy as np
 
@@ -36,6 +37,7 @@ from microbp.follow.state import Session, current
 from microbp.ops.steps import serial_of
 
 _WITHOUT_NODES = (np.generic, np.dtype, type, ModuleType, bytearray, array.array)
+_SETTLED = CONSTANTS | {*ProxyTypes}  # a weak proxy may be dead, and keeps nothing alive
 
 
 def note(holder: Any, start: int = 0) -> None:
@@ -184,7 +186,7 @@ class _Settling:
         return parts if all(x is y for x, y in zip(new, parts, strict=True)) else new
 
     def _settled(self, x: Any) -> Any:
-        if type(x) in CONSTANTS or (type(x) is np.ndarray and x.dtype != object):
+        if type(x) in _SETTLED or (type(x) is np.ndarray and x.dtype != object):
             return x
         if id(x) not in self._done:
             self._done[id(x)] = x, self._replacement(x)

@@ -378,7 +378,7 @@ class Journal:
             yield
         finally:
             self._is_rewound = False
-            with _unnoted():
+            with unnoted():
                 for write in reversed(undone):
                     write.place.set(write.new)
 
@@ -423,7 +423,8 @@ def in_trial() -> bool:
 
 
 @contextmanager
-def _unnoted() -> Iterator[None]:
+def unnoted() -> Iterator[None]:
+    """Inside, no journal is active."""
     token = JOURNAL.set(None)
     try:
         yield
@@ -434,7 +435,7 @@ def _unnoted() -> Iterator[None]:
 def _undone(writes: list[Write]) -> list[Write]:
     """Take the writes back, the latest first. Return those that had changed something."""
     changed = []
-    with _unnoted():
+    with unnoted():
         for write in reversed(writes):
             write.new = write.place.get()
             if write.place.same(write.old, write.new):

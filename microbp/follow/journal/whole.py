@@ -21,7 +21,7 @@ from types import (
     ModuleType,
 )
 from typing import Any
-from weakref import ref
+from weakref import ProxyTypes, ref
 
 import numpy as np
 
@@ -124,7 +124,10 @@ class _Walk:
     def _visit(self, x: Any) -> None:
         if type(x) is Array:
             return
-        if isinstance(x, Node):
+        if type(x) in ProxyTypes:
+            with suppress(ReferenceError, AttributeError):
+                self._add([x.__repr__.__self__])
+        elif isinstance(x, Node):
             self._node(x)
         elif isinstance(x, Operand | np.generic | np.dtype) or taps.is_terminal(x):
             return
@@ -155,7 +158,7 @@ class _Walk:
             parts = place.get()
             self._add([*parts, *parts.values()] if type(parts) is dict else parts)
         elif isinstance(x, tuple | frozenset):
-            self._add(x)
+            self._add([*(tuple if isinstance(x, tuple) else frozenset).__iter__(x)])
         elif isinstance(x, BUFFERS):
             self._buffer(x)
         elif isinstance(x, (*GENERATORS, np.random.Generator)):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
+from weakref import ProxyTypes
 
 import numpy as np
 
@@ -68,6 +69,8 @@ def reaches(roots: Iterable[Any], wanted: Callable[[Any], bool] | None = None) -
         x = waiting.popleft()
         if type(x) in CONSTANTS or id(x) in seen:
             continue
+        if type(x) in ProxyTypes and not _is_alive(x):
+            continue
         if isinstance(x, Operand) or stand_in(x) is not x:
             if wanted is None or wanted(x):
                 return True
@@ -79,6 +82,13 @@ def reaches(roots: Iterable[Any], wanted: Callable[[Any], bool] | None = None) -
         if not CONSTANTS.issuperset(map(type, parts)):
             waiting.extend(parts)
     return False
+
+
+def _is_alive(proxy: object) -> bool:
+    try:
+        return proxy.__class__ is not None
+    except ReferenceError:
+        return False
 
 
 def _parts(x: Any) -> Any:

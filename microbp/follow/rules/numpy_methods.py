@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays.convert import numeric
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import stand_in, writable
 from microbp.follow.mutable.tracked import is_tracked, reaches
-from microbp.follow.refusal import refusal
+from microbp.follow.refusal import refusal, refused
 from microbp.follow.registry import in_place, prepares, solver
 from microbp.follow.rules.numpy import array_of, as_array
 from microbp.follow.rules.text import displaying
 from microbp.follow.runtime import numpy_calls
 from microbp.follow.runtime.calls import call, compiled, following
 from microbp.follow.runtime.items import item
+from microbp.follow.runtime.operators import ARITHMETIC
 
 Function = Callable[..., Any]
 
@@ -76,15 +78,24 @@ def _array_method(function: Any, args: Args, kwargs: Keywords) -> Thunk:
         return partial(function, *args, **kwargs)
     if type(array) is np.matrix:
         raise refusal(function, "np.matrix is not followed; use np.asarray(matrix)")
+    if type(array) not in (np.ndarray, Array) and not name.startswith("__i"):
+        array = _bare(array)
     if name in vars(Array) and (type(stand_in(array)) is Array or name in _OF_ANY_ARRAY):
         return partial(getattr(Array, name), stand_in(array), *rest, **kwargs)
     return compiled(function, args, kwargs)
 
 
-_OF_ANY_ARRAY = ("dot", "clip", "searchsorted", "take", "repeat", "choose", "compress", "sum")
+def _bare(array: Any) -> Any:
+    """The numbers of a subclass's array, unless they would lose their meaning."""
+    try:
+        return np.asarray(numeric(array))
+    except TypeError as error:
+        raise refused(error) from None
 
 
-_OF_ANY_ARRAY += ("mean", "max", "min", "prod", "cumsum", "__matmul__", "__mul__", "__add__")  # type: ignore[assignment]
+_OF_ANY_ARRAY = {"dot", "clip", "searchsorted", "take", "repeat", "choose", "compress", "sum"}
+_OF_ANY_ARRAY |= {"mean", "max", "min", "prod", "cumsum"}
+_OF_ANY_ARRAY |= {f"__{side}{name}__" for name in ARITHMETIC for side in ("", "r")}
 
 
 @prepares

@@ -100,7 +100,7 @@ def _computed_members(kind: type) -> dict[str, Any]:
         name: member
         for name, member in members.items()
         if (isinstance(member, property) and _is_followed(member.fget))
-        or _is_followed(getattr(type(member), "__get__", None))
+        or any(_is_followed(getattr(type(member), way, None)) for way in ("__get__", "__set__"))
         or (name in ("__getattr__", "__setattr__") and _is_followed(member))
     }
 
@@ -113,7 +113,10 @@ def _is_followed(f: Any) -> bool:
 
 
 def _by_descriptor(owner: Any, name: str, member: Any) -> Any:
-    if type(member) is FunctionType or (
+    has_getter = isinstance(member, property) or _is_followed(
+        getattr(type(member), "__get__", None)
+    )
+    if not has_getter or (
         not hasattr(member, "__set__") and name in getattr(owner, "__dict__", ())
     ):
         return getattr(owner, name)

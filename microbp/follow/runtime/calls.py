@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, MethodType
-from typing import Any
+from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
+from typing import Any, cast
 
 import numpy as np
 
@@ -217,7 +217,16 @@ def _builtin(function: BuiltinFunctionType, args: Args, kwargs: Keywords) -> Thu
     return by_rule(unbound, (owner, *args), kwargs, compiled)
 
 
+def _slot(method: MethodWrapperType, args: Args, kwargs: Keywords) -> Thunk:
+    """A compiled special method that is bound, as `super().__mul__` is."""
+    if isinstance(owner := method.__self__, np.ndarray) and is_tracked(args):
+        return by_rule(getattr(method.__objclass__, method.__name__), (owner, *args), {}, compiled)
+    return _object(method, args, kwargs)
+
+
 def _object(function: Any, args: Args, kwargs: Keywords) -> Thunk:
+    if rule := registry.find_for_instance(function):
+        return cast(Thunk, rule.function(function, args, kwargs))
     method = getattr(type(function), "__call__", None)  # noqa: B004
     if type(method) is FunctionType:
         if origin_of(method.__code__.co_filename) is Origin.OWN and hasattr(
@@ -323,6 +332,7 @@ _BY_TYPE: dict[type, Preparer] = {
     FunctionType: _function,
     MethodType: _method,
     BuiltinFunctionType: _builtin,
+    MethodWrapperType: _slot,
     partial: _partial,
     Rule: _rule,
     np.ufunc: lambda ufunc, args, kwargs: interpreter().prepare_ufunc(ufunc, args, kwargs),

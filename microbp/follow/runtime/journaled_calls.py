@@ -46,6 +46,8 @@ def prepared(
     runs = getattr(thunk, "func", thunk)
     if runs is instance_of or runs is memoized or runs is transform:
         return thunk
+    if kind is not FunctionType and registry.find_for_instance(function):
+        return thunk
     if type(method := member_of(kind, "__call__")) is FunctionType:
         function, args = method, (function, *args)
     if runs is function and _is_worth_following(function, args):

@@ -48,10 +48,23 @@ def prepare_ufunc(ufunc: np.ufunc, args: Args, kwargs: Keywords) -> Thunk:
     return partial(ufunc, *args, **kwargs)
 
 
-def _takes_ufuncs(kind: type) -> bool:
+def _with_own_functions(args: Args) -> Any:
+    """The first argument, or entry of one, that gives NumPy's functions a meaning of its own."""
+    for x in args:
+        parts = x if type(x) is list or type(x) is tuple else (x,)
+        for kind in set(map(type, parts)) - _USUAL:
+            if _takes_ufuncs(kind, "__array_function__"):
+                return next(part for part in parts if type(part) is kind)
+    return None
+
+
+_USUAL = SCALARS | {Array, np.ndarray, list, tuple}
+
+
+def _takes_ufuncs(kind: type, protocol: str = "__array_ufunc__") -> bool:
     """Whether a class, such as xarray's, gives ufuncs a meaning of its own in Python."""
     return (
-        type(getattr(kind, "__array_ufunc__", None)) is FunctionType
+        type(getattr(kind, protocol, None)) is FunctionType
         and not issubclass(kind, Operand | np.ndarray)
         and not hasattr(kind, "__pandas_priority__")
     )
@@ -157,6 +170,8 @@ def prepare_function(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     if not is_tracked(args) and not reaches((*args, *kwargs.values())):
         return partial(function, *args, **kwargs)
     args = tuple(list(x) if type(x) is deque else x for x in args)
+    if (owner := _with_own_functions((*args, *kwargs.values()))) is not None:
+        return calls.call(owner.__array_function__, function, (type(owner),), args, kwargs)
     if (tables := _adapter_for(args)) and (thunk := tables.prepare(function, args, kwargs)):
         return thunk
     if dispatch.has_rule(function):

@@ -35,24 +35,26 @@ class CheckFailed(follow.Refusal):
 
 
 class Trials:
-    """Runs that are undone.
+    """Runs that are undone. With a `patience` in seconds, they end once one has taken longer.
 
     Attributes:
         may_hang: Whether to limit their time: a loop may wait for a tie that it no longer meets.
         obstacle: Why one was stopped before an effect that could not have been undone.
     """
 
-    def __init__(self, seconds: float = 0.0) -> None:
+    def __init__(self, seconds: float = 0.0, patience: float | None = None) -> None:
         self.may_hang = self._has_hung = False
         self.obstacle: str | None = None
         self._seconds = seconds  # of the slowest run so far
+        self._patience = patience
 
     def result(self, run: Callable[[], Result], listen: Listener | None = ignore) -> Result | None:
         """What `run` gives, or None if it fails. With no listener, its transforms are checked."""
         if self.obstacle or self._has_hung:
             return None
         start = time.perf_counter()
-        limit = time_limit(1 + 30 * self._seconds) if self.may_hang else nullcontext()
+        most = self._patience or (self.may_hang and 1 + 30 * self._seconds)
+        limit = time_limit(most) if most else nullcontext()
         try:
             with follow.Journal().trial(), listening(listen), stops.filtered(None), limit:
                 return run()
