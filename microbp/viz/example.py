@@ -2,7 +2,9 @@
 
 import reprlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +12,17 @@ from microbp.engine import table
 from microbp.ops.steps import Step
 from microbp.textbook import Run, equations
 from microbp.textbook.inputs import as_count
+from microbp.viz.calculator import Rounding, Way
 from microbp.viz.colours import Scale
 from microbp.viz.escape import one_line
 from microbp.viz.formula import ELLIPSIS, Formula, call, indexed, literal, name, total
-from microbp.viz.numerals import as_digits, within
+from microbp.viz.noise import added_up
+from microbp.viz.numerals import Numbers, as_digits, within
 from microbp.viz.rules import Rules
 
 Unit = tuple[int, int]  # the layer and the unit, both from 1; unit 0 is the constant a₀
 Weight = tuple[int, int, int]  # ℓ, j and k of θ_jk⁽ℓ⁾
+Term = Callable[[int, Rounding], Any]  # of a sum, for a unit, from figures so rounded
 
 
 @dataclass
@@ -29,6 +34,11 @@ class Example:
     digits: int
     shown: dict[int, list[int]] = field(default_factory=dict)
     names: dict[Weight, str] = field(default_factory=dict)
+    working_digits: int = 0  # of the numbers put into an equation, where it needs more
+
+    def working_to(self, digits: int) -> "Example":
+        """The same example, with the numbers that go into its equations to so many digits."""
+        return replace(self, working_digits=digits)
 
     @property
     def L(self) -> int:
@@ -78,6 +88,10 @@ class Example:
         units = range(1, self.size(layer + 1) + 1)
         return [self.delta(layer + 1, t) * self.theta(layer, t, j) for t in units]
 
+    def arrived(self, layer: int, j: int) -> float:
+        """∂C/∂a_j⁽ℓ⁾ at a hidden unit"""
+        return added_up(self.sent_back(layer, j))
+
     def cost(self) -> float:
         """This example's own, unscaled cost C."""
         z, y = self.run.z[self.L][[self.row]], self.run.Y[[self.row]]
@@ -93,6 +107,39 @@ class Example:
         """A number, to this picture's digits."""
         return literal(x, self.digits)
 
+    def operand(self, x: float) -> Formula:
+        """A number that goes into an equation."""
+        return literal(x, max(self.digits, self.working_digits))
+
+    def hidden(self, layer: int, term: Term) -> float:
+        """The part of a sum over a layer that the dots stand for."""
+        units = range(1, self.size(layer) + 1)
+        return added_up([term(k, np.float64) for k in units if k not in self.shown[layer]])
+
+    def by_hand(self, layer: int, term: Term, start: int = 1) -> Way:
+        """A sum over the units of a layer, as a reader finds it."""
+        shown, hidden = [*range(start, 1), *self.shown[layer]], self.hidden(layer, term)
+        return lambda r: sum(term(k, r) for k in shown) + r(hidden)
+
+    def share_of(self, layer: int, j: int) -> Term:
+        """What a unit of the next layer sends back to unit j."""
+        return lambda t, r: r(self.delta(layer + 1, t)) * r(self.theta(layer, t, j))
+
+    def ways_to_delta(self, layer: int, j: int) -> list[Way]:
+        """δ_j⁽ℓ⁾ from the numbers of its equation, with each factor worked out or copied."""
+        z, a, function = self.z(layer, j), self.a(layer, j), self.function(layer)
+        errors: list[Way] = [lambda r: r(a) - r(self.y(j))]
+        if layer < self.L:
+            arrived = self.arrived(layer, j)
+            errors = [self.by_hand(layer + 1, self.share_of(layer, j)), lambda r: r(arrived)]
+        if not self.uses_slope(layer):
+            return errors
+        slopes: list[Way] = [
+            lambda r: getattr(table, function).slope(0, r(a), [r(z)]),
+            lambda r: r(self.slope(layer, j)),
+        ]
+        return [partial(_product, error, slope) for error in errors for slope in slopes]
+
     def over(self, layer: int, term: Callable[[int], Formula], start: int = 1) -> Formula:
         """A sum over the units of a layer, with dots for those that are not shown."""
         terms = []
@@ -104,8 +151,8 @@ class Example:
 
     def delta_rule(self, layer: int, j: int) -> list[Formula]:
         """What δ_j⁽ℓ⁾ equals: in symbols, with the numbers put in, and perhaps part worked out."""
-        n = self.literal
-        slope, slope_value = call("h′", indexed("z", j, layer=layer)), n(self.slope(layer, j))
+        n, slope = self.operand, call("h′", indexed("z", j, layer=layer))
+        slope_value = self.literal(self.slope(layer, j))
         if layer == self.L:
             symbols = indexed("a", j, layer=layer) - indexed("y", j)
             numbers = n(self.a(layer, j)) - n(self.y(j))
@@ -117,25 +164,29 @@ class Example:
 
     def sum_sent_back(self, layer: int, j: int) -> tuple[Formula, Formula, Formula]:
         """∂C/∂a_j⁽ℓ⁾ at a hidden unit: in symbols, with the numbers put in, and added up."""
-        n, after = self.literal, layer + 1
+        n, after = self.operand, layer + 1
         symbols = self.over(
             after, lambda t: indexed("δ", t, layer=after) * self.weight(layer, t, j)
         )
         numbers = self.over(after, lambda t: n(self.delta(after, t)) * n(self.theta(layer, t, j)))
-        return symbols, numbers, n(sum(self.sent_back(layer, j)))
+        return symbols, numbers, self.literal(self.arrived(layer, j))
 
     def slope_rule(self, layer: int, j: int) -> list[Formula]:
         """h′(z_j⁽ℓ⁾) by the activation's row in the rule table, with numbers, and its value."""
-        n, z, a = self.literal, self.z(layer, j), self.a(layer, j)
+        n, z, a = self.operand, self.z(layer, j), self.a(layer, j)
         step = Step(getattr(table, self.function(layer)), [z], [z], a, {})
         z_name = indexed("z", j, layer=layer)
         symbols = Rules(step, indexed("a", j, layer=layer), [z_name], self.digits).partial(0)
         numbers = Rules(step, n(a), [n(z)], self.digits).partial(0)
-        return [call("h′", z_name), symbols, numbers, n(self.slope(layer, j))]
+        return [call("h′", z_name), symbols, numbers, self.literal(self.slope(layer, j))]
 
     def uses_slope(self, layer: int) -> bool:
         """Whether h′ appears in a layer's δ. At the output, the cost's own slope can cancel it."""
         return layer < self.L or (self.run.loss == "squared" and self.function(layer) == "sigmoid")
+
+
+def _product(first: Way, second: Way, r: Rounding) -> Numbers:
+    return first(r) * second(r)
 
 
 def pick(run: object, row: object, digits: object, max_units: object, names: object) -> Example:

@@ -1,6 +1,6 @@
 """`draw`: the graph behind a node, with its values, gradients and local derivatives."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.ops.shape import shape_of
-from microbp.ops.steps import adjoint_of, ancestors, parents, seen_of, step_of
+from microbp.ops.steps import Step, adjoint_of, ancestors, parents, seen_of, step_of
 from microbp.textbook.inputs import as_count, one_of
 from microbp.viz import dot
 from microbp.viz.colours import ALARM, Scale
@@ -20,6 +20,8 @@ from microbp.viz.numerals import DIGITS, as_digits, counted, summary
 from microbp.viz.outline import Outline, is_named, label_of, outline
 from microbp.viz.picture import GraphPicture
 from microbp.viz.slopes import carries_gradient, local_captions, total_captions
+
+Reading = Callable[[Node], Step | None]  # how a node was made
 
 _SIGNS = {"*": "×", "-": "−", "/": "÷", "**": "power"}
 
@@ -95,11 +97,11 @@ def arrow_id(box: str, position: int) -> str:
     return f"{box}e{position}"
 
 
-def values_seen(chosen: Outline) -> dict[Node, Number]:
+def values_seen(chosen: Outline, read: Reading = step_of) -> dict[Node, Number]:
     """Each node's value in the forward pass, even if its `.data` has been changed since."""
     values = {}
     for node, links in chosen.links.items():
-        values[node] = step.result if (step := step_of(node)) else seen_of(node)
+        values[node] = step.result if (step := read(node)) else seen_of(node)
         for link in links:
             if isinstance(link.source, Node) and step_of(link.source) is None:
                 values[link.source] = link.seen
@@ -107,7 +109,11 @@ def values_seen(chosen: Outline) -> dict[Node, Number]:
 
 
 def drawing(
-    chosen: Outline, gradients: dict[Node, Number], digits: int, labels: dict[Node, str]
+    chosen: Outline,
+    gradients: dict[Node, Number],
+    digits: int,
+    labels: dict[Node, str],
+    read: Reading = step_of,
 ) -> Drawing:
     """A box for each node and constant, and an arrow for each use."""
 
@@ -116,7 +122,7 @@ def drawing(
         return [f"{caption}:", *lines] if shape_of(x) else [f"{caption} {lines[0]}"]
 
     outputs = set(chosen.outputs)
-    scale, ids, values = Scale(gradients.values()), box_ids(chosen), values_seen(chosen)
+    scale, ids, values = Scale(gradients.values()), box_ids(chosen), values_seen(chosen, read)
     result = Drawing(fills=scale.legend() if gradients else [], notes=list(chosen.notes))
     if chosen.folded:
         result.on_edges = "total derivative"
@@ -124,7 +130,7 @@ def drawing(
         result.notes.insert(0, "An array takes the colour of its entry largest in size.")
     for node, links in chosen.links.items():
         box = Box(ids[node], _kind(node, outputs), labels[node], shape=node.shape)
-        if step := step_of(node):
+        if step := read(node):
             box.operation = one_line(_SIGNS.get(step.op.symbol, step.op.symbol))
             if chosen.folded and not all(is_named(x) or x in outputs for x in parents(node)):
                 box.operation = f"… {box.operation}"  # only the last of the folded operations
@@ -137,7 +143,7 @@ def drawing(
         if chosen.folded:
             captions = total_captions(node, links, digits, outputs)
         else:
-            captions = local_captions(node, links, digits, labels)
+            captions = local_captions(node, step, links, digits, labels)
         for position, (link, lines) in enumerate(zip(links, captions, strict=True)):
             name = arrow_id(box.id, position)
             if isinstance(link.source, Node):

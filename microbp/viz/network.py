@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from microbp.textbook import Run
 from microbp.viz import colours
+from microbp.viz.calculator import digits_needed
 from microbp.viz.canvas import Canvas, Point, width_of
 from microbp.viz.colours import FAINT, INK, LINE, LIT, LIT_PAPER, MUTED, PAPER
 from microbp.viz.example import Example, Unit, Weight, pick
@@ -217,6 +218,8 @@ class Diagram:
     def _recursion(self, layer: int, j: int, top: float) -> float:
         """The focused δ, written out."""
         example, delta = self._example, indexed("δ", j, layer=layer)
+        results = [(example.delta(layer, j), way) for way in example.ways_to_delta(layer, j)]
+        example = example.working_to(digits_needed(results, example.digits) or 0)
         symbols, *numbers = example.delta_rule(layer, j)
         left = MARGIN + 14 + width_of(delta.text + " ", _FORMULA)
         room = self._at.width - left - 2 * MARGIN

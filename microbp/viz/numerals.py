@@ -11,7 +11,7 @@ from microbp.textbook.inputs import as_count
 Numbers = float | NDArray[Any]
 
 DIGITS = 4
-_FEWEST_DIGITS, _MOST_DIGITS = 3, 17
+_FEWEST_DIGITS, MOST_DIGITS = 3, 17
 _MOST_ENTRIES, _ENTRIES_A_LINE = 6, 3
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _RAISED = str.maketrans("0123456789()−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁽⁾⁻")
@@ -26,7 +26,7 @@ def within(name: str, given: object, least: int, most: int) -> int:
 
 def as_digits(given: object) -> int:
     """Return the `digits` option of a picture."""
-    return within("digits", given, _FEWEST_DIGITS, _MOST_DIGITS)
+    return within("digits", given, _FEWEST_DIGITS, MOST_DIGITS)
 
 
 def number(x: float, digits: int = DIGITS) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from microbp.engine.node import Node
 from microbp.engine.op import Number, quietly
 from microbp.ops.shape import Scattered, shape_of, unbroadcast
-from microbp.ops.steps import Step, step_of, whole_adjoints
+from microbp.ops.steps import Step, whole_adjoints
 from microbp.viz.formula import Formula, name
 from microbp.viz.numerals import summary
 from microbp.viz.outline import Link, region
@@ -43,10 +43,9 @@ def carries_gradient(link: Link) -> bool:
 
 
 def local_captions(
-    node: Node, links: list[Link], digits: int, labels: dict[Node, str]
+    node: Node, step: Step | None, links: list[Link], digits: int, labels: dict[Node, str]
 ) -> list[list[str]]:
     """The lines to write on each edge from the inputs of a node's own step."""
-    step = step_of(node)
     if step is None:
         return []
     names = [_operand_name(step, i, labels) for i in range(len(step.operands))]

@@ -41,7 +41,7 @@ def test_every_number_leads_to_a_step_that_shows_it(kind, visit, mazur, dot, mon
     figures = [x for x in found if re.search(r"\d", x[0]) and not re.match(r"Layer|\+1", x[0])]
     assert len(figures) >= 10
     for text, address, is_weight in figures:
-        heading, words = steps[int(address.removeprefix("#step-")) - 1]
+        heading, words = steps[int(address.split("-")[1]) - 1]
         assert heading.startswith("The gradient") if is_weight else text.split()[-1] in words
 
 

@@ -1,4 +1,4 @@
-"""The lesson fits a laptop, a phone and a sheet of paper."""
+"""The lesson fits every screen, upright and turned, and a sheet of paper."""
 
 import random
 
@@ -6,35 +6,7 @@ import numpy as np
 import pytest
 
 import microbp as bp
-from tests.viz.tools import AWKWARD, DESKTOP, PHONE, named, shared_node, steps_of
-
-# Goes through every step, and lists what a reader could not see.
-FAULTS = """() => {
-    const [pane, steps] = ["picture", "steps"].map((x) => document.getElementById(x));
-    const faults = [];
-    const inside = (element) => {
-        const [box, frame] = [element, pane].map((x) => x.getBoundingClientRect());
-        return element.getClientRects().length && box.left >= frame.left - 1
-            && box.right <= frame.right + 1
-            && box.top >= frame.top - 1 && box.bottom <= frame.bottom + 1;
-    };
-    for (const step of document.querySelectorAll(".step")) {
-        const note = (fault) => faults.push(`${step.id}: ${fault}`);
-        for (const x of [document.body, pane, steps, ...step.querySelectorAll(".table")]) {
-            if (x.scrollWidth > x.clientWidth) note(`${x.id || x.tagName} is cut off sideways`);
-        }
-        const shown = "header *, figcaption *, #picture :is(text, th, span), .current *";
-        for (const x of document.querySelectorAll(shown)) {
-            const size = parseFloat(getComputedStyle(x).fontSize) * (x.getScreenCTM?.().a ?? 1);
-            if (x.getClientRects().length && size < 12) note(`${x.textContent} has ${size} px`);
-        }
-        const lit = step.matches(".task:not(.sums-up)") ? ".lit" : ".subject";
-        const parts = [...pane.querySelectorAll(lit)];
-        if (!parts.length || !parts.every(inside)) note("what is lit is out of view");
-        document.getElementById("next").click();
-    }
-    return faults;
-}"""
+from tests.viz.tools import AWKWARD, CRAMPED, DESKTOP, FAULTS, PHONE, named, shared_node, steps_of
 
 
 def run_of(sizes, **functions):
@@ -75,6 +47,40 @@ SUBJECTS = {
 def test_nothing_is_cut_off_or_small_or_out_of_view(subject, screen, visit, iris, dot):
     lesson = bp.explain(iris if subject == "iris" else SUBJECTS[subject]())
     assert visit(lesson.html, screen).evaluate(FAULTS) == []
+
+
+WIDTHS = [320, 360, 414, 479, 480, 568, 667, 699, 700, 770, 810, 850, 1000, 1001, 1280]
+
+
+def test_at_every_width_the_header_is_small_and_the_result_in_sight(visit, iris):
+    page = visit(bp.explain(iris).html)
+    for width in WIDTHS:
+        for height in max(568, width * 4 // 3), *[max(320, width * 9 // 20)] * (width >= 480):
+            page.set_viewport_size({"width": width, "height": height})
+            page.evaluate("lay()")
+            assert page.evaluate(CRAMPED, [7, 30, 40]) == [], (width, height)
+
+
+def test_at_1280_by_720_every_step_of_iris_is_whole(visit, iris):
+    cut = """() => sections.map((_, index) => {
+        show(index);
+        return byId("steps").scrollHeight - byId("steps").clientHeight;
+    })"""
+    assert visit(bp.explain(iris).html).evaluate(cut) == [0] * 44
+
+
+def test_a_remote_shows_the_end_of_a_step_before_the_next(visit, iris):
+    page = visit(bp.explain(iris).html, {"viewport": {"width": 844, "height": 390}}, "#step-30")
+    moral, presses = page.locator(".current .moral"), 0
+    while page.is_visible("#more") and presses < 9:
+        page.keyboard.press("PageDown")
+        presses += 1
+    box = moral.bounding_box()
+    assert presses and page.url.endswith("#step-30") and box["y"] + box["height"] <= 390
+    page.keyboard.press("PageDown")
+    assert page.url.endswith("#step-31")
+    page.keyboard.press("PageUp")
+    assert page.url.endswith("#step-30")
 
 
 def test_on_a_laptop_an_mlp_is_a_graph_and_iris_has_all_its_weights(visit, iris, dot):

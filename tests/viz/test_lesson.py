@@ -247,3 +247,16 @@ def test_bad_subjects_are_refused(tmp_path):
         bp.explain(y)
     with pytest.raises(TypeError, match="not float"):
         bp.explain(1.0)
+
+
+def test_an_mlps_inner_nodes_are_named_by_unit():
+    model = bp.nn.MLP(2, [3, 1], activation="tanh")
+    penalty = model.parameters()[0] * 0.5
+    text = plain(bp.explain((model([Value(1.0), Value(-2.0)]) - 1) ** 2 + penalty))
+    for rule in [
+        *("p₃₂⁽¹⁾ = w₃₂⁽¹⁾ · x₂", "s₃₁⁽¹⁾ = b₃⁽¹⁾ + p₃₁⁽¹⁾", "z₃⁽¹⁾ = s₃₁⁽¹⁾ + p₃₂⁽¹⁾"),
+        *("a₃⁽¹⁾ = tanh(z₃⁽¹⁾)", "p₁₃⁽²⁾ = w₁₃⁽²⁾ · a₃⁽¹⁾", "v₁ = w₁₁⁽¹⁾ · 0.5", "v₂ = z₁⁽²⁾ − 1"),
+    ]:
+        assert f"*Rule:* {rule}" in text
+    twice = plain(bp.explain(model([1.0, 2.0]) + model([3.0, 4.0])))
+    assert "a₂⁽¹⁾#2 = tanh(z₂⁽¹⁾#2)" in twice and "v₁" not in twice

@@ -5,7 +5,6 @@ import re
 
 import numpy as np
 import pytest
-from sympy import sympify
 
 import microbp as bp
 from microbp import Tensor, Value
@@ -57,16 +56,19 @@ def test_slips_in_a_delta_are_named(visit, mazur):
         (arrived * 0.3775 * (1 - 0.3775), "puts z where"),
         (0.055399425 * a * (1 - a), "one path alone"),
         ("-0.008771", "sign"),
-        ("0.0088", "give 4 significant digits"),
-        ("0.008775", "Close"),
+        ("0.0088", "give 3 significant digits"),
+        ("0.00874", "Close"),
         ("0.5", "Not yet"),
         ("0", "Not yet"),
+        ("0.009", "Not yet"),
+        ("0.00880000", "Close"),
+        ("", "Type a number here"),
         ("δ", "Type a number"),
         ("1 2", "Type one number"),
     ]:
         assert words in answer(page, typed), typed
         assert page.text_content("#delta-2-1") == "δ₁ = ?"
-    assert answer(page, "0.008771") == "Right."
+    assert answer(page, "0.00877") == "Right: 0.008771"
 
 
 @pytest.mark.parametrize(
@@ -75,15 +77,19 @@ def test_slips_in_a_delta_are_named(visit, mazur):
         (
             -0.25,
             ["−0.25", "-.25", "-1/4", "-2.5E-1", "−2.5 × 10⁻¹", "-0,25", "-0.25004"],
-            ["-0.2501"],
+            ["-0.251", "-0.3", "0.25"],
         ),
-        (1234567.0, ["1.235e6", "1234567", "1.235*10^6"], ["1.234e6", "1235"]),
+        (
+            1234567.0,
+            ["1.235e6", "1234567", "1.235*10^6", "1,234,567", "1.23e6"],
+            ["1.25e6", "1235"],
+        ),
         (0.0, ["0", "-0.0"], ["1e-9", "nan"]),
         (math.inf, ["∞", "inf"], ["-inf", "1e300"]),
         (math.nan, ["NaN"], ["0", "x"]),
     ],
 )
-def test_an_answer_is_right_to_the_digits_shown(x, right, wrong, visit):
+def test_an_answer_is_right_to_three_digits(x, right, wrong, visit):
     page = visit(bp.explain(Value(x) * 1, worksheet=True).html, address="#step-2")
     judged = """(all) => all.map((text) => {
         const form = document.querySelector(".current form");
@@ -99,53 +105,125 @@ def test_slips_in_a_graph_are_named(visit):
     open_step(page, "From z back to x")
     assert "Add it to what has arrived" in answer(page, "7, 12")
     assert "transpose" in answer(page, "10 26")
+    assert answer(page, "12 24").startswith("Check entry 2.")
+    assert answer(page, "12,0 -25,0") == "Check entry 2. The size is right, but the sign is not."
     assert "2 numbers" in answer(page, "12")
-    assert answer(page, "[12, 25]") == "Right."  # (A + Aᵀ) x
+    assert answer(page, "[12, 25]") == "Right: [12, 25]"  # (A + Aᵀ) x
     page = visit(bp.explain(shared_node()[-1], worksheet=True).html)
     open_step(page, "From h back to x")
     assert "degrees" in answer(page, math.cos(math.radians(3)))
     assert "local derivative is missing" in answer(page, math.cos(3), 5.282)
 
 
-@pytest.mark.parametrize(
-    ("sizes", "activation", "output", "loss"),
-    [
-        ((3, 4, 2), "sigmoid", "sigmoid", "cross_entropy"),
-        ((9, 8, 7), "tanh", "softmax", "deviance"),
-        ((3, 1, 2), "relu", "linear", "squared"),
-    ],
-)
-def test_a_calculator_and_the_givens_solve_every_step(sizes, activation, output, loss, visit):
-    """The learner is SymPy, which reads only what the page shows, rounded as it is."""
-    net = bp.Network.random(sizes, seed=3, activation=activation, output=output)
-    X = np.random.default_rng(0).normal(size=(2, sizes[0]))
-    page = visit(bp.explain(bp.backprop(net, X, [0, 1], 0.7, loss), worksheet=True).html)
-    spelling = str.maketrans({"−": "-", "·": "*"})
-    read = """() => ["dl:not(.result) dd", ".givens li", "label span"].map((x) =>
-        [...document.querySelectorAll(`.current ${x}`)].map((y) => y.textContent))"""
+def test_a_matrix_is_told_its_wrong_row_and_column(visit):
+    W = Tensor([[1.0, 2.0], [3.0, 4.0]], label="W")
+    page = visit(bp.explain(W * 2, worksheet=True).html, address="#step-2")
+    assert answer(page, "2 4 7 8").startswith("Check row 2, column 1.")
 
-    def value(symbol, known, rules):
-        if symbol in known:
-            return known[symbol]
-        text = rules[symbol].replace(", else", " else")
-        for name in sorted({*known, *rules} - {symbol}, key=len, reverse=True):
-            if name in text:
-                text = text.replace(name, f"({value(name, known, rules)})")
-        return f"{float(sympify(text.replace(')²', ')**2').translate(spelling))):.12f}"
 
-    solved = 0
-    while not page.is_disabled("#next"):
-        page.keyboard.press("PageDown")
-        lines, givens, asked = page.evaluate(read)
-        rules = {line.split(" = ")[0]: line.split(" = ")[-1] for line in lines}
-        known = dict(re.sub(r" step \d+", "", x).split(" = ") for x in givens if " = " in x)
-        asked = [symbol.removesuffix(" =") for symbol in asked]
-        for count, symbol in enumerate(asked, start=1):
-            if symbol in rules:
-                typed = [f"{float(value(x, known, rules)):.4g}" for x in asked[:count]]
-                assert answer(page, *typed) == "Right.", (title(page), typed)
-                solved += 1
-    assert solved >= 11
+def test_a_rough_answer_is_not_called_right_so_far(visit, mazur):
+    page = visit(bp.explain(Value(-2.0) + 0.5, worksheet=True).html, address="#step-2")
+    assert all("Not" in answer(page, typed) for typed in ("-2", "-1"))
+    page = visit(bp.explain(mazur, worksheet=True).html)
+    open_step(page, "δ₁⁽³⁾")
+    assert "3 or more significant digits" in page.inner_text(".current")
+    assert all("Not yet" in answer(page, typed) for typed in ("0.100000", "0.1"))
+    assert answer(page, "0.138") == "Right: 0.1385"
+
+
+def test_noise_is_zero_and_a_saturated_unit_is_not(visit):
+    W, x = Tensor([[0.1, 0.3], [0.5, 0.2]]), Tensor([3.0, -1.0])
+    page = visit(bp.explain(bp.tanh(W @ x).sum(), worksheet=True).html, address="#step-2")
+    assert "entry 1" in answer(page, "1e-5 1.3")
+    assert answer(page, "5.55e-17 1.3") == answer(page, "0 1.3") == "Right: [0, 1.3]"
+    net = bp.Network([[[1, 4, 5], [0, -3, 2]], [[2, 6, 5]]])
+    page = visit(bp.explain(bp.backprop(net, [[1, 1]], [0]), worksheet=True).html)
+    open_step(page, "δ₁⁽²⁾")
+    assert "Right" not in answer(page, "0") and answer(page, "0.000272") == "Right: 0.0002724"
+    assert "0.9999546 × (1 − 0.9999546) = 4.540e−5" in page.inner_text(".current")
+
+
+def test_typed_answers_outlast_a_link_and_a_reload(visit, mazur):
+    page = visit(bp.explain(mazur, worksheet=True).html, address="#step-4")
+    page.fill(".current input >> nth=0", "9")
+    page.keyboard.press("Enter")
+    page.fill(".current input >> nth=1", "0.75")
+
+    def form():
+        fields = page.locator(".current input").all()
+        return [x.input_value() for x in fields], page.locator(".verdict").all_inner_texts()
+
+    before = form()
+    assert before[0] == ["9", "0.75"] and "Not yet" in before[1][0] and before[1][1] == ""
+    page.click(".givens a:visible >> nth=0")
+    assert form() == (["", ""], ["", ""])
+    page.go_back()
+    page.wait_for_selector("#step-4.current")
+    assert form() == before
+    page.reload()
+    assert form() == before
+    page.fill(".current input >> nth=0", "1")
+    assert form()[1] == ["", ""] and page.locator("[aria-invalid=true]").count() == 0
+
+
+def test_a_chosen_weight_has_its_own_address_uses_and_question(visit, iris):
+    page = visit(bp.explain(iris).html)
+    page.click("#edge-1-5-4 text")
+    assert page.url.endswith("#step-41-weight-5-4")
+
+    def is_chosen():
+        page.wait_for_selector("#step-41.current")
+        used = [text.split()[0] for text in page.locator(".givens li:visible").all_inner_texts()]
+        return used == ["δ₅⁽²⁾", "a₄⁽¹⁾"]
+
+    assert is_chosen()
+    page.click(".givens a:visible >> nth=0"), page.go_back()
+    assert is_chosen()
+    page.click("#next"), page.click("#back"), page.reload()
+    assert is_chosen()
+    page.click("#switch")
+    assert page.inner_text(".current label span") == "∂C/∂θ₅₄⁽¹⁾ ="
+    assert answer(page, iris.delta[2][0, 4] * iris.X[0, 3]).startswith("Right")
+    page = visit(bp.explain(iris).html, address="#step-41-weight-5-4")
+    assert is_chosen()
+
+
+def test_a_revealed_step_is_not_ticked_and_can_be_tried_again(visit):
+    page = visit(bp.explain(Value(2.0) * 3, worksheet=True).html, address="#step-2")
+
+    def ticks():
+        page.click("summary")
+        page.wait_for_selector("#contents [aria-current=step]")
+        page.evaluate("new Promise((done) => setTimeout(done))")  # until the list has been toggled
+        count = page.locator("#contents .solved").count()
+        page.keyboard.press("Escape")
+        return count
+
+    page.click("#reveal")
+    assert page.is_visible(".current .worked") and ticks() == 0
+    page.click("#again")
+    assert not page.is_visible(".current .worked")
+    page.keyboard.type("6"), page.keyboard.press("Enter")
+    assert page.is_visible(".current .worked") and ticks() == 1
+
+
+def test_enter_alone_passes_over_no_task(visit):
+    x = Value(2.0, label="x")
+    page = visit(bp.explain((x * np.ones(7)).sum() * 3, worksheet=True).html)
+    page.focus("#next")
+    seen = []
+    for typed in ["", "", "", "", "", "", "42", "", "", "", "3"]:
+        page.keyboard.type(typed), page.keyboard.press("Enter")
+        seen.append((int(page.input_value("#slider")), page.is_visible(".current.open")))
+    assert seen == [
+        *((2, False), (2, True), (3, False), (3, True), (4, False), (4, False), (4, True)),
+        *((5, True), (6, False), (6, False), (6, True)),
+    ]
+
+
+def test_a_worksheets_answers_have_the_digits_that_later_steps_need():
+    sheet = plain(bp.explain(1 - named(bp.sigmoid(Value(10.0)), "a"), worksheet=True))
+    assert "needs its numbers to 7 digits" in sheet and "a = 0.9999546" in sheet.split("Answers")[1]
 
 
 def test_a_worksheet_has_its_results_only_at_the_end(mazur, visit):

@@ -18,6 +18,63 @@ DESKTOP = {"viewport": {"width": 1280, "height": 720}}
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 _NUMBER = r"(?<![\w.])−?\d+(?:\.\d+)?(?:e−?\d+)?"
 
+# Goes through every step, and lists what a reader could not see.
+FAULTS = """() => {
+    const [pane, steps] = ["picture", "steps"].map((x) => document.getElementById(x));
+    const faults = [];
+    const inside = (element) => {
+        const [box, frame] = [element, pane].map((x) => x.getBoundingClientRect());
+        return element.getClientRects().length && box.left >= frame.left - 1
+            && box.right <= frame.right + 1
+            && box.top >= frame.top - 1 && box.bottom <= frame.bottom + 1;
+    };
+    for (const step of document.querySelectorAll(".step")) {
+        const note = (fault) => faults.push(`${step.id}: ${fault}`);
+        for (const x of [document.body, pane, steps, ...step.querySelectorAll(".table")]) {
+            if (x.scrollWidth > x.clientWidth) note(`${x.id || x.tagName} is cut off sideways`);
+        }
+        const shown = "header *, figcaption *, #picture :is(text, th, span), .current *";
+        for (const x of document.querySelectorAll(shown)) {
+            const size = parseFloat(getComputedStyle(x).fontSize) * (x.getScreenCTM?.().a ?? 1);
+            if (x.getClientRects().length && size < 12) note(`${x.textContent} has ${size} px`);
+        }
+        const lit = step.matches(".task:not(.sums-up)") ? ".lit" : ".subject";
+        const parts = [...pane.querySelectorAll(lit)];
+        if (!parts.length || !parts.every(inside)) note("what is lit is out of view");
+        document.getElementById("next").click();
+    }
+    return faults;
+}"""
+# What is wrong with the header, and with each of some steps.
+CRAMPED = """(steps) => {
+    const faults = [];
+    const find = (x) => (typeof x === "string" ? document.querySelector(x) : x);
+    const box = (x) => find(x).getBoundingClientRect();
+    const title = document.querySelector("h1");
+    if (box("header").height > Math.min(110, innerHeight / 4)) faults.push("the header is tall");
+    for (const word of box(title).width > 1 ? title.textContent.matchAll(/[a-z]+/gi) : []) {
+        const range = new Range();
+        range.setStart(title.firstChild, word.index);
+        range.setEnd(title.firstChild, word.index + word[0].length);
+        if (range.getClientRects().length > 1) faults.push(`${word[0]} is broken`);
+    }
+    const controls = ["summary", "#switch", "#back", "#slider", "#next", "#count"].map(box);
+    if (controls.some((x) => x.width < 40 || x.right > innerWidth)) faults.push("a control is cut");
+    for (const index of steps) {
+        show(index);
+        const pane = document.getElementById("steps");
+        const hasMore = pane.scrollHeight > pane.clientHeight + 2;
+        if (hasMore === document.getElementById("more").hidden) faults.push(`${index}: sign`);
+        if (pane.scrollWidth > pane.clientWidth) faults.push(`${index}: sideways`);
+        const result = lesson.steps[index].questions.at(-1).shown;
+        const edge = hasMore ? box("#more").top + 4 : box(pane).bottom;
+        const inSight = (x) => box(x).height && box(x).bottom <= edge;
+        const seen = [...pane.querySelectorAll(".current span")].filter(inSight);
+        if (!seen.some((x) => x.textContent.endsWith(result))) faults.push(`${index}: result`);
+    }
+    return faults;
+}"""
+
 
 def require(found, what):
     """Skip without an outside tool, or fail where MICROBP_REQUIRE_TOOLS says it must be there."""

@@ -23,6 +23,7 @@ from microbp.viz.lesson.latex import latex
 from microbp.viz.lesson.markdown import markdown
 from microbp.viz.lesson.network_forward import forward_steps
 from microbp.viz.lesson.network_gradients import gradient_steps
+from microbp.viz.lesson.network_replay import replayed
 from microbp.viz.lesson.network_reverse import delta_steps
 from microbp.viz.lesson.page import framed, page
 from microbp.viz.lesson.steps import Derivation
@@ -94,7 +95,8 @@ def explain(
             Tensor or a list of nodes, the lesson differentiates the sum of its entries.
         example: For a run, the row of X to follow, from 0.
         max_units: For a run, only a few units of a wider layer get steps of their own.
-        digits: The significant digits of each number, 3 or more.
+        digits: The significant digits of each number, 3 or more. A step whose arithmetic needs
+            more shows more.
         names: For a run, names for weights by the `(layer, j, k)` of θ_jk⁽ℓ⁾, such as
             `{(1, 1, 1): "w1"}`.
         worksheet: Leave the results for the learner to find. A handout has the answers at its
@@ -122,6 +124,7 @@ def explain(
 
 @quietly
 def _of_run(example: Example, worksheet: bool) -> Lesson:
+    example.run = replayed(example.run, example.row)
     steps = [*forward_steps(example), *delta_steps(example), *gradient_steps(example)]
     title = f"Backpropagation through a {'-'.join(map(str, example.run.network.sizes))} network"
     figure = of_network(example)

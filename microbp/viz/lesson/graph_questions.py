@@ -5,12 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from microbp.engine.op import Number
-from microbp.ops.shape import shape_of
+from microbp.engine.op import Number, chain
+from microbp.ops.shape import shape_of, unbroadcast
 from microbp.ops.steps import Step
+from microbp.viz.calculator import Rounding, Way
 from microbp.viz.formula import Formula
-from microbp.viz.lesson.steps import Question
-from microbp.viz.numerals import rounded, shown_whole
+from microbp.viz.lesson.graph_replay import Edge
+from microbp.viz.lesson.questions import Task
+from microbp.viz.numerals import shown_whole
 from microbp.viz.slopes import share, slope
 
 Attempt = Callable[[], Number]
@@ -27,7 +29,7 @@ def by_hand(step: Step) -> bool:
     return known and all(np.size(x) and shown_whole(x) for x in [step.result, *step.seen])
 
 
-def ask_value(symbol: Formula, step: Step, digits: int) -> Question:
+def ask_value(symbol: Formula, step: Step) -> Task:
     """The result of an operation."""
     name, x = step.op.name, step.seen[0]
     slips: dict[str, Attempt] = {}
@@ -45,11 +47,11 @@ def ask_value(symbol: Formula, step: Step, digits: int) -> Question:
         )
     if len(step.seen) == 1:
         slips["That is the input. The function has yet to be applied."] = lambda: x
-    shown = _as_shown(step, digits).seen
-    return _question(symbol, step.result, [lambda: step.op.compute(shown, **step.params)], slips)
+    ways: list[Way] = [lambda r: step.op.compute(_as_shown(step, r).seen, **step.params)]
+    return _task(symbol, step.result, ways, slips)
 
 
-def ask_slope(symbol: Formula, step: Step, i: int, digits: int) -> Question:
+def ask_slope(symbol: Formula, step: Step, i: int, answer: Number) -> Task:
     """The local derivative of an elementwise operation."""
     x = step.seen[i]
     slips: dict[str, Attempt] = {}
@@ -65,31 +67,28 @@ def ask_slope(symbol: Formula, step: Step, i: int, digits: int) -> Question:
             step._replace(seen=[step.result]), i
         )
     slips["That is the function's value, not its slope."] = lambda: step.result
-    return _question(symbol, slope(step, i), [lambda: slope(_as_shown(step, digits), i)], slips)
+    return _task(symbol, answer, [lambda r: slope(_as_shown(step, r), i)], slips)
 
 
-def ask_adjoint(
-    symbol: Formula, step: Step, i: int, adjoint: Number, before: Number, digits: int
-) -> Question:
-    """An input's adjoint, once this step's share is added to what had arrived `before`."""
-
-    def r(x: Number) -> Number:
-        return rounded(x, digits)
-
-    passed, earlier = share(step, i, adjoint), 0.0 if before is None else before
-    shown = _as_shown(step, digits)
-    ways: list[Attempt] = [
-        lambda: r(earlier) + share(shown, i, r(adjoint)),
-        lambda: r(earlier) + r(share(shown, i, r(adjoint))),
-        lambda: r(earlier) + r(passed),
+def ask_adjoint(symbol: Formula, step: Step, edge: Edge, adjoint: Number, local: Number) -> Task:
+    """An input's adjoint, once the edge's share is added. `local` is its slope, if it has one."""
+    i, passed, before = edge.slot, edge.passed, edge.before
+    earlier = 0.0 if before is None else before
+    ways: list[Way] = [
+        lambda r: r(earlier) + share(_as_shown(step, r), i, r(adjoint)),
+        lambda r: r(earlier) + r(share(_as_shown(step, r), i, r(adjoint))),
+        lambda r: r(earlier) + r(passed),
     ]
     slips: dict[str, Attempt] = {}
     if before is not None:
         slips["That is this contribution alone. Add it to what has arrived."] = lambda: passed
         slips["Contributions add up. They do not multiply."] = lambda: before * passed
-    if step.op.elementwise:
-        ways.append(lambda: r(earlier) + r(adjoint) * r(slope(step, i)))
-        ways.append(lambda: r(earlier) + r(adjoint) * r(slope(shown, i)))
+    if local is not None:
+
+        def times(r: Rounding, factor: Number) -> Number:
+            return r(earlier) + unbroadcast(chain(r(adjoint), r(factor)), shape_of(passed))
+
+        ways += [lambda r: times(r, local), lambda r: times(r, slope(_as_shown(step, r), i))]
         slips["The local derivative is missing: multiply the adjoint by it."] = lambda: (
             earlier + adjoint
         )
@@ -102,23 +101,23 @@ def ask_adjoint(
     slips["That is the local derivative alone. Multiply it by the adjoint that came back."] = (
         lambda: earlier + share(step, i, adjoint * 0 + 1)
     )
-    return _question(symbol, earlier + passed, ways, slips)
+    return _task(symbol, edge.after, ways, slips)
 
 
-def _as_shown(step: Step, digits: int) -> Step:
-    seen = [rounded(x, digits) for x in step.seen]
-    return step._replace(seen=seen, result=rounded(step.result, digits))
+def _as_shown(step: Step, r: Rounding) -> Step:
+    return step._replace(seen=[r(x) for x in step.seen], result=r(step.result))
 
 
-def _question(
-    symbol: Formula, answer: Number, ways: list[Attempt], slips: dict[str, Attempt]
-) -> Question:
-    def outcome(attempt: Attempt) -> list[Number]:
+def _task(symbol: Formula, answer: Number, ways: list[Way], slips: dict[str, Attempt]) -> Task:
+    def outcome(attempt: Attempt) -> Number:
         # On other numbers than its own, an operation may fail in any way, or change its shape.
         with suppress(Exception):
             if shape_of(result := np.asarray(attempt(), dtype=float)) == shape_of(answer):
-                return [result]
-        return []
+                return result
+        return None
 
-    wrong = [(x, why) for why, attempt in slips.items() for x in outcome(attempt)]
-    return Question(symbol, answer, [x for way in ways for x in outcome(way)], wrong)
+    def guarded(way: Way) -> Way:
+        return lambda r: np.nan * answer if (x := outcome(lambda: way(r))) is None else x
+
+    wrong = [(x, why) for why, attempt in slips.items() if (x := outcome(attempt)) is not None]
+    return Task(symbol, answer, list(map(guarded, ways)), wrong)

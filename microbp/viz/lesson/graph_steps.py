@@ -1,27 +1,33 @@
 """The lesson of a node: each operation forward, then each edge in reverse."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from operator import attrgetter
 
 import numpy as np
 
 from microbp.engine.node import Node
-from microbp.engine.op import Number
 from microbp.ops.shape import shape_of
-from microbp.ops.steps import step_of
+from microbp.ops.steps import step_of, whole_adjoints
 from microbp.viz.colours import ALARM, PAPER
 from microbp.viz.formula import Formula, call, derivative, equation, literal
 from microbp.viz.graph import arrow_id, is_alarming
 from microbp.viz.lesson.activations import spelt_out
 from microbp.viz.lesson.graph_parts import GraphParts
 from microbp.viz.lesson.graph_questions import ask_adjoint, ask_slope, ask_value, by_hand
+from microbp.viz.lesson.graph_replay import Edge
 from microbp.viz.lesson.ledger import Ledger
+from microbp.viz.lesson.mlp_names import LEGEND
+from microbp.viz.lesson.questions import Task, pose
 from microbp.viz.lesson.steps import FORWARD, GRADIENTS, NUMBERS, RULE, SO_FAR, Given, Step, Table
 from microbp.viz.outline import is_named, label_of
 from microbp.viz.rules import Rules
-from microbp.viz.slopes import carries_gradient, share, slope
 from microbp.viz.symbols import Symbol
 
 _ADJOINTS = "Reverse pass: the adjoints"
+_MOST_NAMED = 3  # inputs whose gradient the engine has otherwise
+
+RulesTo = Callable[[int], tuple[Rules, Rules]]  # a step's rules, with numbers of so many digits
 
 
 def graph_steps(parts: GraphParts) -> Iterator[Step]:
@@ -31,20 +37,15 @@ def graph_steps(parts: GraphParts) -> Iterator[Step]:
     yield _inputs(parts, leaves, made)
     yield from (_forward(parts, node) for node in made)
     yield _seed(parts)
-    edges = [
-        (node, i, link.source)
-        for node in reversed(made)
-        for i, link in enumerate(parts.links[node])
-        if node in parts.adjoints and carries_gradient(link)
-    ]
     ledgers = {node: Ledger(parts.labels[node], parts.digits) for node in parts.adjoints}
-    for node, _, source in edges:
-        ledgers[source].expect(parts.labels[node])
-    rules: dict[Node, tuple[Rules, Rules]] = {}
-    for node, i, source in edges:
-        rules = rules if node in rules else {node: parts.rules(node)}
-        yield _reverse(parts, node, i, rules[node], ledgers[source])
-    if edges:
+    for edge in parts.edges:
+        ledgers[edge.source].expect(parts.labels[edge.node])
+    rules: dict[Node, RulesTo] = {}
+    for edge in parts.edges:
+        if edge.node not in rules:
+            rules = {edge.node: cache(partial(parts.rules, edge.node))}
+        yield _reverse(parts, edge, rules[edge.node], ledgers[edge.source])
+    if parts.edges:
         yield _gradient(parts, [leaf for leaf in leaves if leaf in parts.adjoints])
 
 
@@ -62,10 +63,7 @@ def _inputs(parts: GraphParts, leaves: list[Node], made: list[Node]) -> Step:
         owns=[parts.value(leaf).part for leaf in leaves],
     )
     if any(label_of(leaf) and not is_named(leaf) for leaf in leaves):
-        step.note += (
-            " A network's parameters are named by place: w₂₁⁽³⁾ is the weight that unit 2 of "
-            "layer 3 gives to its input 1, and b₂⁽³⁾ is that unit's bias."
-        )
+        step.note += LEGEND
     for leaf in leaves:
         step.fills |= parts.fill(leaf)
     for node in made:
@@ -76,16 +74,21 @@ def _inputs(parts: GraphParts, leaves: list[Node], made: list[Node]) -> Step:
 
 
 def _forward(parts: GraphParts, node: Node) -> Step:
-    recorded, numbers = parts.step(node), parts.rules(node)[1]
-    left, box, links = parts.names[node], parts.ids[node], parts.links[node]
+    recorded, left = parts.steps[node], parts.names[node]
+    box, links = parts.ids[node], parts.links[node]
     sources = [link.source for link in links if isinstance(link.source, Node)]
+    tasks = [ask_value(left, recorded)] if by_hand(recorded) else []
+    questions, digits, remark = pose(tasks, parts.digits)
+    symbols, numbers = (rules.forward() for rules in parts.rules(node, digits))
     step = Step(
         FORWARD,
         f"Compute {parts.labels[node]}",
-        f"The result has shape {node.shape}." if node.shape else "",
-        rules=[(RULE, equation(left, parts.made[node]))],
-        givens=[parts.value(source) for source in dict.fromkeys(sources)],
-        lines=[(NUMBERS, equation(left, numbers.forward(), parts.value(node).value))],
+        (f"The result has shape {node.shape}." * bool(node.shape) + remark).strip(),
+        rules=[(RULE, equation(left, symbols))],
+        givens=[parts.value(source, digits) for source in dict.fromkeys(sources)],
+        questions=questions,
+        lines=[(NUMBERS, equation(left, numbers, parts.value(node).value))],
+        digits=digits,
         lit=[
             box,
             *(arrow_id(box, i) for i in range(len(links))),
@@ -99,9 +102,7 @@ def _forward(parts: GraphParts, node: Node) -> Step:
     )
     without_axis = len(sources) == 1 and (recorded.op.elementwise or sources[0].ndim < 2)
     if without_axis and (meaning := spelt_out(recorded.op.name, parts.names[sources[0]])):
-        step.rules = [(RULE, equation(left, parts.made[node], meaning))]
-    if by_hand(recorded):
-        step.questions.append(ask_value(left, recorded, parts.digits))
+        step.rules = [(RULE, equation(left, symbols, meaning))]
     return step
 
 
@@ -124,49 +125,72 @@ def _seed(parts: GraphParts) -> Step:
     )
 
 
-def _reverse(
-    parts: GraphParts, node: Node, i: int, rules: tuple[Rules, Rules], ledger: Ledger
-) -> Step:
+def _reverse(parts: GraphParts, edge: Edge, rules: RulesTo, ledger: Ledger) -> Step:
     """The step for an edge into a node, whose own adjoint is complete by now."""
-    recorded, source, adjoint = parts.step(node), parts.links[node][i].source, parts.adjoints[node]
-    edge, passed, before = arrow_id(parts.ids[node], i), share(recorded, i, adjoint), ledger.sum
+    node, source, arrow = edge.node, edge.source, arrow_id(parts.ids[edge.node], edge.slot)
+    ledger.enter(edge)
+    tasks = _tasks(parts, edge, rules(parts.digits)[0], ledger.complete)
+    questions, digits, remark = pose(tasks, parts.digits)
     step = Step(
         _ADJOINTS,
         f"From {parts.labels[node]} back to {parts.labels[source]}",
         f"Here {equation(parts.names[node], parts.made[node]).text}. ",
-        givens=[parts.grad(node, adjoint)],
-        lit=[parts.ids[source], edge, parts.ids[node]],
-        writes={f"{edge}-slope": parts.captions[edge]},
-        fills={edge: ALARM} if is_alarming([parts.captions[edge]]) else {},
+        givens=[parts.grad(node, parts.adjoints[node], digits)],
+        questions=questions,
+        digits=digits,
+        lit=[parts.ids[source], arrow, parts.ids[node]],
+        writes={f"{arrow}-slope": parts.captions[arrow]},
+        fills={arrow: ALARM} if is_alarming([parts.captions[arrow]]) else {},
     )
-    explain = _by_partial if recorded.op.elementwise else _by_jacobian
-    rule = explain(parts, step, node, i, rules, passed)
-    if rule is not None:
-        step.givens += parts.values_in(rule, node)
-    ledger.enter(passed)
-    asked = parts.adjoint_of(source)
-    ledger.add_to(step, asked, is_leaf=not step_of(source))
-    if before is not None:
-        so_far = parts.grad(source, before)
+    explain = _by_partial if parts.steps[node].op.elementwise else _by_jacobian
+    if (rule := explain(parts, step, edge, rules(digits))) is not None:
+        step.givens += parts.values_in(rule, node, digits)
+    ledger.add_to(step, parts.adjoint_of(source), is_leaf=not step_of(source))
+    if edge.before is not None:
+        so_far = parts.grad(source, edge.before, digits)
         step.givens.append(so_far._replace(symbol=so_far.symbol.followed_by(" before")))
         step.note += " Add the contribution to what has arrived before."
-    if rule is not None and "…" not in rule.text and by_hand(recorded):
-        asked = asked if ledger.complete else asked.followed_by(" so far")
-        step.questions.append(ask_adjoint(asked, recorded, i, adjoint, before, parts.digits))
-    step.writes |= parts.text(source, "grad", ledger.sum, "" if ledger.complete else " + ?")
+    step.note += remark
+    step.writes |= parts.text(source, "grad", edge.after, "" if ledger.complete else " + ?")
     if ledger.complete:
-        step.fills |= parts.fill(source, parts.adjoints[source])
+        step.fills |= parts.fill(source, edge.after)
     return step
 
 
-def _by_partial(
-    parts: GraphParts, step: Step, node: Node, i: int, rules: tuple[Rules, Rules], passed: Number
-) -> Formula:
-    recorded, source, n = parts.step(node), parts.links[node][i].source, parts.literal
+def _tasks(parts: GraphParts, edge: Edge, symbols: Rules, is_last: bool) -> list[Task]:
+    """The local derivative, unless it is a constant or has no formula, and then the adjoint."""
+    node, i, tasks = edge.node, edge.slot, []
+    recorded, adjoint, slope = parts.steps[node], parts.adjoints[node], parts.slopes.get((node, i))
+    if not by_hand(recorded):
+        return []
+    if recorded.op.elementwise:
+        rule = symbols.partial(i)
+        if rule.text != parts.literal(slope).text and not _is_bare(rule, recorded.op.name):
+            local = derivative(parts.names[node], parts.names[edge.source])
+            tasks.append(ask_slope(local, recorded, i, slope))
+    else:
+        written = symbols.share(i, Symbol(adjoint, parts.adjoint_of(node)))
+        if written is None or "…" in written.text:
+            return []
+    asked = parts.adjoint_of(edge.source)
+    asked = asked if is_last else asked.followed_by(" so far")
+    return [*tasks, ask_adjoint(asked, recorded, edge, adjoint, slope)]
+
+
+def _is_bare(rule: Formula, function: str) -> bool:
+    """Whether a rule is only the name f′, and no formula for a learner to follow."""
+    return rule.text.startswith(f"{function}′(")
+
+
+def _by_partial(parts: GraphParts, step: Step, edge: Edge, rules: tuple[Rules, Rules]) -> Formula:
+    node, source, passed = edge.node, edge.source, edge.passed
+    recorded, n = parts.steps[node], partial(parts.literal, digits=step.digits)
     local = derivative(parts.names[node], parts.names[source])
-    value, adjoint = slope(recorded, i), parts.adjoints[node]
-    symbols, numbers = (rule.partial(i) for rule in rules)
-    chain = [parts.adjoint_of(node) * local, n(adjoint) * n(value)]
+    value, adjoint = parts.slopes[node, edge.slot], parts.adjoints[node]
+    symbols, numbers = (rule.partial(edge.slot) for rule in rules)
+    may_cancel = edge.before is not None or shape_of(passed) != node.shape
+    shown = n(value) if may_cancel or symbols.text == n(value).text else parts.literal(value)
+    chain = [parts.adjoint_of(node) * local, n(adjoint) * shown]
     step.note += (
         f"Multiply the adjoint of {parts.labels[node]} by the local derivative on this edge"
         + (", entry by entry." if node.shape else ".")
@@ -179,24 +203,27 @@ def _by_partial(
     if np.any(np.isnan(adjoint * value) & ((adjoint == 0) | (value == 0))):
         step.note += " A factor of 0 gives 0, even against ∞ or NaN."
     step.rules = [(RULE, equation(local, symbols))]
-    step.lines = [("Contribution", equation(*chain, n(passed)))]
+    step.lines = [("Contribution", equation(*chain, _contribution(parts, step, edge)))]
     if symbols.text != n(value).text:
-        step.lines.insert(0, (NUMBERS, equation(local, numbers, n(value))))
-        if symbols.text.startswith(f"{recorded.op.name}′("):  # no formula for a learner to follow
+        step.lines.insert(0, (NUMBERS, equation(local, numbers, shown)))
+        if _is_bare(symbols, recorded.op.name):
             step.givens.append(Given(symbols, n(value)))
-        elif by_hand(recorded):
-            step.questions.append(ask_slope(local, recorded, i, parts.digits))
     return symbols
 
 
+def _contribution(parts: GraphParts, step: Step, edge: Edge) -> Formula:
+    """It is the step's result, unless it has yet to be added to another."""
+    return parts.literal(edge.passed, 0 if edge.before is None else step.digits)
+
+
 def _by_jacobian(
-    parts: GraphParts, step: Step, node: Node, i: int, rules: tuple[Rules, Rules], passed: Number
+    parts: GraphParts, step: Step, edge: Edge, rules: tuple[Rules, Rules]
 ) -> Formula | None:
-    adjoint, source = parts.adjoints[node], parts.links[node][i].source
+    node, source, i, adjoint = edge.node, edge.source, edge.slot, parts.adjoints[edge.node]
     jacobian = derivative(parts.names[node], parts.names[source])
     general = Formula(f"({jacobian.text})ᵀ", rf"\left({jacobian.latex}\right)^{{\top}}")
     symbols = rules[0].share(i, Symbol(adjoint, parts.adjoint_of(node)))
-    numbers = rules[1].share(i, Symbol(adjoint, parts.literal(adjoint)))
+    numbers = rules[1].share(i, Symbol(adjoint, parts.literal(adjoint, step.digits)))
     step.note += (
         "The contribution is the transposed Jacobian times the adjoint, which the rule finds "
         "without building the Jacobian."
@@ -204,7 +231,7 @@ def _by_jacobian(
     if symbols and "outer(" in symbols.text:
         step.note += " outer(u, v) is u as a column times v as a row: its entry i, j is uᵢ · vⱼ."
     step.rules = [(RULE, equation(general * parts.adjoint_of(node), symbols))]
-    step.lines = [(NUMBERS, equation(numbers, parts.literal(passed)))]
+    step.lines = [(NUMBERS, equation(numbers, _contribution(parts, step, edge)))]
     return symbols
 
 
@@ -217,6 +244,25 @@ def _gradient(parts: GraphParts, leaves: list[Node]) -> Step:
         "backward() adds to each input's .grad.",
         givens=givens,
         tables=[Table(["Derivative", "Value"], [[x.symbol, x.value] for x in givens])],
+        moral=_unlike_the_engine(parts, leaves),
         sums_up=True,
         lit=[parts.ids[leaf] for leaf in leaves],
+    )
+
+
+def _unlike_the_engine(parts: GraphParts, leaves: list[Node]) -> str:
+    """At a kink or a pole, the noise that the lesson leaves out decides what the engine finds."""
+    engine = dict(whole_adjoints({parts.output: 1.0}, attrgetter("requires_grad")))
+    size = max(np.abs(x)[np.isfinite(x)].max(initial=0) for x in map(np.array, engine.values()))
+    unlike = [
+        equation(*parts.grad(leaf, engine[leaf])[:2]).text
+        for leaf in leaves
+        if not np.allclose(engine[leaf], parts.adjoints[leaf], 1e-4, 1e-10 * size, equal_nan=True)
+    ]
+    if not unlike:
+        return ""
+    return (
+        "Here backward() differs. Binary rounding leaves a number just beside a point where a "
+        "rule changes, so it takes the rule of that side, and finds "
+        f"{', '.join(unlike[:_MOST_NAMED])}{' and so on' * (len(unlike) > _MOST_NAMED)}."
     )

@@ -13,7 +13,7 @@ _MOST_USED = 12  # steps that are named, past which the list helps nobody
 def sections(derivation: Derivation) -> Iterator[Placed]:
     """The steps, with all that is to be printed in their notes, lines, tables and morals."""
     for placed in derivation.placed():
-        step, uses = placed.step, placed.uses
+        step, uses = placed.step, placed.uses(placed.step.givens)
         if 0 < len(uses) <= _MOST_USED:
             used = f"Uses step{'s' * (len(uses) > 1)} {', '.join(map(str, uses))}."
             step = replace(step, note=f"{step.note} {used}".strip())
@@ -30,8 +30,8 @@ def sections(derivation: Derivation) -> Iterator[Placed]:
 def _given(derivation: Derivation, placed: Placed) -> list[Line]:
     known = [
         equation(given.symbol, given.value)
-        for given, source in zip(placed.step.givens, placed.sources, strict=True)
-        if not (derivation.asks_at(source) or placed.step.sums_up)
+        for given in placed.step.givens
+        if not (derivation.asks_at(placed.source(given)) or placed.step.sums_up)
     ]
     return [("Given", listed(known))] if known else []
 

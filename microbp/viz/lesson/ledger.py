@@ -1,7 +1,7 @@
 """The contributions to one node's adjoint: those that have arrived, and those still awaited."""
 
-from microbp.engine.op import Number, quietly
 from microbp.viz.formula import Formula, equation, literal
+from microbp.viz.lesson.graph_replay import Edge
 from microbp.viz.lesson.steps import SO_FAR, Step, Table
 
 _NEAR = 3  # rows shown on each side of the current one, so a lesson's size stays linear
@@ -13,8 +13,7 @@ class Ledger:
     def __init__(self, label: str, digits: int) -> None:
         self._label, self._digits = label, digits
         self._users: list[str] = []
-        self._entries: list[tuple[Formula, Formula]] = []  # each contribution, and the sum after it
-        self.sum: Number = None
+        self._entries: list[Edge] = []
 
     @property
     def complete(self) -> bool:
@@ -24,24 +23,23 @@ class Ledger:
         """Note that a contribution will come from this user."""
         self._users.append(user)
 
-    @quietly
-    def enter(self, contribution: Number) -> None:
+    def enter(self, edge: Edge) -> None:
         """Add the next contribution."""
-        self.sum = contribution if self.sum is None else self.sum + contribution
-        self._entries.append((literal(contribution, self._digits), literal(self.sum, self._digits)))
+        self._entries.append(edge)
 
     def add_to(self, step: Step, adjoint: Formula, is_leaf: bool) -> None:
         """Show the adjoint so far and, for a node with several uses, how it adds up and why."""
-        arrived, uses = len(self._entries), len(self._users)
-        latest, total = self._entries[-1]
-        addition = self._entries[-2][1] + latest if arrived > 1 else None
-        worked = equation(adjoint, addition, total)
+        arrived, uses, edge = len(self._entries), len(self._users), self._entries[-1]
+        addition = None
+        if edge.before is not None:
+            addition = literal(edge.before, step.digits) + literal(edge.passed, step.digits)
+        worked = equation(adjoint, addition, literal(edge.after, self._digits))
         if not self.complete:
             worked = Formula(f"{worked.text} + ?", rf"{worked.latex} + {{?}}", worked.rank)
         step.lines.append((SO_FAR, worked))
         if uses == 1:
             return
-        step.tables.append(self._table())
+        step.tables.append(self._table(step.digits))
         used = f"{self._label} is used {'twice' if uses == 2 else f'{uses:,} times'}"
         if self.complete:
             step.moral = (
@@ -68,15 +66,20 @@ class Ledger:
                 )
             )
 
-    def _table(self) -> Table:
+    def _table(self, digits: int) -> Table:
         current, uses = len(self._entries) - 1, len(self._users)
         first, end = max(current - _NEAR, 0), min(current + _NEAR + 1, uses)
         rows: list[list[str | Formula]] = []
         if first:
-            rows.append([f"{first:,} earlier", "", self._entries[first - 1][1]])
+            rows.append([f"{first:,} earlier", "", literal(self._entries[first - 1].after, digits)])
         position = len(rows) + current - first
         for i in range(first, end):
-            rows.append([self._users[i], *(self._entries[i] if i <= current else ("waiting", ""))])
+            if i <= current:
+                edge = self._entries[i]
+                total = literal(edge.after, digits if i < current else self._digits)
+                rows.append([self._users[i], literal(edge.passed, digits), total])
+            else:
+                rows.append([self._users[i], "waiting", ""])
         if end < uses:
             rows.append([f"{uses - end:,} later", "waiting", ""])
         return Table(["From", "Contribution", "Sum so far"], rows, position)

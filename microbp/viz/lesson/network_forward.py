@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from microbp.viz.calculator import CALCULATOR_DIGITS, Rounding
 from microbp.viz.colours import PAPER
 from microbp.viz.example import Example
 from microbp.viz.formula import Formula, call, equation, indexed, literal, name
 from microbp.viz.lesson.activations import spelt_out
 from microbp.viz.lesson.network_questions import Quiz
+from microbp.viz.lesson.questions import pose
 from microbp.viz.lesson.steps import FORWARD, NUMBERS, RULE, Step, Table
 from microbp.viz.network import part, reading
 from microbp.viz.numerals import counted, rounded
@@ -70,15 +72,24 @@ def _inputs(example: Example) -> Step:
 
 
 def _unit(example: Example, layer: int, j: int) -> Step:
-    n, before, h, quiz = example.literal, layer - 1, example.function(layer), Quiz(example)
+    before, h, quiz = layer - 1, example.function(layer), Quiz(example)
     z, a = indexed("z", j, layer=layer), indexed("a", j, layer=layer)
     theta, sources = partial(example.theta, before, j), [0, *example.shown[before]]
+
+    def term(k: int, r: Rounding) -> Any:
+        return r(theta(k)) * r(example.a(before, k))
+
+    by_hand, has_h = example.by_hand(before, term, start=0), h not in ("softmax", "linear")
+    tasks = [quiz.z(layer, j, by_hand), *([quiz.a(layer, j, by_hand)] if has_h else [])]
+    questions, digits, remark = pose(tasks, example.digits)
+    example = example.working_to(digits)
+    n, quiz = example.operand, Quiz(example)
     symbols = example.over(
         before, lambda k: example.weight(before, j, k) * indexed("a", k, layer=before), start=0
     )
     numbers = example.over(before, lambda k: n(theta(k)) * n(example.a(before, k)), start=0)
-    by_hand, dots = quiz.total(before, lambda k, r: r(theta(k)) * r(example.a(before, k)), start=0)
-    z_value, a_value = n(example.z(layer, j)), n(example.a(layer, j))
+    z_value = (n if has_h else example.literal)(example.z(layer, j))
+    a_value = example.literal(example.a(layer, j))
     step = Step(
         FORWARD,
         f"Layer {layer}, unit {j}",
@@ -87,9 +98,10 @@ def _unit(example: Example, layer: int, j: int) -> Step:
         givens=[
             *quiz.given("a", before, sources),
             *(quiz.weight(before, j, k) for k in sources),
-            *dots,
+            *quiz.dots(before, term),
         ],
-        questions=[quiz.z(layer, j, by_hand)],
+        questions=questions,
+        digits=digits,
         lines=[(NUMBERS, equation(z, numbers, z_value))],
         lit=[part("unit", layer, j), *(part("edge", before, j, k) for k in sources)],
         owns=[part("z", layer, j)],
@@ -97,21 +109,29 @@ def _unit(example: Example, layer: int, j: int) -> Step:
     step.lit += [part("unit", before, k) for k in example.shown[before]]
     if h == "softmax":
         step.note += " The softmax has to wait for every z of this layer."
-        return step
-    step.writes[part("a", layer, j)] = reading(example, "a", layer, j)
-    if h == "linear":
+    elif h == "linear":
         step.rules.append(("Activation", equation(a, z)))
         step.lines.append(("Result", equation(a, a_value)))
     else:
         step.note += f" Then apply the activation h, which is {h}."
         step.rules.append(("Activation", equation(a, call("h", z), spelt_out(h, z))))
         step.lines.append(("Result", equation(a, call(h, z_value), a_value)))
-        step.questions.append(quiz.a(layer, j, by_hand))
+    if h != "softmax":
+        step.writes[part("a", layer, j)] = reading(example, "a", layer, j)
+    step.note += remark
     return step
 
 
 def _softmax(example: Example) -> Step:
-    n, L, quiz, units = example.literal, example.L, Quiz(example), example.shown[example.L]
+    L, units = example.L, example.shown[example.L]
+
+    def term(k: int, r: Rounding) -> Any:
+        return np.exp(r(example.z(L, k)))
+
+    tasks = [Quiz(example).softmax(k, example.by_hand(L, term)) for k in units]
+    questions, digits, remark = pose(tasks, example.digits)
+    example = example.working_to(digits)
+    n, result, quiz = example.operand, example.literal, Quiz(example)
 
     def symbol(k: int) -> Formula:
         return call("exp", indexed("z", k, layer=L))
@@ -120,19 +140,21 @@ def _softmax(example: Example) -> Step:
         return call("exp", n(example.z(L, k)))
 
     a = indexed("a", 1, layer=L)
-    by_hand, dots = quiz.total(L, lambda k, r: np.exp(r(example.z(L, k))))
+    worked = equation(a, figure(1) / example.over(L, figure), result(example.a(L, 1)))
     return Step(
         FORWARD,
         f"Layer {L}: the softmax",
-        "Each unit takes its share of the sum of exponentials, so the activations add up to 1.",
+        "Each unit takes its share of the sum of exponentials, so the activations add up to 1."
+        + remark,
         rules=[(RULE, equation(a, symbol(1) / example.over(L, symbol)))],
-        givens=[*quiz.given("z", L, units), *dots],
-        questions=[quiz.softmax(k, by_hand) for k in units],
-        lines=[(NUMBERS, equation(a, figure(1) / example.over(L, figure), n(example.a(L, 1))))],
+        givens=[*quiz.given("z", L, units), *quiz.dots(L, term)],
+        questions=questions,
+        digits=digits,
+        lines=[(NUMBERS, worked)],
         tables=[
             Table(
                 ["Unit", name("z"), name("a")],
-                [[str(k), n(example.z(L, k)), n(example.a(L, k))] for k in units],
+                [[str(k), n(example.z(L, k)), result(example.a(L, k))] for k in units],
             )
         ],
         lit=[part("unit", L, k) for k in units],
@@ -141,7 +163,7 @@ def _softmax(example: Example) -> Step:
 
 
 def _cost(example: Example) -> Step:
-    n, L, C, quiz = example.literal, example.L, name("C"), Quiz(example)
+    L, C = example.L, name("C")
     squared, softmax = example.run.loss == "squared", example.function(L) == "softmax"
     units = example.shown[L]
 
@@ -150,29 +172,39 @@ def _cost(example: Example) -> Step:
             return (a - y) ** 2
         return y * log(a) if softmax else y * log(a) + (1 - y) * log(1 - a)
 
+    def figures(k: int, r: Rounding) -> Any:
+        return term(np.float64(r(example.a(L, k))), r(example.y(k)), np.log)
+
+    saturated = {rounded(example.a(L, k), CALCULATOR_DIGITS) for k in units} & {0, 1}
+    from_z, by_hand = bool(saturated) and not squared, example.by_hand(L, figures)
+    task = Quiz(example).cost(lambda r: by_hand(r) * (0.5 if squared else -1))
+    questions, digits, remark = pose([] if from_z else [task], example.digits)
+    example = example.working_to(digits)
+    n, quiz = example.operand, Quiz(example)
     sums = (
         example.over(L, lambda k: term(indexed("a", k, layer=L), indexed("y", k))),
         example.over(L, lambda k: term(n(example.a(L, k)), n(example.y(k)))),
     )
     symbols, numbers = (s / literal(2) if squared else -s for s in sums)
-    by_hand, dots = quiz.total(L, lambda k, r: term(r(example.a(L, k)), r(example.y(k)), np.log))
     kind = "half the squared error" if squared else "the cross-entropy"
     step = Step(
         FORWARD,
         "The cost",
-        f"The cost of this one example is {kind} over {counted(example.size(L), 'output')}.",
+        f"The cost of this one example is {kind} over {counted(example.size(L), 'output')}."
+        + remark,
         rules=[(RULE, equation(C, symbols))],
-        givens=[*quiz.given("a", L, units), *quiz.given("y", L, units), *dots],
-        questions=[quiz.cost(by_hand / 2 if squared else -by_hand)],
-        lines=[(NUMBERS, equation(C, numbers, n(example.cost())))],
+        givens=[*quiz.given("a", L, units), *quiz.given("y", L, units), *quiz.dots(L, figures)],
+        questions=questions,
+        digits=digits,
+        lines=[(NUMBERS, equation(C, numbers, example.literal(example.cost())))],
         lit=[*(lit for k in units for lit in (part("unit", L, k), part("y", k))), COST],
         writes={COST: cost_reading(example)},
     )
-    if not squared and {rounded(example.a(L, k), example.digits) for k in units} & {0, 1}:
+    if from_z:
         step.note += (
             " An activation rounds to 0 or 1 here, so the result is computed from z instead."
         )
-        from_z = "log(Σ exp(z)) − Σ y · z" if softmax else "Σ (log(1 + exp(z)) − y · z)"
-        step.note += f" That is {from_z}, over the outputs."
+        formula = "log(Σ exp(z)) − Σ y · z" if softmax else "Σ (log(1 + exp(z)) − y · z)"
+        step.note += f" That is {formula}, over the outputs."
         step.givens += quiz.given("z", L, units)
     return step

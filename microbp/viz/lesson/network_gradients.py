@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from microbp.viz.example import Example
 from microbp.viz.formula import Formula, derivative, equation, indexed, literal, name, total
 from microbp.viz.lesson.network_questions import Quiz
+from microbp.viz.lesson.questions import pose
 from microbp.viz.lesson.steps import GRADIENTS, NUMBERS, RULE, Entry, Given, Step, Table
 from microbp.viz.network import part
+from microbp.viz.noise import added_up
 from microbp.viz.numerals import counted
 
 _MOST_WORKED = 4  # weights of a matrix; of a larger one, θ₁₁ stands for all
@@ -53,6 +55,13 @@ def _of_cost(example: Example, layer: int) -> Step:
         numbers = n(example.delta(after, j)) * n(example.a(layer, k))
         return equation(left(j, k), symbols, numbers, n(entry(j, k)))
 
+    def cell(row: int, j: int, k: int) -> Entry:
+        givens = [*quiz.given("δ", after, [j]), *quiz.given("a", layer, [k])]
+        asked = pose([quiz.gradient(left(j, k), layer, j, k)], example.digits).questions
+        column, line = [0, *sources].index(k) + 1, (NUMBERS, worked(j, k))
+        return Entry(row, column, f"weight-{j}-{k}", line, givens, asked, _path(layer, j, k))
+
+    cells = {(j, k): cell(row, j, k) for row, j in enumerate(ends) for k in [0, *sources]}
     chosen = [(j, k) for j in ends for k in sources]
     chosen = chosen if len(chosen) <= _MOST_WORKED else [(1, 1)]
     rule = Formula(
@@ -74,24 +83,21 @@ def _of_cost(example: Example, layer: int) -> Step:
         + f" Here {', '.join(named)}."
         * bool(named),
         rules=[(RULE, rule)],
-        givens=[*quiz.given("δ", after, ends), *quiz.given("a", layer, sources)],
-        questions=[quiz.gradient(left(j, k), layer, j, k) for j, k in chosen],
+        givens=[
+            *quiz.given("δ", after, dict.fromkeys(j for j, _ in chosen)),
+            *quiz.given("a", layer, dict.fromkeys(k for _, k in chosen)),
+        ],
+        questions=[question for weight in chosen for question in cells[weight].questions],
         lines=[(NUMBERS, worked(j, k)) for j, k in chosen],
         tables=[_matrix(example, layer, entry)],
         lit=list(dict.fromkeys(lit for j, k in chosen for lit in _path(layer, j, k))),
         owns=[part("gradient", layer)],
-        entries={
-            part("edge", layer, j, k): Entry(
-                row, column, (NUMBERS, worked(j, k)), _path(layer, j, k)
-            )
-            for row, j in enumerate(ends)
-            for column, k in enumerate([0, *sources], start=1)
-        },
+        entries={part("edge", layer, *weight): cell for weight, cell in cells.items()},
     )
 
 
 def _of_objective(example: Example, layer: int) -> Step:
-    n, run, m, quiz = example.literal, example.run, len(example.run.X), Quiz(example)
+    run, m = example.run, len(example.run.X)
     deviance = run.loss == "deviance"
     objective, gradient = name("D" if deviance else "J"), run.gradients[layer - 1]
 
@@ -100,28 +106,31 @@ def _of_objective(example: Example, layer: int) -> Step:
         terms = [(literal(1 + deviance) / m).bracketed() * summed, penalty * theta]
         return total(terms if run.ridge else terms[:1])
 
-    theta = quiz.weight(layer, 1, 1)
-    each, left = derivative(_C, theta.symbol), derivative(objective, theta.symbol)
-    summed = float(run.delta[layer + 1][:, 0] @ run.a[layer][:, 0])
+    each, left = (derivative(x, example.weight(layer, 1, 1)) for x in (_C, objective))
+    summed = added_up(run.delta[layer + 1][:, 0] * run.a[layer][:, 0])
+    questions, digits, remark = pose([Quiz(example).objective(left, layer, summed)], example.digits)
+    example = example.working_to(digits)
+    n, result = example.operand, example.literal(gradient[0, 1])
     givens = [
         Given(Formula(f"Σ {each.text}", rf"\sum {each.latex}"), n(summed)),
         Given(name("m"), Formula(str(m), str(m), numeric=True)),
         Given(indexed("λ"), n(run.ridge)),
-        theta,
+        Quiz(example).weight(layer, 1, 1),
     ]
-    own = n(example.delta(layer + 1, 1) * example.a(layer, 1))
+    own = example.literal(example.delta(layer + 1, 1) * example.a(layer, 1))
     return Step(
         GRADIENTS,
         f"The gradient of {objective.text} for {indexed('Θ', layer=layer).text}",
-        f"The objective {objective.text} = {n(run.cost).text} takes {'twice ' * deviance}the mean "
-        f"of C over {counted(m, 'example')}, so its gradient does the same. The example that we "
-        "followed gives one term of the sum."
-        + " The ridge adds a term for each weight, but never for a bias."
-        * bool(run.ridge),
+        f"The objective {objective.text} = {example.literal(run.cost).text} takes "
+        f"{'twice ' * deviance}the mean of C over {counted(m, 'example')}, so its gradient does "
+        "the same. The example that we followed gives one term of the sum."
+        + " The ridge adds a term for each weight, but never for a bias." * bool(run.ridge)
+        + remark,
         rules=[(RULE, equation(left, rule(*(given.symbol for given in givens))))],
         givens=[Given(each, own, part("gradient", layer)), *givens[: 4 if run.ridge else 2]],
-        questions=[quiz.objective(left, layer, summed)],
-        lines=[(NUMBERS, equation(left, rule(*(x.value for x in givens)), n(gradient[0, 1])))],
+        questions=questions,
+        digits=digits,
+        lines=[(NUMBERS, equation(left, rule(*(x.value for x in givens)), result))],
         tables=[_matrix(example, layer, lambda j, k: gradient[j - 1, k])],
         lit=_path(layer, 1, 1),
     )

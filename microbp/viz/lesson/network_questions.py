@@ -1,20 +1,18 @@
 """What a run's lesson asks of a learner, and the slips that explain wrong answers."""
 
 import math
-from collections.abc import Callable, Iterable
-from itertools import product
+from collections.abc import Iterable
 
 import numpy as np
 
 from microbp.textbook import equations
-from microbp.viz.example import Example
+from microbp.viz.calculator import Way
+from microbp.viz.example import Example, Term
 from microbp.viz.formula import ELLIPSIS, Formula, indexed, name
-from microbp.viz.lesson.steps import Given, Question
+from microbp.viz.lesson.questions import Task
+from microbp.viz.lesson.steps import Given
 from microbp.viz.network import part
-from microbp.viz.numerals import rounded
-
-Rounding = Callable[[float], float]
-Term = Callable[[int, Rounding], float]  # of a sum, for a unit, from figures so rounded
+from microbp.viz.numerals import Numbers
 
 
 class Quiz:
@@ -23,23 +21,19 @@ class Quiz:
     def __init__(self, example: Example) -> None:
         self._example = example
 
-    def r(self, x: float) -> float:
-        """A number as the lesson shows it."""
-        return np.float64(rounded(x, self._example.digits))
-
     def given(self, letter: str, layer: int, units: Iterable[int]) -> list[Given]:
         """The z, a, δ or y of some units."""
         example = self._example
         if letter == "y":
             return [
-                Given(indexed("y", j), example.literal(example.y(j)), part("y", j)) for j in units
+                Given(indexed("y", j), example.operand(example.y(j)), part("y", j)) for j in units
             ]
         kind = "delta" if letter == "δ" else letter
         value = getattr(example, kind)
         return [
             Given(
                 indexed(letter, j, layer=layer),
-                example.literal(value(layer, j)),
+                example.operand(value(layer, j)),
                 part(kind, layer, j),
             )
             for j in units
@@ -48,17 +42,16 @@ class Quiz:
     def weight(self, layer: int, j: int, k: int) -> Given:
         """θ_jk⁽ℓ⁾"""
         example = self._example
-        return Given(example.weight(layer, j, k), example.literal(example.theta(layer, j, k)))
+        return Given(example.weight(layer, j, k), example.operand(example.theta(layer, j, k)))
 
-    def total(self, layer: int, term: Term, start: int = 1) -> tuple[float, list[Given]]:
-        """A sum over a layer as a learner finds it, and the given that stands for its dots."""
+    def dots(self, layer: int, term: Term) -> list[Given]:
+        """The given that stands for the dots in a sum over a layer, if it has any."""
         example = self._example
-        shown = {*range(start, 1), *example.shown[layer]}
-        hidden = [term(k, np.float64) for k in range(1, example.size(layer) + 1) if k not in shown]
-        by_hand = sum(term(k, self.r) for k in shown) + self.r(sum(hidden))
-        return by_hand, [Given(ELLIPSIS, example.literal(sum(hidden)))] * bool(hidden)
+        if len(example.shown[layer]) == example.size(layer):
+            return []
+        return [Given(ELLIPSIS, example.operand(example.hidden(layer, term)))]
 
-    def z(self, layer: int, j: int, by_hand: float) -> Question:
+    def z(self, layer: int, j: int, by_hand: Way) -> Task:
         """A weighted input."""
         example = self._example
         z, bias = example.z(layer, j), example.theta(layer - 1, j, 0)
@@ -66,25 +59,29 @@ class Quiz:
             (z - bias, "The bias is missing. It is the weight of the constant a₀ = 1."),
             (example.a(layer, j), "That is the activation. z is the sum before h is applied."),
         ]
-        return Question(indexed("z", j, layer=layer), z, [by_hand], [*slips])
+        return Task(indexed("z", j, layer=layer), z, [by_hand], [*slips])
 
-    def a(self, layer: int, j: int, z_by_hand: float) -> Question:
+    def a(self, layer: int, j: int, z_by_hand: Way) -> Task:
         """An activation, other than the softmax."""
         example, function = self._example, self._example.function(layer)
         z, a = example.z(layer, j), example.a(layer, j)
 
-        def h(x: float) -> float:
+        def h(x: Numbers) -> float:
             return float(equations.activate(np.array(x), function))
 
-        ways = [h(x) for x in (self.r(z), z_by_hand, self.r(z_by_hand))]
+        ways: list[Way] = [
+            lambda r: h(r(z)),
+            lambda r: h(z_by_hand(r)),
+            lambda r: h(r(z_by_hand(r))),
+        ]
         slips = [
             (z, "That is z. The activation h has yet to be applied."),
             (h(z - example.theta(layer - 1, j, 0)), "The bias is missing from z."),
             *[(1 - a, "The exponent has lost its minus sign.")] * (function == "sigmoid"),
         ]
-        return Question(indexed("a", j, layer=layer), a, [*ways], [*slips])
+        return Task(indexed("a", j, layer=layer), a, ways, [*slips])
 
-    def softmax(self, j: int, total_by_hand: float) -> Question:
+    def softmax(self, j: int, total_by_hand: Way) -> Task:
         """An output's share of the exponentials."""
         example, L = self._example, self._example.L
         z, all_z = example.z(L, j), example.run.z[L][example.row]
@@ -93,10 +90,10 @@ class Quiz:
             (z / all_z.sum(), "That is a share of the sum of the z. Take exp of each first."),
             (1 / (1 + np.exp(-z)), "That is the sigmoid. The softmax takes in the whole layer."),
         ]
-        ways = [np.exp(self.r(z)) / total_by_hand]
-        return Question(indexed("a", j, layer=L), example.a(L, j), ways, [*slips])
+        ways: list[Way] = [lambda r: np.exp(r(z)) / total_by_hand(r)]
+        return Task(indexed("a", j, layer=L), example.a(L, j), ways, [*slips])
 
-    def cost(self, by_hand: float) -> Question:
+    def cost(self, by_hand: Way) -> Task:
         """One example's C."""
         example, L = self._example, self._example.L
         C, a, y = example.cost(), example.run.a[L][example.row], example.run.Y[example.row]
@@ -109,24 +106,25 @@ class Quiz:
                 (-y @ np.log(a), "The terms with log(1 − a) are missing."),
                 (-C, "The minus sign before the sum is missing."),
             ]
-        return Question(name("C"), C, [by_hand], [*slips])
+        return Task(name("C"), C, [by_hand], [*slips])
 
-    def arrived(self, symbol: Formula, layer: int, j: int, by_hand: float) -> Question:
+    def arrived(self, symbol: Formula, layer: int, j: int, by_hand: Way) -> Task:
         """∂C/∂a at a hidden unit."""
         example = self._example
         too_soon = "That is δ already. The slope h′ comes in at the next step."
         slips = [*self._sums_gone_wrong(layer, j), (example.delta(layer, j), too_soon)]
-        return Question(symbol, sum(example.sent_back(layer, j)), [by_hand], [*slips])
+        return Task(symbol, example.arrived(layer, j), [by_hand], [*slips])
 
-    def delta(self, layer: int, j: int, error: float, by_hand: float) -> Question:
-        """δ, from the `error` that reaches the unit: ∂C/∂a or, at the output, a − y."""
-        example, r, function = self._example, self.r, self._example.function(layer)
+    def delta(self, layer: int, j: int) -> Task:
+        """δ, from the error that reaches the unit: ∂C/∂a or, at the output, a − y."""
+        example, function = self._example, self._example.function(layer)
         z, a, delta = example.z(layer, j), example.a(layer, j), example.delta(layer, j)
-        symbol = indexed("δ", j, layer=layer)
+        error = example.arrived(layer, j) if layer < example.L else a - example.y(j)
+        symbol, ways = indexed("δ", j, layer=layer), example.ways_to_delta(layer, j)
         if not example.uses_slope(layer):
             extra = "There is no h′ here: the slope of the cost cancels it."
             slips = [(error * a * (1 - a), extra)] * (function != "linear")
-            return Question(symbol, delta, [by_hand], [*slips, (-delta, "That is y − a.")])
+            return Task(symbol, delta, ways, [*slips, (-delta, "That is y − a.")])
 
         def from_z(x: float) -> float:
             return float(equations.slope(np.array(x), function))
@@ -135,8 +133,6 @@ class Quiz:
             return {"sigmoid": x * (1 - x), "tanh": 1 - x * x}.get(function, float(x > 0))
 
         slope = example.slope(layer, j)
-        slopes = [slope, from_z(r(z)), from_a(r(a))]
-        ways = product([error, r(error), by_hand, r(by_hand)], [*slopes, *map(r, slopes)])
         slips = [
             (error, "The slope h′(z) is missing: multiply by it."),
             (error * a, "That multiplies by the activation h(z), not by its slope h′(z)."),
@@ -149,7 +145,7 @@ class Quiz:
         ]
         if layer < example.L:
             slips += [(wrong * slope, why) for wrong, why in self._sums_gone_wrong(layer, j)]
-        return Question(symbol, delta, [x * y for x, y in ways], [*slips])
+        return Task(symbol, delta, ways, [*slips])
 
     def _sums_gone_wrong(self, layer: int, j: int) -> list[tuple[float, str]]:
         example = self._example
@@ -169,7 +165,7 @@ class Quiz:
             slips.append((deltas @ theta[j - 1, 1:], turned))
         return slips
 
-    def gradient(self, symbol: Formula, layer: int, j: int, k: int) -> Question:
+    def gradient(self, symbol: Formula, layer: int, j: int, k: int) -> Task:
         """∂C/∂θ_jk⁽ℓ⁾"""
         example = self._example
         delta, a = example.delta(layer + 1, j), example.a(layer, k)
@@ -188,11 +184,11 @@ class Quiz:
             slips.append(
                 (delta * a * example.slope(layer + 1, j), "δ holds h′ already: leave it out.")
             )
-        return Question(symbol, delta * a, [self.r(delta) * self.r(a)], [*slips])
+        return Task(symbol, delta * a, [lambda r: r(delta) * r(a)], [*slips])
 
-    def objective(self, symbol: Formula, layer: int, summed: float) -> Question:
+    def objective(self, symbol: Formula, layer: int, summed: float) -> Task:
         """The gradient of J or D for θ₁₁⁽ℓ⁾, from the examples' gradients `summed`."""
-        example, run, r = self._example, self._example.run, self.r
+        example, run = self._example, self._example.run
         m, theta = len(run.X), example.theta(layer, 1, 1)
         of_costs, of_squares = equations.scales(run.loss, m, run.ridge)
         mean, penalty = of_costs * summed, 2 * of_squares * theta
@@ -202,7 +198,6 @@ class Quiz:
             (mean + run.ridge * theta, "The ridge term has lost the factor that goes with λ."),
             (summed / m + penalty, "The factor 2 of the deviance is missing."),
         ]
-        by_hand = of_costs * r(summed) + 2 * equations.scales(run.loss, m, r(run.ridge))[1] * r(
-            theta
-        )
-        return Question(symbol, float(run.gradients[layer - 1][0, 1]), [by_hand], [*slips])
+        per_ridge = 2 * equations.scales(run.loss, m, 1.0)[1]
+        ways: list[Way] = [lambda r: of_costs * r(summed) + per_ridge * r(run.ridge) * r(theta)]
+        return Task(symbol, float(run.gradients[layer - 1][0, 1]), ways, [*slips])

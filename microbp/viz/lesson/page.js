@@ -1,17 +1,19 @@
 // Shows one step at a time, and keeps the address, the picture and the focus in line with it.
 
 const inNotebook = location.href === "about:srcdoc"; // where the address is the notebook's own
-const solved = new Set(history.state?.solved);
+const solved = new Set(history.state?.solved); // the steps that were answered rightly
+const revealed = new Set(history.state?.revealed); // and those whose result was asked for
+const chosen = history.state?.chosen ?? {}; // by step, the part whose cell in its table is worked out
 let practising = history.state?.practising ?? document.body.classList.contains("practising");
 let current = 0;
-let entry; // the part whose cell in the step's table is worked out, if the reader chose one
 let printing = false;
 
 // Whether a step's result may be seen.
 function isOpen(index) {
   if (!practising || !sections[index].matches(".task")) return true;
   if (printing) return !sections[index].matches(".asks, .sums-up");
-  return solved.has(index) || (sections[index].matches(".sums-up") && lesson.steps[index].uses.every(isOpen));
+  if (solved.has(index) || revealed.has(index)) return true;
+  return sections[index].matches(".sums-up") && lesson.steps[index].uses.every(isOpen);
 }
 
 // Replays the steps from the start, so that each looks the same from whichever side it is reached.
@@ -26,29 +28,28 @@ function paint(upTo, needed) {
 }
 
 function render() {
-  const [step, section] = [lesson.steps[current], sections[current]];
+  const [section, entry] = [sections[current], chosen[current]];
+  const { questions, uses, lit } = lesson.steps[current].entries[entry] ?? lesson.steps[current];
   const focused = document.activeElement;
   document.body.classList.toggle("practising", practising);
   byId("practise").checked = practising;
   document.querySelector(".step.current")?.classList.remove("current");
   section.classList.add("current");
   section.classList.toggle("open", isOpen(current));
-  practice.moveTo(section, step.questions);
+  section.classList.toggle("solved", solved.has(current));
+  section.classList.toggle("revealed", revealed.has(current));
+  practice.moveTo(section, address(), questions);
   byId("slider").value = current + 1;
   byId("slider").setAttribute("aria-valuetext", `${current + 1}: ${section.querySelector("h2").textContent}`);
   byId("count").textContent = `${current + 1} / ${sections.length}`;
   // A button that is truly disabled would drop the focus.
   byId("back").setAttribute("aria-disabled", current === 0);
   byId("next").setAttribute("aria-disabled", current === sections.length - 1);
-  if (!isOpen(current) || !step.entries[entry]) entry = undefined;
   section.classList.toggle("by-entry", entry !== undefined);
   for (const x of section.querySelectorAll("[data-part]")) x.classList.toggle("chosen", x.dataset.part === entry);
-  for (const table of section.querySelectorAll(".table")) {
-    table.classList.remove("stacked");
-    table.classList.toggle("stacked", table.scrollWidth > table.clientWidth);
-  }
-  paint(current, section.matches(".sums-up") ? [] : step.uses);
-  picture.light(step.entries[entry] ?? step.lit);
+  stepPane.fit(section);
+  paint(current, section.matches(".sums-up") ? [] : uses);
+  picture.light(lit);
   const lost = document.activeElement !== focused || !focused.getClientRects().length;
   if (lost && focused !== document.body) focusStep();
 }
@@ -57,18 +58,50 @@ function focusStep() {
   sections[current].querySelector("h2").focus({ preventScroll: true });
 }
 
-function show(index, part) {
-  [current, entry] = [Math.min(Math.max(index, 0), sections.length - 1), part];
-  render();
-  byId("steps").scrollTop = 0;
+// Puts the focus where Enter does what comes next: on a field, or else on the heading.
+function focusTask() {
+  const field = practising && !isOpen(current) && practice.pending();
+  if (field) field.focus();
+  else focusStep();
 }
 
-// A new step is a new place in the history. What has been solved goes along, to outlast a reload.
+// Without a `part`, a step is shown with the cell that the reader chose when they were last there.
+function show(index, part) {
+  current = Math.min(Math.max(index, 0), sections.length - 1);
+  if (part !== undefined) choose(part);
+  render();
+  stepPane.toTop();
+}
+
+function choose(part) {
+  if (Object.hasOwn(lesson.steps[current].entries, part)) chosen[current] = part;
+  else delete chosen[current];
+}
+
+// Such as #step-7, or #step-40-weight-5-4 with a cell chosen.
+function address() {
+  const entry = lesson.steps[current].entries[chosen[current]];
+  return `#step-${current + 1}${entry ? `-${entry.name}` : ""}`;
+}
+
+// The step that an address names, and the part of its cell or else "".
+function placeOf(hash) {
+  const [, number = 1, name] = /^#step-(\d+)(?:-(.*))?$/.exec(hash) ?? [];
+  const index = Math.min(Math.max(number, 1), sections.length) - 1;
+  const cells = Object.entries(lesson.steps[index].entries);
+  return [index, cells.find(([, entry]) => entry.name === name)?.[0] ?? ""];
+}
+
+function hasMoved() {
+  const [index, part] = placeOf(location.hash);
+  return index !== current || part !== (chosen[current] ?? "");
+}
+
+// A new step is a new place in the history. The learner's work goes along, to outlast a reload.
 function remember() {
   if (inNotebook) return;
-  const moved = current !== stepIn(location.hash);
-  const state = { practising, solved: [...solved] };
-  if (moved) history.pushState(state, "", `#step-${current + 1}`);
+  const state = { practising, solved: [...solved], revealed: [...revealed], chosen, work: practice.work };
+  if (hasMoved()) history.pushState(state, "", address());
   else history.replaceState(state, "");
 }
 
@@ -77,15 +110,39 @@ function go(index, part) {
   remember();
 }
 
-function stepIn(address) {
-  const number = Number(/^#step-(\d+)$/.exec(address)?.[1] ?? 1);
-  return Math.min(Math.max(number, 1), sections.length) - 1;
-}
-
-function solve() {
-  solved.add(current);
+function update() {
   render();
   remember();
+}
+
+function reveal() {
+  revealed.add(current);
+  go(current);
+  focusStep();
+}
+
+function tryAgain() {
+  if (solved.delete(current) || !practice.pending()) practice.clear();
+  revealed.delete(current);
+  go(current);
+  focusTask();
+}
+
+// What Enter does in practice: it leaves a step only once its result has been seen.
+function proceed() {
+  if (isOpen(current)) go(current + 1);
+  else if (!practice.pending()) return reveal();
+  focusTask();
+}
+
+function check() {
+  if (solved.has(current) && !practice.pending()) return proceed();
+  const wrong = practice.mark();
+  const field = wrong ?? byId("form").querySelector("label:last-of-type input");
+  field.focus(); // Check may be about to go
+  if (!wrong) solved.add(current);
+  update();
+  field.parentNode.nextElementSibling.scrollIntoView({ block: "nearest" });
 }
 
 function lay() {
@@ -101,14 +158,21 @@ function setPrinting(now) {
   lay();
 }
 
-byId("back").addEventListener("click", () => go(current - 1));
-byId("next").addEventListener("click", () => go(current + 1));
-byId("reveal").addEventListener("click", solve);
+for (const [button, by] of [["back", -1], ["next", 1]]) {
+  byId(button).addEventListener("click", (event) => {
+    go(current + by);
+    const byKey = event.detail === 0;
+    if (!isOpen(current)) (byKey ? focusTask : focusStep)(); // or Enter would pass over the task
+  });
+}
+byId("reveal").addEventListener("click", reveal);
+byId("again").addEventListener("click", tryAgain);
+byId("form").addEventListener("input", remember);
 byId("skip").addEventListener("click", focusStep);
 // A drag or a held key passes many steps, of which the history wants only the last.
 byId("slider").addEventListener("input", (event) => show(event.target.value - 1));
 byId("slider").addEventListener("change", remember);
-document.addEventListener("keyup", () => current !== stepIn(location.hash) && remember());
+document.addEventListener("keyup", () => hasMoved() && remember());
 byId("practise").addEventListener("change", (event) => {
   practising = event.target.checked;
   go(current);
@@ -133,14 +197,14 @@ document.addEventListener("click", (event) => {
   if (!event.target.closest("#contents")) byId("contents").open = false;
   const cell = event.target.closest("td button");
   if (cell) {
-    entry = cell.dataset.part === entry ? undefined : cell.dataset.part;
-    return render();
+    choose(cell.dataset.part === chosen[current] ? "" : cell.dataset.part);
+    return update();
   }
   const link = event.target.closest("a") ?? nearestLink(event);
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   byId("contents").open = false;
-  go(stepIn(link.getAttribute("href")), link.dataset.part);
+  go(placeOf(link.getAttribute("href"))[0], link.dataset.part);
   focusStep();
 });
 
@@ -156,18 +220,7 @@ function nearestLink({ target, clientX, clientY }) {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (solved.has(current)) { // Enter once more moves on
-    go(current + 1);
-    return ((!isOpen(current) && sections[current].querySelector("input")) || byId("next")).focus();
-  }
-  const wrong = practice.mark();
-  if (wrong) wrong.focus();
-  else {
-    event.target.querySelector("label:last-of-type input").focus(); // Check is about to go
-    solve();
-  }
-  const verdict = wrong?.parentNode.nextElementSibling ?? [...event.target.querySelectorAll(".verdict")].pop();
-  verdict.scrollIntoView({ block: "nearest" });
+  check();
 });
 
 document.addEventListener("keydown", (event) => {
@@ -175,21 +228,34 @@ document.addEventListener("keydown", (event) => {
     byId("contents").open = false;
     byId("contents").querySelector("summary").focus();
   }
-  const paging = { PageUp: current - 1, PageDown: current + 1 }; // what a presenter's remote sends
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  if (event.key === "Enter" && practising) {
+    if (event.repeat) return event.preventDefault();
+    if (event.target.closest("a, button, summary, form")) return;
+    event.preventDefault(); // or the field that gets the focus would be checked at once
+    return proceed();
+  }
+  // A presenter's remote sends one of these pairs. They show the rest of a step before the next.
+  const typing = event.target.closest("form input");
+  const down = { PageDown: true, PageUp: false, ...(!typing && { ArrowDown: true, ArrowUp: false }) }[event.key];
+  if (down !== undefined && byId("contents").open) return;
+  if (down !== undefined && stepPane.turn(down)) return event.preventDefault();
   const others = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: sections.length - 1 };
-  const target = paging[event.key] ?? (event.target.closest("form input") ? undefined : others[event.key]);
-  if (target === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
+  const target = down !== undefined ? current + (down ? 1 : -1) : typing ? undefined : others[event.key];
+  if (target === undefined) return;
   event.preventDefault(); // or the slider, when it has the focus, would step a second time
   byId("contents").open = false;
   (event.repeat ? show : go)(target);
+  if (!isOpen(current) && event.target.closest("nav button")) focusStep();
 });
 
-addEventListener("popstate", () => go(stepIn(location.hash)));
+addEventListener("popstate", () => go(...placeOf(location.hash)));
 addEventListener("beforeprint", () => setPrinting(true));
 addEventListener("afterprint", () => setPrinting(false));
 matchMedia("print").addEventListener("change", (event) => setPrinting(event.matches));
 addEventListener("resize", () => printing || lay());
 
-current = stepIn(location.hash);
+[current] = placeOf(location.hash);
+choose(placeOf(location.hash)[1]);
 lay();
 document.body.classList.remove("loading");

@@ -12,10 +12,11 @@ import numpy as np
 from microbp.viz import colours
 from microbp.viz.lesson.figures import Figure, View
 from microbp.viz.lesson.sections import answers, section
-from microbp.viz.lesson.steps import Derivation, Placed
-from microbp.viz.numerals import Numbers
+from microbp.viz.lesson.steps import Derivation, Entry, Placed, Question, Step
+from microbp.viz.numerals import Numbers, brief, rounded
 
-_SCRIPTS = ("picture.js", "practice.js", "page.js")
+_SCRIPTS = ("picture.js", "pane.js", "marking.js", "practice.js", "page.js")
+_ASKED_DIGITS = 3
 _SPARE_DIGITS = 4  # of an answer, beyond those shown
 
 
@@ -24,7 +25,7 @@ def page(derivation: Derivation, figure: Figure) -> str:
     placed = list(derivation.placed())
     slips: dict[str, int] = {}  # each explanation is stored once, and known by its number
     data = {
-        "digits": derivation.digits,
+        "asked": _ASKED_DIGITS,
         "alarm": colours.ALARM,
         "steps": [_data(step, slips, derivation.digits) for step in placed],
         "slips": list(slips),
@@ -44,6 +45,7 @@ def page(derivation: Derivation, figure: Figure) -> str:
         caption=figure.caption,
         coloured=figure.coloured,
         digits=derivation.digits,
+        asked=_ASKED_DIGITS,
         steps="\n".join(section(derivation, step) for step in placed),
         answers=answers(derivation),
         # With no "<" in it, the data cannot close its own element.
@@ -93,20 +95,28 @@ def _data(placed: Placed, slips: dict[str, int], digits: int) -> dict[str, Any]:
     def text(x: Numbers) -> str:  # JSON has no NaN or ∞
         return " ".join(f"{entry:.{digits + _SPARE_DIGITS}g}" for entry in np.ravel(x).tolist())
 
-    step = placed.step
-    questions = [
-        {
-            "right": list(dict.fromkeys(map(text, [question.answer, *question.by_hand]))),
+    def asked(question: Question, last: Question) -> dict[str, Any]:
+        answer = question.answer
+        right = [answer, rounded(answer, digits), *question.by_hand]
+        return {
+            "symbol": question.symbol.text,
+            "shape": np.shape(answer),
+            "shown": brief(answer, digits if question is last else max(digits, step.digits)),
+            "right": list(dict.fromkeys(map(text, right))),
+            "noise": text(np.broadcast_to(question.noise, np.shape(answer))),
             "slips": [(text(x), slips.setdefault(why, len(slips))) for x, why in question.slips],
         }
-        for question in step.questions
-    ]
+
+    def task(of: Step | Entry) -> dict[str, Any]:
+        uses = [number - 1 for number in placed.uses(of.givens)]
+        questions = [asked(question, of.questions[-1]) for question in of.questions]
+        return {"lit": of.lit, "uses": uses, "questions": questions}
+
+    step = placed.step
     return {
-        "lit": step.lit,
+        **task(step),
         "writes": step.writes,
         "fills": step.fills,
         "owns": step.owns,
-        "entries": {part: entry.lit for part, entry in step.entries.items()},
-        "uses": [number - 1 for number in placed.uses],
-        "questions": questions,
+        "entries": {part: {"name": x.name, **task(x)} for part, x in step.entries.items()},
     }

@@ -53,8 +53,10 @@ const picture = (() => {
   }
 
   function lead(link, index) {
-    if (link.getAttribute("href") === `#step-${index + 1}`) return;
-    link.setAttribute("href", `#step-${index + 1}`);
+    const entry = lesson.steps[index].entries[link.dataset.part];
+    const address = `#step-${index + 1}${entry ? `-${entry.name}` : ""}`;
+    if (link.getAttribute("href") === address) return;
+    link.setAttribute("href", address);
     link.setAttribute("aria-description", sections[index].querySelector("h2").textContent);
   }
 

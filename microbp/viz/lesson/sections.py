@@ -4,12 +4,12 @@ from html import escape
 
 import numpy as np
 
-from microbp.viz.formula import ELLIPSIS, Formula
-from microbp.viz.lesson.steps import Derivation, Line, Placed, Step, Table
+from microbp.viz.formula import ELLIPSIS, Formula, equation, literal
+from microbp.viz.lesson.steps import Derivation, Given, Line, Placed, Step, Table
 
 _HINT = (
-    '<p class="aside hint">Click or tap any number in the picture, or any “?”, to go to its step. '
-    "Switch on Practise to work out each result yourself.</p>"
+    '<p class="aside note hint">Click or tap any number in the picture, or any “?”, to go to its '
+    "step. Switch on Practise to work out each result yourself.</p>"
 )
 _MOST_COLUMNS = 3  # of numbers side by side; a wider table is cut into several
 
@@ -27,14 +27,16 @@ def section(derivation: Derivation, placed: Placed) -> str:
         f'<section class="{" ".join(kinds)}" id="step-{number}">',
         f'<p class="phase">Step {number} · {step.phase}</p>',
         f'<h2 tabindex="-1">{escape(step.title)}</h2>',
-        f"<p>{escape(step.note)}</p>" if step.note else "",
-        f'<p class="aside">{derivation.rounding}</p>{_HINT}' if number == 1 else "",
+        _headline(step, derivation.digits),
+        f'<p class="note">{escape(step.note)}</p>' if step.note else "",
+        f'<p class="aside note">{derivation.rounding}</p>{_HINT}' if number == 1 else "",
         f'<div class="lines"><dl>{_lines(step.rules)}</dl>' if step.rules else "",
         f'<dl class="result worked">{_lines(step.lines)}</dl>' if step.lines else "",
         *entries,
         "</div>" if step.rules else "",
         *(_table(table, step) for table in step.tables),
-        _givens(derivation, placed),
+        _givens(derivation, placed, step.givens),
+        *(_givens(derivation, placed, x.givens, part) for part, x in step.entries.items()),
         _blanks(step) if "task" in kinds else "",
         f'<p class="result moral">{escape(step.moral)}</p>' if step.moral else "",
         "</section>",
@@ -67,10 +69,19 @@ def _block(text: str) -> str:
     return f"<span>{escape(text)}</span>"
 
 
-def _givens(derivation: Derivation, placed: Placed) -> str:
-    """What a step starts from. A number that an earlier step found leads to that step."""
+def _headline(step: Step, digits: int) -> str:
+    """The result alone, for a screen on which the working runs past the edge."""
+    found = [equation(x.symbol, literal(x.answer, digits)).text for x in step.questions]
+    if not found and step.lines and len(sides := step.lines[-1][1].text.split(" = ")) > 1:
+        found = [f"{sides[0]} = {sides[-1]}"]
+    return f'<p class="result headline">{"; ".join(map(_block, found))}</p>' if found else ""
+
+
+def _givens(derivation: Derivation, placed: Placed, givens: list[Given], part: str = "") -> str:
+    """What a step or one of its cells starts from. A number leads to the step that found it."""
     items = []
-    for given, source in zip(placed.step.givens, placed.sources, strict=True):
+    for given in givens:
+        source = placed.source(given)
         kind = "found" if derivation.asks_at(source) else "known"
         value = f'<span class="{kind}"> = {escape(given.value.text)}</span>'
         text = escape(given.symbol.text) + value * (not placed.step.sums_up)
@@ -82,7 +93,8 @@ def _givens(derivation: Derivation, placed: Placed) -> str:
             items.append(
                 f'<li class="{"dots" if given.symbol is ELLIPSIS else "fixed"}">{text}</li>'
             )
-    return f'<ul class="givens" aria-label="Uses">{"".join(items)}</ul>' if items else ""
+    kind = f'class="givens entry" data-part="{part}"' if part else 'class="givens"'
+    return f'<ul {kind} aria-label="Uses">{"".join(items)}</ul>' if items else ""
 
 
 def _blanks(step: Step) -> str:

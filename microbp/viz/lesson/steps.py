@@ -38,6 +38,7 @@ class Question:
     answer: Numbers
     by_hand: list[Numbers]  # what the rounded figures give, which is right too
     slips: list[tuple[Numbers, str]]  # wrong answers, and what explains each
+    noise: Numbers = 0.0  # what a computer may give in place of an answer of 0
 
 
 class Entry(NamedTuple):
@@ -45,7 +46,10 @@ class Entry(NamedTuple):
 
     row: int
     column: int
+    name: str  # in the page's address
     line: Line
+    givens: list[Given]
+    questions: list[Question]
     lit: list[str]
 
 
@@ -70,6 +74,7 @@ class Step:
     lines: list[Line] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     moral: str = ""
+    digits: int = 0  # of its givens, where its arithmetic needs more than the lesson's
     sums_up: bool = False  # it only repeats the results of its givens
     lit: list[str] = field(default_factory=list)
     writes: dict[str, str] = field(default_factory=dict)
@@ -84,11 +89,15 @@ class Placed(NamedTuple):
     number: int
     step: Step
     opens_phase: bool
-    sources: list[int]  # for each given, the number of the step that found it, or else 0
+    found: dict[str, int]  # by part, the number of the earlier step that found it
 
-    @property
-    def uses(self) -> list[int]:
-        return sorted(set(self.sources) - {0})
+    def source(self, given: Given) -> int:
+        """The number of the step that found a given, or else 0."""
+        return self.found.get(given.part, 0)
+
+    def uses(self, givens: list[Given]) -> list[int]:
+        """The steps that found these givens."""
+        return sorted(set(map(self.source, givens)) - {0})
 
 
 @dataclass
@@ -104,9 +113,9 @@ class Derivation:
     def rounding(self) -> str:
         """What a reader with a calculator needs to know."""
         return (
-            f"Figures are rounded to {self.digits} significant digits, but each is computed from "
-            "unrounded ones, so a calculator may differ in the last digits. log is the natural "
-            "logarithm, and angles are in radians."
+            f"Figures are rounded to {self.digits} significant digits, or more where a step needs "
+            "them. Each is computed from unrounded ones, so a calculator may differ in the last "
+            "digit. log is the natural logarithm, and angles are in radians."
         )
 
     def placed(self) -> Iterator[Placed]:
@@ -114,14 +123,20 @@ class Derivation:
         found: dict[str, int] = {}
         for i, step in enumerate(self.steps):
             opens = i == 0 or step.phase != self.steps[i - 1].phase
-            yield Placed(i + 1, step, opens, [found.get(given.part, 0) for given in step.givens])
+            givens = [*step.givens, *(x for entry in step.entries.values() for x in entry.givens)]
+            known = {x.part: found[x.part] for x in givens if x.part in found}
+            yield Placed(i + 1, step, opens, known)
             found |= dict.fromkeys([*step.writes, *step.owns], i + 1)
 
     def answers(self) -> Iterator[tuple[int, list[Formula]]]:
-        """The end of a worksheet: the number of each step that asks, and its results."""
+        """The end of a worksheet: each step that asks, with the digits that later ones need."""
+        digits = [self.digits] * (len(self.steps) + 1)
+        for placed in self.placed():
+            for used in placed.uses(placed.step.givens):
+                digits[used] = max(digits[used], placed.step.digits)
         for number, step in enumerate(self.steps, start=1):
             if asked := step.questions:
-                yield number, [equation(q.symbol, literal(q.answer, self.digits)) for q in asked]
+                yield number, [equation(q.symbol, literal(q.answer, digits[number])) for q in asked]
 
     def asks_at(self, number: int) -> bool:
         """Whether there is a step of this number, and it asks for its result."""
