@@ -18,7 +18,8 @@ from microbp.arrays.convert import numeric
 from microbp.engine.op import Number, Operand
 from microbp.ops import shape as moves
 from microbp.ops.pairs import paired, parts_of
-from microbp.ops.shape import shape_of
+from microbp.ops.shape import Shape, shape_of
+from microbp.ops.steps import is_traced
 
 Cells = Any
 
@@ -41,6 +42,12 @@ class _Source:
         if self._flat is None:
             self._flat = moves.reshaped(self.node, (self.size,))
         return self._flat if index is None else moves.take(self._flat, index=(index,))
+
+    def block(self, ids: Any, shape: Shape) -> Number | None:
+        """Some of the entries in one step, which a trace can see to be a window."""
+        places = ids - self.first
+        is_part = len(ids) < self.size and places.min() >= 0 and places.max() < self.size
+        return self.take(places.reshape(shape)) if is_part else None
 
     def entries(self, ids: Any) -> Number:
         """The entries with these ids, which ascend."""
@@ -113,6 +120,9 @@ class Ledger:
         if not cells.ndim:
             return self.entry(flat[0])
         if tracked == len(ids):
+            source = self._pages[(int(ids[0]) >> _PAGE) - _FIRST_PAGE]
+            if is_traced(source.node) and (block := source.block(ids, cells.shape)) is not None:
+                return block
             pieces, order = self._pieces(ids)
         else:
             pieces, among_tracked = self._pieces(ids[is_tracked])

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from contextvars import ContextVar
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -60,13 +60,13 @@ class Session:
         return {}
 
     @cached_property
-    def _inputs(self) -> set[Node]:
+    def _inputs(self) -> set[int]:
         leaves = flatten(interpreter().frozen(self.arguments))[0]
-        return {x for x in leaves if isinstance(x, Node)}
+        return {serial_of(x) for x in leaves if isinstance(x, Node)}
 
     def is_older(self, node: Node) -> bool:
         """Whether a node was there before the call, and is none of its arguments."""
-        return serial_of(node) < self.started and node not in self._inputs
+        return serial_of(node) < self.started and serial_of(node) not in self._inputs
 
     def watch(self) -> None:
         """Take the hooks off their fast paths, so that they see every step."""
@@ -92,9 +92,20 @@ class Session:
         return self._ledger
 
 
+class Stager(Protocol):
+    """The compiler, while it traces branches and loops on symbols."""
+
+    def write(self, array: Any, index: Any, x: Any) -> bool:
+        """Make a write into a tracked array, or say False to leave it to the array."""
+
+    def settled(self, result: Any) -> Any:
+        """A function's result, without the stand-ins that only its own hooks understand."""
+
+
 IDLE = Session()  # for followed code that outlives its call, or runs in another thread
 SESSION = ContextVar("session", default=IDLE)
 JOURNAL: ContextVar[Any] = ContextVar("journal", default=None)  # a `journal.log.Journal`
+STAGER: ContextVar[Stager | None] = ContextVar("stager", default=None)
 current, journal = SESSION.get, JOURNAL.get
 
 

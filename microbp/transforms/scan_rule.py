@@ -18,6 +18,7 @@ from microbp.ops.array_op import ArrayOp
 from microbp.ops.kinks import nodes_seen
 from microbp.ops.shape import flip
 from microbp.transforms.recording import zeros_like
+from microbp.transforms.several import Results, picked
 
 # From the leaves of the state and of a row, to those of the next state and of y.
 FlatStep = Callable[[list[Number], list[Number]], tuple[list[Number], list[Number]]]
@@ -98,34 +99,6 @@ def _placeholder(tracer: Tracer, first: Number) -> Any:
     return new_leaf(tracer.placeholder(_numbers(first)), True)
 
 
-class _Results:
-    """The results of a scan, or the adjoints that have reached some of them, by position."""
-
-    __array_ufunc__ = None
-
-    def __init__(self, parts: dict[int, Number]) -> None:
-        self.parts = parts
-        self.shares: list[Number] | None = None  # of the scan's inputs, once they are known
-
-    def __add__(self, other: "_Results") -> "_Results":
-        shared = {i: x + other.parts[i] for i, x in self.parts.items() if i in other.parts}
-        return _Results(self.parts | other.parts | shared)
-
-
-_pick = ArrayOp(
-    "scan_result",
-    lambda results, which: results.parts[which],
-    lambda adjoint, h, results, which: _Results({which: adjoint}),
-)
-
-
-def _picked(results: Any, i: int) -> Number:
-    if not isinstance(results, Node):
-        return results.parts[i]
-    several = results._value
-    return recorded(_pick, [results], [several], several.parts[i], {"which": i})
-
-
 class _Scan(ArrayOp):
     """Its inputs are the first state, the sequences, and the nodes that the step captures.
 
@@ -170,16 +143,16 @@ class _Scan(ArrayOp):
         found = self._tracer.loop(
             self._placeholders, seen(self._outputs), seen(firsts), seen(sequences), self._rounds
         )
-        inputs, results = [*firsts, *sequences, *self._captured], _Results(dict(enumerate(found)))
+        inputs, results = [*firsts, *sequences, *self._captured], Results(dict(enumerate(found)))
         if not any(isinstance(x, Node) for x in inputs):
             return found
         operands = [x if isinstance(x, Node) else None for x in inputs]
         node = recorded(self, operands, seen(inputs), results, {})
-        return [_picked(node, i) for i in range(len(found))]
+        return [picked(node, i) for i in range(len(found))]
 
     def share(self, i: int, adjoint: Any, h: Any, inputs: Sequence[Number], **params: Any) -> Any:
         if adjoint.shares is None:
-            adjoint.shares = self._pulled_back(adjoint.parts, h, inputs)
+            adjoint.shares = dict(enumerate(self._pulled_back(adjoint.parts, h, inputs)))
         return adjoint.shares[i]
 
     def _pulled_back(self, adjoints: dict[int, Number], h: Any, inputs: Sequence[Number]) -> Any:
@@ -198,7 +171,7 @@ class _Scan(ArrayOp):
         outputs += [found.get(x, zeros_like(x)) for x in self._rows]
 
         past = range(len(self._outputs) - count, len(self._outputs))
-        sequences = [_picked(h, i) for i in past]
+        sequences = [picked(h, i) for i in past]
         sequences += [*inputs[count : count + len(self._rows)], *(adjoints[i] for i in stacked)]
         rows = self._states + self._rows + rows
         # Unless this pass runs on nodes, its shares can vary with the adjoints alone.
@@ -226,4 +199,4 @@ class _Scan(ArrayOp):
 
 
 def _is_scan(node: Node) -> bool:
-    return isinstance(node._value, _Results)
+    return isinstance(node._value, Results)

@@ -13,18 +13,28 @@ from microbp.compiler.api.building import build
 from microbp.compiler.api.effects import Effects
 from microbp.compiler.api.guards import Guards, guards_for
 from microbp.compiler.api.matching import Entry
-from microbp.compiler.trace import integers, results
+from microbp.compiler.control import failures, outputs
+from microbp.compiler.control.stage import Stage, TooIrregular
+from microbp.compiler.control.staging import staged
+from microbp.compiler.trace import integers
 from microbp.compiler.trace.arguments import Arguments
 from microbp.compiler.trace.signature import Call, Kind, Leaf
 from microbp.compiler.trace.tables import floats_of, same_table
+from microbp.compiler.trace.tracing import recording
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.state import current
 from microbp.ops import errors as uncompilable
 from microbp.ops.errors import Deferred, Uncompilable
 
+_FEW_GUARDS, _SHORT = 16, 2000  # the second counts instructions
+
 
 class _Again(Exception):
     """The trace has taught something that the next one needs."""
+
+
+class _Unconfirmed(Deferred):
+    """A long trace with many guards is built only when the next call takes the same path."""
 
 
 class Options(NamedTuple):
@@ -40,6 +50,8 @@ class Lessons:
         self.integers: dict[int, set[int]] = {}  # the leaves to fix, by the count of leaves
         self.tables: dict[int, Any] = {}  # as the latest trace saw them
         self.tables_may_vary = True
+        self.control = failures.Lessons()
+        self.decisions: list[float] | None = None  # of the latest trace that made many
 
     def varying_tables(self, call: Call) -> dict[int, Leaf]:
         """New leaves for the tables that have other numbers than before, under the same labels."""
@@ -75,12 +87,17 @@ def program_for(
     audit: Audit | None,
 ) -> tuple[Entry, Guards]:
     """The program, and the test that what the function read from outside is still the same."""
-    is_first = True
+    is_first, before = True, lessons.control.copy()
     while True:
         try:
             return _Attempt(function, call, lessons, is_first).built(options, audit)
         except _Again:
             is_first = False
+        except _Unconfirmed:
+            raise
+        except Exception:  # so its loops and branches were not to blame
+            lessons.control = before
+            raise
 
 
 class _Attempt:
@@ -95,6 +112,7 @@ class _Attempt:
         self._call = call.with_integers_fixed(self._fixed).with_leaves(self._tables)
         self._journal = follow.Journal(reads=True, strict=True)
         self._is_final = False  # whether it failed for a reason that other leaves would not mend
+        self._stage: Stage | None = None
 
     def built(self, options: Options, audit: Audit | None) -> tuple[Entry, Guards]:
         stops: list[Uncompilable] = []
@@ -119,8 +137,18 @@ class _Attempt:
 
     def _learn(self, error: Exception) -> bool:
         """Whether there is more to try: any error may come from an integer that is a float."""
-        if self._is_final or isinstance(error, Deferred):
+        if self._is_final or isinstance(error, Deferred | TooIrregular):
             return False
+        control, has_staged = self._lessons.control, self._stage and self._stage.has_staged
+        if self._stage and self._stage.has_freed_an_integer:
+            control.may_free_integers = False
+            return True
+        if has_staged and not isinstance(error, integers.NeedsIntegers):
+            if isinstance(error, failures.Unstageable) and error.site:
+                control.demote(error.site, str(error))
+            else:
+                control.is_off = True
+            return True
         if self._tables and not isinstance(error, integers.NeedsIntegers):
             self._lessons.tables_may_vary = False  # not all of pandas can be traced
             return True
@@ -136,15 +164,17 @@ class _Attempt:
         arguments, journal = Arguments(self._call, args, kwargs), self._journal
         modules = set(sys.modules)
         try:
-            with journal:
-                arguments.introduce(journal)
-                result = follow.run(
-                    self._function, arguments.args, arguments.kwargs, freeze=results.frozen
-                )
-            self._judge(sys.modules.keys() - modules)
-            arguments.check_unchanged()
-            self._is_final = True
-            self._effects = Effects(journal, self._call.has_rows)
+            with staged(recording.get(), journal, self._lessons.control) as self._stage:
+                freeze = outputs.stackable if self._call.has_rows else outputs.final
+                with journal:
+                    arguments.introduce(journal)
+                    given = arguments.args, arguments.kwargs
+                    result = follow.run(self._function, *given, freeze=freeze)
+                self._judge(sys.modules.keys() - modules)
+                arguments.check_unchanged()
+                self._is_final = not self._stage.has_staged
+                self._effects = Effects(journal, self._call.has_rows)
+            self._confirm(self._stage)
             self._is_final, self._read = False, dict(journal.read)
         except follow.Irreversible as error:
             self._is_final = True
@@ -153,6 +183,17 @@ class _Attempt:
             journal.rollback(journal.start)
             arguments.restore()
         return (result, self._effects.outputs) if self._effects.outputs else result
+
+    def _confirm(self, stage: Stage) -> None:
+        """Building costs many calls, and a program with many guards may serve only one."""
+        recorder, before = stage.recorder, self._lessons.decisions
+        if recorder.decisions <= _FEW_GUARDS or len(recorder.instructions) <= _SHORT:
+            return
+        self._lessons.decisions = recorder.decided_values()
+        if before is None:
+            raise _Unconfirmed("it has not yet taken the same path twice")
+        if before != self._lessons.decisions:
+            raise TooIrregular(stage.irregular or "it takes another path at every call")
 
     def _judge(self, imported: set[str]) -> None:
         """Stop, before anything is built, if a program would not do what the function does."""

@@ -11,17 +11,17 @@ _FIRST_REST = 32  # calls
 class Budget:
     """Builds are paid for by the calls that programs serve. Without credit, tracing rests."""
 
-    __slots__ = ("_builds", "_nodes", "_rest", "_spent", "hits", "resting")
+    __slots__ = ("_builds", "_failures", "_nodes", "_rest", "_spent", "hits", "resting")
 
     def __init__(self) -> None:
         self.hits = 0
         self.resting = 0  # calls to run uncompiled, before a trace is tried again
-        self._builds = self._spent = self._nodes = 0
+        self._builds = self._failures = self._spent = self._nodes = 0
         self._rest = _FIRST_REST
 
     def allows_a_trace(self) -> bool:
         self._spent -= self.hits * (self._nodes + _CALL)
-        self.hits = 0
+        self.hits = self._failures = 0
         if self._builds < _FREE_BUILDS or self._spent < _ALLOWANCE:
             self._rest = _FIRST_REST if self._spent <= 0 else self._rest
             return True
@@ -37,6 +37,11 @@ class Budget:
             return False
         self.resting = self.resting - 1 or -1
         return True
+
+    def fails_often(self) -> bool:
+        """Count a call that a program has left to the plain function."""
+        self._failures += 1
+        return 4 * self._failures > self.hits
 
     def charge(self, nodes: int) -> None:
         # Old savings cannot pay for a long run of new traces, nor old waste prevent all others.

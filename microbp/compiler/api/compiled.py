@@ -17,6 +17,8 @@ from microbp.compiler.api.effects import ChangesState
 from microbp.compiler.api.guards import Guards, guards_on_all
 from microbp.compiler.api.matching import MISS, Entry, matcher_of
 from microbp.compiler.backends import availability
+from microbp.compiler.control.failures import OUTGROWN
+from microbp.compiler.ir.control import RegionFailed
 from microbp.compiler.trace.signature import Call, read_call
 from microbp.compiler.trace.tracing import is_tracing
 from microbp.engine.node import Node, next_number
@@ -29,8 +31,7 @@ MOST_PROGRAMS = 64
 _MOST_OUTDATED = 2**20  # bytes of arrays that have changed since, kept in case they change back
 _RETRACING = (
     "tracing it again and again costs more than it saves. Its branches, shapes, integers or what "
-    "it reads from outside keep changing; write `if` on numbers as bp.where, bp.relu or "
-    "bp.maximum, and pass what changes as an argument"
+    "it reads from outside keep changing; pass what changes as an argument"
 )
 _DISAGREES = "its program gives another result than it does"
 
@@ -173,8 +174,8 @@ class Compiled(Wrapper):
                 passed = check
             try:
                 result = entry(args, kwargs)
-            except Exception:  # a failed assumption, or an error that the function may catch
-                return self._uncompiled(args, kwargs)
+            except Exception as error:
+                return self._after_failure(entry, error, args, kwargs)
             if result is not MISS:
                 self._budget.hits += 1
                 if program is not programs[0]:
@@ -182,6 +183,19 @@ class Compiled(Wrapper):
                         self._programs = (program, *(p for p in self._programs if p is not program))
                 return result
         return MISS
+
+    def _after_failure(self, entry: Entry, error: Exception, args: Any, kwargs: Any) -> Any:
+        """An assumption has failed, or there is an error that the function may catch.
+
+        A program is dropped if it mostly takes paths that its trace could not follow.
+        """
+        detail = error.args[0] if isinstance(error, RegionFailed) else None
+        result = MISS if detail is OUTGROWN else self._uncompiled(args, kwargs)
+        is_worthless = result is MISS or self._budget.fails_often()
+        with self._lock:
+            if is_worthless and self._lessons.control.learn(detail):
+                self._programs = tuple(x for x in self._programs if x[0] is not entry)
+        return result
 
     def _unfamiliar(self, args: Any, kwargs: Any) -> Any:
         call = read_call(args, kwargs, self._rows)
@@ -225,8 +239,9 @@ class Compiled(Wrapper):
             try:
                 if (result := outcome(*call.arguments())) is not MISS:
                     return result
-            except Exception:
-                return self._uncompiled(args, kwargs)
+            except Exception as error:
+                result = self._after_failure(outcome, error, args, kwargs)
+                return self._by_any_means(call, args, kwargs) if result is MISS else result
         result = self._uncompiled(args, kwargs)  # first, since the error may be the function's own
         if isinstance(outcome, Exception):
             self._hopeless = (matcher_of(call), *self._hopeless[: MOST_PROGRAMS - 1])
@@ -254,7 +269,7 @@ class Compiled(Wrapper):
             self._changed_state = True
             return error if changed_before else None
         except Exception as error:
-            if call.has_rows and (not isinstance(error, Uncompilable) or "rows=" in str(error)):
+            if call.has_rows and not isinstance(error, Uncompilable):
                 raise  # a loop over the examples in Python would hide the mistake, and be slow
             return error
         finally:

@@ -12,8 +12,10 @@ import numpy as np
 
 from microbp import follow
 from microbp.compiler.api.matching import MISS, Entry
-from microbp.compiler.trace import results
+from microbp.compiler.control.outputs import final
+from microbp.compiler.control.states import ListProxy, is_packed
 from microbp.compiler.trace.signature import Call, Kind
+from microbp.engine.node import Node
 from microbp.engine.op import Operand
 from microbp.follow.journal import known
 from microbp.follow.journal.clocks import Reading
@@ -80,7 +82,7 @@ class Effects:
     def _recipe(self, x: Any, write: Write, is_copied: bool = False) -> Recipe:
         if type(x) is Reading:
             raise Uncompilable(f"{known.CLOCK}\n{x.line}")
-        is_outside = not isinstance(x, Operand) and self._journal.is_outside(x)
+        is_outside = not isinstance(x, Operand | ListProxy) and self._journal.is_outside(x)
         if (
             type(x) in ATOMS
             or x is ABSENT
@@ -97,10 +99,10 @@ class Effects:
         return recipe
 
     def _new_recipe(self, x: Any, write: Write) -> Recipe:
-        if isinstance(stand_in(x), Operand):
-            if self._journal.is_outside(x):  # a node that was made by hand
+        if isinstance(stand_in(x), Operand | ListProxy) or is_packed(x):
+            if isinstance(x, Node) and self._journal.is_outside(x):  # made by hand
                 return partial(_constant, x)
-            self.outputs.append(results.frozen(x))
+            self.outputs.append(final(x))
             return partial(_output, len(self.outputs) - 1)
         if isinstance(x, np.ndarray | np.generic) and not x.dtype.hasobject:
             return partial(_copied, x.copy())

@@ -41,7 +41,9 @@ def _without_implied(program: Graph) -> Graph:
 
 def flag_assumptions(program: Graph) -> Graph | None:
     """The graph with that last output, or None if it assumes nothing."""
-    if not any(form.detail is graph.ASSUMED for form in program.forms()):
+    forms = list(program.forms())
+    may_not_end = any(form.op is graph.REGION for form in forms)  # once an assumption has failed
+    if may_not_end or not any(form.detail is graph.ASSUMED for form in forms):
         return None
     program = _without_implied(program)
     instructions: list[Instruction] = program.instructions[: program.inputs]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.ir import graph
+from microbp.compiler.ir import control, graph
 from microbp.compiler.trace import cholesky, dtypes, indexing, queries
 from microbp.compiler.trace.calls import record_call
 from microbp.compiler.trace.dtypes import FLOAT, INTEGER, MASK, PYTHON_INT, DType, dtype_of
@@ -15,7 +15,7 @@ from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op, chain
-from microbp.ops import linalg, reductions
+from microbp.ops import elementwise, linalg, reductions
 from microbp.ops import loops as recurrences
 from microbp.ops import shape as moves
 from microbp.ops import signal as sliding
@@ -25,7 +25,18 @@ from microbp.ops.shape import Shape
 _ON_MASKS = {table.add: table.logical_or, table.multiply: table.logical_and}  # as in NumPy
 # The sign and the logarithm come from one factorisation.
 signed_log_det = ArrayOp("slogdet", np.linalg.slogdet)
+_EXACT = frozenset(
+    {table.add, table.subtract, table.multiply, table.negative, table.absolute, table.maximum}
+    | {table.minimum, elementwise.floor_divide, elementwise.remainder}
+)
 _broadcast = lru_cache(maxsize=4096)(np.broadcast_shapes)
+
+
+class SelfRecording(ArrayOp):
+    """An op that only a trace uses, and that knows its own instruction."""
+
+    def record(self, inputs: list[Traced], **params: Any) -> Traced:
+        raise NotImplementedError
 
 
 def recorded(op: Op, inputs: list[Traced], params: dict[str, Any]) -> Number:
@@ -33,6 +44,8 @@ def recorded(op: Op, inputs: list[Traced], params: dict[str, Any]) -> Number:
         return _elementwise(op, inputs)
     if op in _REWRITTEN:
         return _REWRITTEN[op](*inputs, **params)
+    if isinstance(op, SelfRecording):
+        return op.record(inputs, **params)
     for x in inputs:
         if x.dtype.kind in "iu":
             _assume_unrounded(x)
@@ -92,6 +105,11 @@ def _on_integers(op: Op, inputs: list[Traced]) -> Traced:
         dtype = FLOAT
     if dtype is FLOAT:
         return _on_floats(op, inputs)
+    if inputs[0].recorder.repeats and not any(x.shape for x in inputs):
+        if dtype is MASK or (op is table.where and dtype == INTEGER):
+            return _on_floats(op, inputs).seen_as(dtype)
+        if op in _EXACT and dtype == INTEGER:
+            return _exact(op, inputs, dtype)
     for x in operands:
         _assume_unrounded(x)
         if x.dtype is PYTHON_INT and dtype.kind in "iu" and dtype != INTEGER:
@@ -104,6 +122,14 @@ def _on_integers(op: Op, inputs: list[Traced]) -> Traced:
     if op not in (table.add, table.subtract, table.where):
         result = result + 0.0  # integers have no −0
     return _as_integers(result, dtype, dtypes.bound(op, [x.bound() for x in operands]))
+
+
+def _exact(op: Op, inputs: list[Traced], dtype: DType) -> Traced:
+    """In a loop, a back end computes with single integers as such, and notices an overflow."""
+    x = inputs[0]
+    result = x.made(x.recorder.form(op, (), control.EXACT), tuple(y.place for y in inputs), dtype)
+    x.recorder.bounds[result.place] = dtypes.bound(op, [y.bound() for y in inputs])
+    return result
 
 
 def _assume_unrounded(x: Traced) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from microbp.compiler.ir import interpreter as interpreter
 from microbp.compiler.ir.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
 from microbp.follow.journal.calls import rehearsal
+from microbp.follow.state import STAGER
 from microbp.ops.errors import Deferred, Traits, Uncompilable
 from microbp.ops.shape import Shape, shape_of
 
@@ -27,6 +28,7 @@ Rules = Callable[[Op, list[Number], dict[str, Any]], Number]
 def evaluating() -> Iterator[None]:
     """Compute on the traced call's numbers. An error must not reach the function's own `except`,
     because the program that followed would have no guard for it."""
+    token = STAGER.set(None)
     try:
         with rehearsal():
             yield
@@ -34,12 +36,23 @@ def evaluating() -> Iterator[None]:
         raise
     except Exception as error:
         raise Deferred(_MAY_RAISE) from error
+    finally:
+        STAGER.reset(token)
 
 
 def _may_raise(op: Op) -> bool:
     return op in (graph.CALL, graph.LOOP) or (
         op.elementwise and not isinstance(op.kernel, np.ufunc)
     )
+
+
+class Mark(NamedTuple):
+    """A moment in a trace."""
+
+    start: int  # the place of the next instruction
+    kept: int
+    decisions: int
+    unchecked: list[int]
 
 
 class Recorder:
@@ -51,7 +64,10 @@ class Recorder:
         self.constants: list[Any] = []  # one whose entries are all equal has strides of 0
         self.finished = False
         self.kept: list[int] = []  # the guards, and whatever else runs even if it is unused
-        self.in_loops: set[int] = set()  # those of them that a loop has taken over
+        self.cut_out: set[int] = set()  # those of them that a loop or a branch has taken over
+        self.decisions = 0  # how many plain values the trace has asked for
+        self.repeats = 0  # how many loops round this point are being traced once
+        self.python_floats: set[int] = set()  # those in such loops that may be Python's own
         self.bounds: dict[int, float] = {}  # on the magnitude of integers, where one is known
         self.has_made_text = False  # whether a traced number was formatted, without its digits
         self.traits = Traits(0)  # of the arguments, at which the function has looked
@@ -61,6 +77,7 @@ class Recorder:
         self._constant_places: dict[Hashable, int] = {}
         self._values: dict[int, Any] = {}
         self._samples: set[int] = set()  # whose value is that of one row or round among many
+        self._after_regions: set[int] = set()  # whose value needs a whole loop to be run
         self._first_values: dict[int, int] = {}  # for the inputs of a loop's body
         self._turns: dict[int, int] = {}  # for instructions that run before their place
 
@@ -122,7 +139,7 @@ class Recorder:
     def record(self, form: Form, inputs: tuple[int, ...], again: bool = False) -> int:
         """The value of an instruction. It is that of an equal one before it, unless `again`."""
         instruction = form, inputs
-        place = None if again else self._places.get(instruction)
+        place = None if again and not self.repeats else self._places.get(instruction)
         if place is None:
             if 0 in form.shape:
                 place = self.constant(np.empty(form.shape))
@@ -133,11 +150,15 @@ class Recorder:
                 if place > MOST_OPERATIONS:
                     raise Uncompilable(
                         f"it has more than {MOST_OPERATIONS:,} operations, which is too many to "
-                        "trace; write its long loop with bp.scan"
+                        "trace"
                     )
                 self.instructions.append(instruction)
                 if form.kept:
                     self.kept.append(place)
+                if not self._samples.isdisjoint(inputs):
+                    self._samples.add(place)
+                if form.op is graph.REGION or not self._after_regions.isdisjoint(inputs):
+                    self._after_regions.add(place)
             self._places[instruction] = place
         return place
 
@@ -169,6 +190,7 @@ class Recorder:
         if x >= 0:
             form = self.form(graph.GUARD, ())
             self.record(form, (x, self.constant(expected)))
+            self.decisions += 1
 
     def assume(self, x: int) -> None:
         """Leave it to the plain function wherever the single number x, never negative, is not 0."""
@@ -181,7 +203,7 @@ class Recorder:
     def check_assumptions(self) -> None:
         """Stop before a branch on numbers that the plain function may never have reached."""
         while self._unchecked:
-            if self.value(x := self._unchecked.pop()) != 0 and not self.varies(x):
+            if self.is_known(x := self._unchecked.pop()) and self.value(x) != 0:
                 raise Deferred(_MAY_RAISE)
 
     @quietly
@@ -209,14 +231,45 @@ class Recorder:
 
     def remember(self, place: int, value: Any) -> None:
         self._values[place] = value
-        if not self._samples.isdisjoint(self.instructions[place][1]):
-            self._samples.add(place)
 
     def varies(self, place: int) -> bool:
-        """Whether it depends on a row, or on the round of a scan."""
-        if self._samples:
-            self.value(place)
+        """Whether it depends on a row, or on the round of a loop."""
         return place in self._samples
+
+    def is_known(self, place: int) -> bool:
+        """Whether it has one value in the traced call, and that is cheap to find."""
+        return place not in self._samples and place not in self._after_regions
+
+    def mark(self) -> Mark:
+        return Mark(len(self.instructions), len(self.kept), self.decisions, list(self._unchecked))
+
+    def leave(self, mark: Mark) -> list[int]:
+        """Keep the instructions since a mark out of what follows. Give those that were `kept`."""
+        kept, self.kept[mark.kept :] = self.kept[mark.kept :], []
+        self.cut_out.update(kept)
+        self.decisions, self._unchecked = mark.decisions, list(mark.unchecked)
+        for place in range(mark.start, len(self.instructions)):
+            if self._places.get(self.instructions[place]) == place:
+                del self._places[self.instructions[place]]
+        return kept
+
+    @contextmanager
+    def repeating(self) -> Iterator[None]:
+        """Inside, the instructions are those of a loop's body."""
+        self.repeats += 1
+        try:
+            yield
+        finally:
+            self.repeats -= 1
+
+    def decided_values(self) -> list[float]:
+        """What the guards outside all regions expect, in their order."""
+        guards = (self.instructions[x] for x in self.kept)
+        return [
+            self.constants[~x[1]]
+            for form, x in guards
+            if form.op is graph.GUARD and not form.detail
+        ]
 
     def in_bodies(self) -> set[int]:
         """The values that exist only inside the body of a loop."""
@@ -233,8 +286,8 @@ class Recorder:
         """The program whose inputs are the first instructions."""
         order = self.in_order(range(inputs, len(self.instructions)))
         found = graph.extract(
-            self.instructions, self.constants, range(inputs), outputs, order, self.in_loops
+            self.instructions, self.constants, range(inputs), outputs, order, self.cut_out
         )
         if any(form.op is graph.INPUT for form, _ in found.instructions[inputs:]):
-            raise Uncompilable("a number from inside a step of bp.scan is used outside it")
+            raise Uncompilable("a number from one round of a loop is used outside that round")
         return found

@@ -41,8 +41,8 @@ class Fixed(NamedTuple):
     value: object
 
 
-class _Wrapped:
-    """A library's container in the result: its numbers, and how to make it again from others."""
+class Wrapped:
+    """A table or a list in the result: its numbers, and how to make it again from others."""
 
     def __init__(self, numbers: Number, wrap: Wrap) -> None:
         self.numbers, self.wrap = numbers, wrap
@@ -53,7 +53,7 @@ def frozen(result: object) -> object:
 
     def freeze(x: object) -> object:
         if isinstance(container := stand_in(x), Proxy):
-            return _Wrapped(container._read(), container._wrapper())
+            return Wrapped(container._read(), container._wrapper())
         return follow.frozen(x)
 
     return mapped(freeze, result)
@@ -61,7 +61,7 @@ def frozen(result: object) -> object:
 
 def unwrapped(leaf: object, by_row: bool) -> tuple[object, Wrap | None]:
     """A leaf's numbers, and what wraps them. The results for rows are stacked as bare arrays."""
-    if isinstance(leaf, _Wrapped):
+    if isinstance(leaf, Wrapped):
         return leaf.numbers, None if by_row else leaf.wrap
     if type(leaf).__name__ == "csr_array":  # a Jacobian that is constant
         leaf = TracedMatrix(CsrLayout.of(leaf), leaf.data)  # type: ignore[attr-defined]

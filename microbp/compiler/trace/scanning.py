@@ -50,7 +50,7 @@ class Scans:
 
     def abandon(self, inputs: Sequence[Traced]) -> None:
         recorder = self._recorder
-        recorder.in_loops.update(self._between([x.place for x in inputs], recorder.kept))
+        recorder.cut_out.update(self._between([x.place for x in inputs], recorder.kept))
 
     def loop(
         self,
@@ -63,7 +63,7 @@ class Scans:
         recorder = self._recorder
         bound, results = [x.place for x in inputs], list(map(self.traced, outputs))
         places = [x.place for x in results]
-        guards = [x for x in recorder.kept if x not in recorder.in_loops]
+        guards = [x for x in recorder.kept if x not in recorder.cut_out]
         order = recorder.in_order(self._between(bound, places + guards))
         used = [x for place in order for x in recorder.instructions[place][1]] + places
         free = sorted({x for x in used if x >= 0}.difference(bound, order))
@@ -73,9 +73,9 @@ class Scans:
             bound + free,
             places,
             order,
-            recorder.in_loops,
+            recorder.cut_out,
         )
-        recorder.in_loops.update(order)
+        recorder.cut_out.update(order)
         operands = [*map(self.traced, [*firsts, *sequences])]
         operands += [Traced(recorder, x, recorder.shape(x)) for x in free]
         return indexing.looped(Loop(body, rounds, len(firsts), len(sequences)), operands, recorder)

@@ -11,10 +11,20 @@ from microbp.arrays.convert import unconverted
 from microbp.arrays.methods import Indexable
 from microbp.compiler.ir.graph import Form
 from microbp.compiler.trace import handlers
-from microbp.compiler.trace.dtypes import EXACT, FLOAT, INTEGER, MASK, DType, dtype_of, exact_range
+from microbp.compiler.trace.dtypes import (
+    EXACT,
+    FLOAT,
+    INTEGER,
+    MASK,
+    PYTHON_INT,
+    DType,
+    dtype_of,
+    exact_range,
+)
 from microbp.compiler.trace.recorder import Recorder
 from microbp.engine import table
 from microbp.engine.op import Number, Op, Operand
+from microbp.follow.mutable.scalars import OPERATOR_OF
 from microbp.ops import elementwise, ranks
 from microbp.ops import shape as moves
 from microbp.ops.errors import TRACED_TEXT, Assuming, Traits, Uncompilable
@@ -55,7 +65,10 @@ class Traced(Indexable, Symbolic, Assuming):
         result = recorder.rules(op, inputs, params)
         if op.partials and (noticed := handlers.noticed()):
             _assume_no_error(op, inputs, result, "under" in noticed)
-        if op in _RAISING and not inputs[1].shape and handlers.is_in_try():
+        is_python = recorder.repeats and op in OPERATOR_OF and all(map(_may_be_python, inputs))
+        if is_python:
+            recorder.python_floats.add(result.place)
+        if op in _RAISING and not inputs[1].shape and (is_python or handlers.is_in_try()):
             _assume_python_raises_nothing(op, inputs[1], result)
         return result
 
@@ -102,8 +115,8 @@ class Traced(Indexable, Symbolic, Assuming):
         recorder.check_assumptions()
         if recorder.varies(self.place):
             raise Uncompilable(
-                "an `if`, `while` or mask depends on an example's data under rows=, or on the "
-                "state of bp.scan, where one program serves them all; use bp.where or bp.maximum"
+                "it needs the plain value of a number that differs between the rounds of a loop, "
+                "or between the examples of rows="
             )
         value = recorder.value(self.place)
         if self.dtype.kind in "iu" and not np.all(np.abs(value) < EXACT):
@@ -144,7 +157,7 @@ class Traced(Indexable, Symbolic, Assuming):
         is_inside = abs(x) <= high if low == -high else (x >= low) & (x <= high)
         total = ~is_inside
         total = moves.total(total, axes=tuple(range(x.ndim)), keepdims=False) if x.shape else total
-        if recorder.value(total.place):
+        if recorder.is_known(total.place) and recorder.value(total.place):
             raise Uncompilable(_INEXACT)
         total.assume_zero()
         recorder.bounds[self.place] = min(self.bound(), max(-low, high))
@@ -169,6 +182,10 @@ class Traced(Indexable, Symbolic, Assuming):
         if self.dtype is FLOAT:
             raise TypeError("a traced number has no plain value")
         return np.asarray(self.decided(), dtype)
+
+    def __hash__(self) -> int:
+        """As a key, an integer or a truth must give its value."""
+        return id(self) if self.dtype is FLOAT or self.shape else hash(self.decided())
 
     def __deepcopy__(self, memo: Any) -> "Traced":
         return self
@@ -196,6 +213,11 @@ def traced(x: Number, recorder: Recorder) -> Traced:
             "return it from that function instead of storing it"
         )
     return x
+
+
+def _may_be_python(x: Traced) -> bool:
+    is_python = x.place < 0 or x.dtype is PYTHON_INT or x.place in x.recorder.python_floats
+    return is_python and not x.shape
 
 
 def _assume_python_raises_nothing(op: Op, right: Traced, result: Traced) -> None:

@@ -34,6 +34,7 @@ from microbp.transforms.check.log import ignore
 from microbp.transforms.scan import tracer
 
 is_tracing = ContextVar("is_tracing", default=False)
+recording: ContextVar[Recorder] = ContextVar("recording")
 _REMEMBERED = 4  # conversions of constants; those for an op come just before it
 
 
@@ -98,6 +99,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool, is_checked: b
     shared, by_row = [len(sizes[Kind.NUMBER]), *sizes[Kind.ARRAY]], sizes[Kind.ROWS]
     recorder, _ = new_trace()
     captures, token = _Captures(), is_tracing.set(True)
+    current = recording.set(recorder)
     scans = tracer.set(scanning.Scans(recorder))
     converted = conversions.set(deque(maxlen=_REMEMBERED))
     outside = handlers.caller.set(handlers.Caller(sys._getframe(), warnings.filters))
@@ -122,6 +124,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool, is_checked: b
         arrays += [y for y in computed if y.shape or stacked]
     finally:
         is_tracing.reset(token)
+        recording.reset(current)
         tracer.reset(scans)
         conversions.reset(converted)
         handlers.caller.reset(outside)

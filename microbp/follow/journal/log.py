@@ -75,6 +75,8 @@ class Mark(NamedTuple):
     time: int
     writes: int
     obstacles: int
+    overwritten: frozenset[Hashable] = frozenset()
+    steps: tuple[tuple[Hashable, tuple[tuple[str, Any], ...]], ...] = ()
 
 
 class Obstacle(NamedTuple):
@@ -287,7 +289,9 @@ class Journal:
     def mark(self) -> Mark:
         self.call_ended()
         self._start_afresh()
-        return Mark(self.time, len(self._writes), len(self._obstacles))
+        steps = tuple((identity, tuple(x)) for identity, x in self.steps.items())
+        counts = len(self._writes), len(self._obstacles)
+        return Mark(self.time, *counts, frozenset(self._overwritten), steps)
 
     def _start_afresh(self) -> None:
         self.time += 1
@@ -299,8 +303,14 @@ class Journal:
         return next((x.reason for x in self._obstacles[mark.obstacles :]), None)
 
     def writes(self, mark: Mark) -> list[Write]:
-        """Each place that differs from what it was at the mark, in an object that is older."""
-        return [x for x in self._saved_since(mark) if not x.place.same(x.old, x.new)]
+        """Each place in an older object that differs from what it was at the mark, or might have
+        if the run had found something else there."""
+        blind = (self._overwritten - mark.overwritten) | self.steps.keys()
+        return [
+            x
+            for x in self._saved_since(mark)
+            if x.place.identity in blind or not x.place.same(x.old, x.new)
+        ]
 
     def effects(self) -> list[Write]:
         """The writes outside the run, with those that have happened to change nothing this time."""
@@ -359,10 +369,9 @@ class Journal:
     def rollback(self, mark: Mark) -> None:
         """Put every object that is older than the mark back as it was then. Reads stay noted."""
         self.call_ended()
-        for write in _undone(self._since(mark)):
-            self._overwritten.discard(write.place.identity)
-            if self.steps.pop(write.place.identity, None):
-                self.note_read(write.place)
+        _undone(self._since(mark))
+        self._overwritten = set(mark.overwritten)
+        self.steps = {identity: list(steps) for identity, steps in mark.steps}
         del self._writes[mark.writes :], self._obstacles[mark.obstacles :]
         self._start_afresh()
 

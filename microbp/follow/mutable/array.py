@@ -23,7 +23,7 @@ from microbp.follow.mutable.memory import check_order, is_by_columns, laid_out, 
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.scalars import as_python_float, is_python_number
 from microbp.follow.refusal import drop_gradient, refusal
-from microbp.follow.state import current_ledger, journal
+from microbp.follow.state import STAGER, current_ledger, journal
 from microbp.ops import events, ranks
 from microbp.ops import shape as moves
 from microbp.ops.errors import Assuming, NoRule, Traits, Uncompilable
@@ -242,6 +242,10 @@ class Array(Operand):
             mask: Any = index._read() if isinstance(index, Array) else index
             if dtype_of(mask).kind == "b":  # needs no guard
                 index, x = ..., np.where(mask, x, self._read())
+        if (stager := STAGER.get()) is None or not stager.write(self, index, x):
+            self._store(index, x)
+
+    def _store(self, index: Any, x: Number) -> None:
         memory = self._shared()
         if (active := journal()) is not None:
             active.write_tracked(self)
@@ -268,17 +272,19 @@ class Array(Operand):
             x = getattr(x, "_value", x).astype(kind)
         is_same_kind = isinstance(x, Operand) and is_complex(x) == is_complex(self._node)
         if (active := journal()) is not None:
+            if (stager := STAGER.get()) is not None and stager.write(self, ..., x):
+                return
             active.write_tracked(self)
         if self._memory is None and is_same_kind and not is_by_columns(self._node):
             self._node = x
             return
-        self._write(..., x)
+        self._store(..., x)
         if is_same_kind and self._node is not None:
             self._node, self._seen = x, self._shared().writes
 
     def _put(self, x: Number) -> None:
         """Write all the entries at once, and read them back as this very node."""
-        self._write(..., x)
+        self._store(..., x)
         if isinstance(x, Operand):
             self._node, self._seen = x, self._shared().writes
 

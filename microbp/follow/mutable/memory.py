@@ -15,7 +15,11 @@ from microbp.ops.steps import step_of, value_of
 def same_view(view: Any, of: Any, onto: Any) -> Any:
     """The view of the flat array `onto` that lies in it as `view` lies in `of`."""
     offset = view.__array_interface__["data"][0] - of.__array_interface__["data"][0]
-    twin = np.ndarray(view.shape, view.dtype, onto, offset if view.size else 0, view.strides)
+    dtype, strides = view.dtype, view.strides
+    if of.dtype != onto.dtype:  # the cells of integers and masks are floats
+        offset, *strides = (n // of.itemsize * onto.itemsize for n in (offset, *strides))
+        dtype = onto.dtype
+    twin = np.ndarray(view.shape, dtype, onto, offset if view.size else 0, strides)
     twin.flags.writeable = view.flags.writeable
     return twin
 

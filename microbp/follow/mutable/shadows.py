@@ -60,7 +60,10 @@ def stand_in(x: Any) -> Any:
 
 
 def _new_stand_in(view: Any, memory: Memory, session: Session) -> Array:
-    if view.dtype not in _EXACT or type(view) is not np.ndarray:
+    if (
+        view.dtype not in (_EXACT if memory.kind is None else (memory.kind,))
+        or type(view) is not np.ndarray
+    ):
         raise refusal(
             None, f"{_described(view)} shares its memory with numbers that have a gradient"
         )
@@ -70,15 +73,20 @@ def _new_stand_in(view: Any, memory: Memory, session: Session) -> Array:
     return array
 
 
-def writable(buffer: Any) -> Array:
-    """The Array through which tracked numbers are written into a plain array."""
+def writable(buffer: Any, may_be_whole: bool = False) -> Array:
+    """The Array through which tracked numbers are written into a plain array.
+
+    Only a trace has tracked integers and masks, and so says that the array `may_be_whole`.
+    """
     if type(array := stand_in(buffer)) is Array:
         return array
     session, owner = current(), owner_of(buffer)
     flat = owner.view(np.ndarray).ravel("K")
     if session is IDLE:
         raise refusal(None, "outside a transform, a plain array cannot hold a node")
-    if type(buffer) is not np.ndarray or buffer.dtype not in _EXACT or owner.dtype not in _EXACT:
+    kind = owner.dtype if may_be_whole and owner.dtype.kind in "biu" else None
+    allowed = _EXACT if kind is None else (kind,)
+    if type(buffer) is not np.ndarray or buffer.dtype not in allowed or owner.dtype not in allowed:
         raise refusal(
             None,
             f"{_described(owner if type(buffer) is np.ndarray else buffer)} cannot hold a number "
@@ -88,8 +96,8 @@ def writable(buffer: Any) -> Array:
         raise ValueError("assignment destination is read-only")
     if type(owner.base) is np.nditer or (flat.size and not np.may_share_memory(flat, owner)):
         raise refusal(None, "this array's memory is not NumPy's own; write into a copy of it")
-    memory = session.shadows[id(owner)] = Memory(session.ledger, 1)
-    memory.buffer, memory.cells = flat, without_ids(flat)
+    memory = session.shadows[id(owner)] = Memory(session.ledger, 1, kind)
+    memory.buffer, memory.cells = flat, without_ids(flat) if kind is None else flat.astype(float)
     if type(owner) is np.ndarray:
         # Followed code in a thread that some library started has no session, and looks here.
         IDLE.stand_ins[id(owner)] = owner, _new_stand_in(owner, memory, session)

@@ -135,7 +135,13 @@ def _contents(cell: Any) -> Any:
         return None
 
 
-def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: int = 0) -> Any:
+def mapped(
+    convert: Callable[[Any], Any],
+    x: Any,
+    scalars: bool = False,
+    depth: int = 0,
+    is_leaf: Callable[[Any], bool] | None = None,
+) -> Any:
     """Containers with `convert` applied to their leaves. One that does not change is not copied.
 
     Values are passed over, unless `scalars` is set.
@@ -144,6 +150,8 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
     if kind in CONSTANTS:
         return x
     if kind is Array or kind is Value or kind is Tensor or kind is np.ndarray:
+        return convert(x)
+    if is_leaf is not None and is_leaf(x):
         return convert(x)
     if isinstance(x, (list, tuple, deque)):
         parts: Any = x
@@ -156,7 +164,7 @@ def mapped(convert: Callable[[Any], Any], x: Any, scalars: bool = False, depth: 
         return convert(x)
     if depth == _DEEPEST or (CONSTANTS if scalars else SCALARS).issuperset(map(type, parts)):
         return x
-    new = [mapped(convert, part, scalars, depth + 1) for part in parts]
+    new = [mapped(convert, part, scalars, depth + 1, is_leaf) for part in parts]
     if all(map(operator.is_, new, parts)):
         return x
     if kind is list or kind is tuple:

@@ -8,18 +8,23 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
 
-_PROBE = "<probe>"
+_ADDED = "<added>"
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
+def added_lambda(body: ast.expr, *parameters: str) -> ast.Lambda:
+    """A lambda that is never taken for one of the user's."""
+    arguments = ast.arguments([], list(map(ast.arg, parameters)), ast.arg(_ADDED), [], [], None, [])
+    return ast.Lambda(arguments, body)
+
+
 def probe(*names: str) -> ast.Lambda:
-    arguments = ast.arguments([], [], ast.arg(_PROBE), [], [], None, [])
-    return ast.Lambda(arguments, ast.Tuple([ast.Name(x, ast.Load()) for x in names], ast.Load()))
+    return added_lambda(ast.Tuple([ast.Name(x, ast.Load()) for x in names], ast.Load()))
 
 
-def is_probe(code: CodeType) -> bool:
-    return code.co_varnames[:1] == (_PROBE,)
+def is_added(code: CodeType) -> bool:
+    return _ADDED in code.co_varnames
 
 
 def body_of(scope: Any) -> list[ast.AST]:

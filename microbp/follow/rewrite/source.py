@@ -18,7 +18,7 @@ from typing import Any
 
 from microbp.follow.rewrite.decompiler import Unsupported, decompiled
 from microbp.follow.rewrite.rewriter import Rewriter, codes_in, compile_followed
-from microbp.follow.rewrite.scopes import is_probe
+from microbp.follow.rewrite.scopes import is_added
 
 _compiling = threading.RLock()  # two threads must not swap the filters of warnings at once
 _FUTURE = __future__.annotations.compiler_flag
@@ -46,7 +46,7 @@ def _from_bytecode(code: CodeType, hooks: object, rewriter: type[Rewriter]) -> C
         return None
     module = compile_followed(tree, code.co_filename, hooks, rewriter, constants=constants)
     scope = next(codes_in(module))
-    return next(x for x in codes_in(scope) if x.co_name == code.co_name and not is_probe(x))
+    return next(x for x in codes_in(scope) if x.co_name == code.co_name and not is_added(x))
 
 
 def _versions(code: CodeType, namespace: dict[str, Any]) -> Iterator[list[str]]:
@@ -144,7 +144,7 @@ def _from_tree(
 
 def _namesakes(code: CodeType, module: CodeType) -> list[CodeType]:
     name = code.co_name, code.co_firstlineno
-    codes = (found for found in codes_in(module) if not is_probe(found))
+    codes = (found for found in codes_in(module) if not is_added(found))
     return [found for found in codes if (found.co_name, found.co_firstlineno) == name]
 
 

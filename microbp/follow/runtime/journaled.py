@@ -21,6 +21,8 @@ from microbp.follow.origins import Origin, origin_of
 from microbp.follow.runtime import attributes, items, operators
 from microbp.follow.runtime.calls import call
 from microbp.follow.state import journal
+from microbp.ops.kinds import Symbolic
+from microbp.ops.shape import shape_of
 
 _COUNTS = frozenset({int, float, np.float64, np.int64, Value})
 _subject = object.__getattribute__
@@ -130,7 +132,11 @@ def _counts(active: Journal, place: Place | None, name: str, y: Any) -> bool:
     """Note a step of a counter. A program can add that again, whatever the count is by then."""
     if place is None or name not in ("add", "sub") or not active.is_outside(place.holder):
         return False
-    return _COUNTS.issuperset((type(place.get()), type(y))) and active.count(place, name, y)
+    return _is_count(place.get()) and _is_count(y) and active.count(place, name, y)
+
+
+def _is_count(x: Any) -> bool:
+    return type(x) in _COUNTS or (isinstance(x, Symbolic) and not shape_of(x))
 
 
 def imported(name: str, members: tuple[str, ...]) -> None:
@@ -213,7 +219,7 @@ class _Updated:
 
     def __init__(self, place: Place | None, read: Callable[[], Any]) -> None:
         self.place, self.read = place, read
-        if place is None or type(place.get()) not in _COUNTS:
+        if place is None or not _is_count(place.get()):
             old = read()
             self.place, self.read = None, lambda: old
 

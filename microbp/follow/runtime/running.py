@@ -25,7 +25,7 @@ from microbp.follow.registry import Tables
 from microbp.follow.runtime.calls import call, prepare
 from microbp.follow.runtime.escapes import report_texts
 from microbp.follow.runtime.float_errors import notice_errstate
-from microbp.follow.state import IDLE, SESSION, WATCHED, Session, current
+from microbp.follow.state import IDLE, SESSION, STAGER, WATCHED, Session, current
 from microbp.ops.errors import Uncompilable, refuser
 from microbp.ops.float_errors import settings, trapped
 
@@ -55,7 +55,10 @@ def run(
         keywords = {name: thawed(x) for name, x in kwargs.items()} if kwargs else {}
         given = tuple(map(thawed, args))
         thunk = prepare(function, given, keywords)
-        result = freeze(thunk())
+        result = thunk()
+        if freeze is frozen and (stager := STAGER.get()) is not None:
+            result = stager.settled(result)
+        result = freeze(result)
         if token is not None and state.written:  # the result's containers may be settled
             result = trees.map_leaves(lambda leaf: leaf, result)
             if has_aux and isinstance(result, tuple | list) and len(result) == 2:
@@ -75,9 +78,11 @@ def run(
         if refusing is not None:
             refuser.reset(refusing)
         if token is not None:
-            if state.written or state.stand_ins or WATCHED:
-                _finish(state, keeps_nodes)
-            SESSION.reset(token)
+            try:
+                if state.written or state.stand_ins or WATCHED:
+                    _finish(state, keeps_nodes)
+            finally:
+                SESSION.reset(token)
     if token is not None and state.refusals:
         error = state.refusals[0]
         error.add_note("An `except` caught this, where plain numbers would have gone on.")

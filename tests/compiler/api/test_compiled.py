@@ -13,15 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 import microbp as bp
 
 
-class Counted:
-    def __init__(self, f):
-        self.f, self.traces = f, 0
-
-    def __call__(self, *args, **kwargs):
-        self.traces += 1
-        return self.f(*args, **kwargs)
-
-
 def test_it_returns_what_the_function_returns(backend):
     def f(p, name, scale):
         return {"y": [p["x"] * scale, (p["x"].sum(), 2.5)], "big": p["x"] > 1, name: None, "n": 3}
@@ -35,8 +26,7 @@ def test_it_returns_what_the_function_returns(backend):
 
 
 def test_only_another_shape_traces_again(backend):
-    f = Counted(lambda x, s: (x * x).sum() * s)
-    fast = bp.compile(f, backend=backend)
+    fast = bp.compile(lambda x, s: (x * x).sum() * s, backend=backend)
     x = np.arange(6.0).reshape(2, 3)
     forms = [
         x,
@@ -47,8 +37,9 @@ def test_only_another_shape_traces_again(backend):
     ]
     scales = 2.0, np.float32(2), np.float64(2)
     assert [fast(form, s) for form in forms for s in scales] == [110] * 15
-    assert f.traces == 1
-    assert [*(fast(y, 1.0) for y in (x.T, x[0], x, x.T)), f.traces] == [55, 5, 55, 55, 3]
+    assert "1 program" in repr(fast)
+    assert [fast(y, 1.0) for y in (x.T, x[0], x, x.T)] == [55, 5, 55, 55]
+    assert "3 program" in repr(fast)
 
 
 def test_memory_order_does_not_move_entries(backend):
@@ -64,15 +55,14 @@ def test_results_are_fresh(backend):
     assert_array_equal([x, *fast(x)], [[0, 0], [0, 0], [0, 0], [1, 1], [0, 1]])
 
 
-def test_each_branch_and_each_trip_count_has_its_program(backend):
+def test_one_program_serves_each_branch_and_each_trip_count(backend):
     def f(x):
         y = x if x > 0 else -2 * x
         while y < 10:
             y = y * 3
         return y
 
-    counted = Counted(f)
-    fast = bp.compile(bp.value_and_grad(counted), backend=backend)
+    fast = bp.compile(bp.value_and_grad(f), backend=backend)
     points = [4.0, -2.0, 5.0, 2.0, 11.0, -3.0, 4.0]
     assert list(map(fast, points)) == [
         (12, 3),
@@ -83,7 +73,7 @@ def test_each_branch_and_each_trip_count_has_its_program(backend):
         (18, -6),
         (12, 3),
     ]
-    assert counted.traces == 4
+    assert "1 program" in repr(fast)
 
 
 def test_masks_and_argmax_are_guarded(backend):
@@ -96,16 +86,17 @@ def test_masks_and_argmax_are_guarded(backend):
 
 
 def test_where_needs_no_guard(backend):
-    f = Counted(
-        lambda x: bp.where(np.True_ & (x > 0) & ~(x > 5), x, 0) + bp.clip(x, -1, 1) + abs(x)
-    )
+    def f(x):
+        return bp.where(np.True_ & (x > 0) & ~(x > 5), x, 0) + bp.clip(x, -1, 1) + abs(x)
+
     fast = bp.compile(f, backend=backend)
-    assert ([fast(2.0), fast(-2.0), fast(6.0)], f.traces) == ([5, 1, 7], 1)
+    assert [fast(2.0), fast(-2.0), fast(6.0)] == [5, 1, 7]
+    assert "1 program" in repr(fast)
 
 
 def test_past_the_cap_it_warns_once_and_stays_right():
-    fast = bp.compile(bp.value_and_grad(lambda x: 2 * sum(v for v in x if v > 0)), backend="python")
-    with pytest.warns(RuntimeWarning, match="bp.where") as caught:
+    fast = bp.compile(bp.value_and_grad(lambda x: 2 * x[x > 0].sum()), backend="python")
+    with pytest.warns(RuntimeWarning, match="again and again") as caught:
         for x in np.random.default_rng(0).normal(size=(120, 9)):
             value, gradient = fast(x)
             assert (type(value), type(gradient)) == (float, np.ndarray)

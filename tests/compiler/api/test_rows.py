@@ -69,11 +69,11 @@ def test_rows_may_be_structures_masks_and_matrices(backend):
     assert_equal(found, ([np.zeros((3, 2)), 2 * m[1].T], [2, 2], keep))
 
 
-def test_a_branch_may_depend_on_the_parameters_only(backend):
+def test_a_branch_may_depend_on_the_parameters_or_the_example(backend):
     fast = bp.compile(lambda w, x: w * x if w > 0 else x, backend=backend, rows=(1,), reduce="sum")
     assert [fast(w, np.ones(n)) for n in (3, 100_000) for w in (2.0, -2.0)] == [6, 3, 2e5, 1e5]
-    with pytest.raises(TypeError, match=r"bp\.where"):
-        bp.compile(lambda x: x if x > 0 else -x, backend=backend, rows=(0,))(np.ones(3))
+    fast = bp.compile(lambda x: x if x > 0 else -x, backend=backend, rows=(0,))
+    assert fast(np.array([1.0, -2.0, 3.0])).tolist() == [1, 2, 3]
 
 
 def test_the_zero_rule_holds_in_a_late_block(backend):

@@ -232,12 +232,12 @@ def test_rows_too_large_for_single_numbers(backend):
 
 def test_an_endless_trace_is_stopped(monkeypatch):
     def f(x):
-        for _ in range(2000):
+        for _ in iter(range(2000)):
             x = x + 1
         return x
 
     monkeypatch.setattr(recorder, "MOST_OPERATIONS", 1000)
-    with pytest.warns(RuntimeWarning, match=r"bp\.scan"):
+    with pytest.warns(RuntimeWarning, match="1,000 operations"):
         assert bp.compile(f)(0.0) == 2000
 
 

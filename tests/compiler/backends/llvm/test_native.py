@@ -171,7 +171,7 @@ def test_a_loop_is_rolled_up_again(monkeypatch):
     monkeypatch.setattr(driver, "Plan", lambda *a: plans.append(make(*a)) or plans[-1])
 
     def f(x):
-        for k in range(3000):
+        for k in iter(range(3000)):  # an iterator is always unrolled
             x = x * 0.5 + k
         return x
 

@@ -72,10 +72,10 @@ class Regions:
             first = len(recorder.instructions)
             outputs = [traced(y, recorder).place for y in function(*inputs)]
             order = [
-                k for k in range(first, len(recorder.instructions)) if k not in recorder.in_loops
+                k for k in range(first, len(recorder.instructions)) if k not in recorder.cut_out
             ]
             traces.append(([x.place for x in inputs], outputs, order))
-            recorder.in_loops.update(order)
+            recorder.cut_out.update(order)
             recorder._places = known
         used = [x for _, outputs, _ in traces for x in outputs]
         used += [x for *_, order in traces for k in order for x in recorder.instructions[k][1]]
