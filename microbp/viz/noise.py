@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from microbp.engine.op import Number
 from microbp.viz.numerals import Numbers, rounded
 
-EPSILON = float(np.finfo(float).eps)
-_MARGIN = 4  # times the estimate
+EPSILON = float(np.finfo(float).eps) / 2  # the most that one rounding changes a number, as a share
+# Times the noise. For single numbers it is a bound; for arrays, an estimate from a few directions.
+_MARGIN, _WIDE_MARGIN = 2, 8
 _MOST_NOISE = 1e-12  # as a share of a number; estimates pile up faster than real errors do
 _MAGNIFIED = 1024  # times the noise, by which an input is moved to see how far the result follows
 _SHORT = 8  # digits
@@ -46,11 +47,12 @@ def computed(function: Callable[..., Number], *inputs: Noisy) -> Noisy:
     noisy = [i for i, x in enumerate(inputs) if not isinstance(x.noise, float) or x.noise]
     groups = [[i] for i in noisy] if len(noisy) <= _MOST_APART else [noisy]
     noise = as_typed(value).noise + sum(_spread(function, inputs, x, value) for x in groups)
-    return cleared(value, noise)
+    is_bound = not np.ndim(value) and not any(np.ndim(inputs[i].value) for i in noisy)
+    return cleared(value, noise, _MARGIN if is_bound else _WIDE_MARGIN)
 
 
 @np.errstate(all="ignore")
-def cleared(value: Numbers, noise: Numbers) -> Noisy:
+def cleared(value: Numbers, noise: Numbers, margin: float = _WIDE_MARGIN) -> Noisy:
     """Put 0, or a short decimal, for each entry that the noise cannot tell from one.
 
     >>> cleared(0.1 * 3 - 0.3, 1e-16).value, cleared(0.1 * 3, 1e-16).value
@@ -60,16 +62,16 @@ def cleared(value: Numbers, noise: Numbers) -> Noisy:
     """
     if not np.ndim(value):
         value, noise = float(value), float(noise)
-        if abs(value) <= _MARGIN * noise < np.inf:
+        if abs(value) <= margin * noise < np.inf:
             return Noisy(0.0)
         noise, short = min(_MOST_NOISE * abs(value), noise), rounded(value, _SHORT)
-        return as_typed(short) if abs(short - value) <= _MARGIN * noise else Noisy(value, noise)
-    array = np.where((np.abs(value) <= _MARGIN * noise) & np.isfinite(noise), 0.0, value)
+        return as_typed(short) if abs(short - value) <= margin * noise else Noisy(value, noise)
+    array = np.where((np.abs(value) <= margin * noise) & np.isfinite(noise), 0.0, value)
     bounds = np.fmin(_MOST_NOISE * abs(array), noise)
     unit = 10.0 ** (np.floor(np.log10(abs(array))) + 1 - _SHORT)
     # This finds the few entries that are worth writing out as decimals.
     gaps = abs(array / unit - np.round(array / unit)) * unit
-    near = (gaps <= _MARGIN * bounds) & (array % 1 > 0)
+    near = (gaps <= margin * bounds) & (array % 1 > 0)
     distinct, places = np.unique(array[near], return_inverse=True)
     array[near] = rounded(distinct, _SHORT)[places]
     return Noisy(array, np.where(near, EPSILON * abs(array), bounds))
@@ -78,7 +80,7 @@ def cleared(value: Numbers, noise: Numbers) -> Noisy:
 @np.errstate(all="ignore")
 def added_up(terms: Sequence[float] | NDArray[Any]) -> float:
     """A sum, which is 0 if its terms cancel but for noise."""
-    return float(cleared(float(np.sum(terms)), 4 * EPSILON * float(np.abs(terms).sum())).value)
+    return float(cleared(float(np.sum(terms)), 2 * EPSILON * float(np.abs(terms).sum())).value)
 
 
 def _spread(

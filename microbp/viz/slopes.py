@@ -1,5 +1,6 @@
 """The derivative that an edge stands for: a local one, or a total one across a folded region."""
 
+import math
 from collections.abc import Container
 from functools import partial
 
@@ -55,7 +56,7 @@ def local_captions(
     def caption(i: int) -> list[str]:
         if step.op.elementwise:
             return summary(slope(step, i), digits)
-        if node.size == 1:
+        if _size(node) == 1:
             return summary(share(step, i, _ones(node)), digits)
         # No one would read a Jacobian's entries. What it does to a gradient g is the lesson.
         rule = rules.share(i, Symbol(_ones(node), name("g")))
@@ -80,14 +81,14 @@ def total_captions(
         return [[] for _ in links]
     bounds, size, elementwise = region(node, outputs)
     back = partial(_up_to, {link.source for link in bounds}, node)
-    summed = back(_ones(node)) if node.size == 1 or elementwise else {}
+    summed = back(_ones(node)) if _size(node) == 1 or elementwise else {}
     rows = []
-    columns = sum(link.source.size for link in links)
-    if 1 < node.size <= _MOST_VISITS / size and node.size * columns <= _MOST_ENTRIES:
-        rows = [back(row.reshape(node.shape)) for row in np.eye(node.size)]
+    columns = sum(_size(link.source) for link in links)
+    if 1 < _size(node) <= _MOST_VISITS / size and _size(node) * columns <= _MOST_ENTRIES:
+        rows = [back(row.reshape(node.shape)) for row in np.eye(_size(node))]
 
     def caption(source: Node) -> list[str]:
-        if node.size == 1 or (elementwise and source.shape == node.shape):
+        if _size(node) == 1 or (elementwise and source.shape == node.shape):
             return summary(summed.get(source, 0.0), digits)
         jacobian = np.array([np.ravel(row.get(source, np.zeros(source.shape))) for row in rows])
         return [_jacobian_size(node, source), *(summary(jacobian, digits) if rows else [])]
@@ -110,9 +111,13 @@ def _up_to(bounds: set[Node], node: Node, seed: Number) -> dict[Node, Number]:
     return arrived
 
 
+def _size(node: Node) -> int:
+    return math.prod(node.shape)
+
+
 def _ones(node: Node) -> Number:
     return np.ones(node.shape) if node.shape else 1.0
 
 
 def _jacobian_size(node: Node, source: Node) -> str:
-    return f"Jacobian {node.size}×{source.size}"
+    return f"Jacobian {_size(node)}×{_size(source)}"

@@ -46,6 +46,7 @@ def test_what_is_zero_on_paper_is_zero(node):
         (lambda: Value(3e-20) - 1e-20, 2e-20),
         (lambda: bp.exp(Value(-50.0)), math.exp(-50)),
         (lambda: Value(1.0) + 2e-12 - 1, 2e-12),
+        (lambda: 1 - Value(1 - 2**-50), 2**-50),
         (lambda: Value(1e15) + 1 - 1e15, 1),
         (lambda: np.floor(Value(0.1) * 10), 1),
         (lambda: (Tensor([1e-20, 5.0]) * 2)[0], 2e-20),

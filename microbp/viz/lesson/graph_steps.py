@@ -100,7 +100,7 @@ def _forward(parts: GraphParts, node: Node) -> Step:
             f"{arrow_id(box, i)}c" for i, x in enumerate(links) if not isinstance(x.source, Node)
         ],
     )
-    without_axis = len(sources) == 1 and (recorded.op.elementwise or sources[0].ndim < 2)
+    without_axis = len(sources) == 1 and (recorded.op.elementwise or len(sources[0].shape) < 2)
     if without_axis and (meaning := spelt_out(recorded.op.name, parts.names[sources[0]])):
         step.rules = [(RULE, equation(left, symbols, meaning))]
     return step

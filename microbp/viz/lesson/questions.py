@@ -45,5 +45,5 @@ def _question(task: Task, shown: int) -> Question:
     slack: Numbers = 0.0
     if np.any(zero := np.equal(task.answer, 0)) and task.ways:
         sizes = np.array([size_of_terms(way) for way in task.ways])
-        slack = np.where(zero, 8 * EPSILON * sizes.max(axis=0), 0.0)
+        slack = np.where(zero, 16 * EPSILON * sizes.max(axis=0), 0.0)
     return Question(task.symbol, task.answer, by_hand, task.slips, slack)
