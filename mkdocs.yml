@@ -28,25 +28,32 @@ plugins:
             filters: ["!^_"]
 nav:
   - index.md
-  - Using it:
-      - equations.md
-      - derivatives.md
-      - scipy.md
-      - plain-code.md
-      - training.md
-      - checking.md
+  - Learners:
+      - learners.md
       - diagnosing.md
-      - slips.md
-      - pictures.md
+      - equations.md
+      - training.md
+  - Teachers:
+      - teachers.md
+      - gallery.md
+  - Scientists:
+      - scientists.md
+      - derivatives.md
+      - plain-code.md
       - compiling.md
-      - compiler-design.md
-      - coming-from.md
-  - Looking things up:
       - performance.md
+  - Reference:
+      - lessons.md
+      - pictures.md
+      - checking.md
+      - slips.md
+      - scipy.md
       - rules.md
       - edges.md
       - limits.md
       - file-format.md
+      - coming-from.md
+      - reference.md
+  - How it works:
       - engine.md
       - compiler-design.md
-      - reference.md
