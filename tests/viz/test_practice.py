@@ -131,6 +131,13 @@ def test_a_rough_answer_is_not_called_right_so_far(visit, mazur):
     assert answer(page, "0.138") == "Right: 0.1385"
 
 
+def test_a_first_answer_of_three_digits_may_be_carried_into_the_second(visit):
+    page = visit(bp.explain(named(bp.sin(Value(1.466, label="x")), "h") * 9, worksheet=True).html)
+    open_step(page, "From h back to x")  # cos(1.466) = 0.10460, and 9 times that is 0.9414
+    assert "Close" in answer(page, "0.105", "0.948")
+    assert answer(page, "0.105", "0.945") == "Right: 0.9414"
+
+
 def test_noise_is_zero_and_a_saturated_unit_is_not(visit):
     W, x = Tensor([[0.1, 0.3], [0.5, 0.2]]), Tensor([3.0, -1.0])
     page = visit(bp.explain(bp.tanh(W @ x).sum(), worksheet=True).html, address="#step-2")

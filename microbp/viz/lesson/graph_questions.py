@@ -12,7 +12,8 @@ from microbp.viz.calculator import Rounding, Way
 from microbp.viz.formula import Formula
 from microbp.viz.lesson.graph_replay import Edge
 from microbp.viz.lesson.questions import Task
-from microbp.viz.numerals import shown_whole
+from microbp.viz.lesson.steps import ASKED_DIGITS
+from microbp.viz.numerals import rounded, shown_whole
 from microbp.viz.slopes import share, slope
 
 Attempt = Callable[[], Number]
@@ -101,7 +102,10 @@ def ask_adjoint(symbol: Formula, step: Step, edge: Edge, adjoint: Number, local:
     slips["That is the local derivative alone. Multiply it by the adjoint that came back."] = (
         lambda: earlier + share(step, i, adjoint * 0 + 1)
     )
-    return _task(symbol, edge.after, ways, slips)
+    task = _task(symbol, edge.after, ways, slips)
+    if local is None:
+        return task
+    return task._replace(carried=lambda r: times(r, rounded(local, ASKED_DIGITS)))
 
 
 def _as_shown(step: Step, r: Rounding) -> Step:

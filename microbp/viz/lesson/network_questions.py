@@ -10,9 +10,9 @@ from microbp.viz.calculator import Way
 from microbp.viz.example import Example, Term
 from microbp.viz.formula import ELLIPSIS, Formula, indexed, name
 from microbp.viz.lesson.questions import Task
-from microbp.viz.lesson.steps import Given
+from microbp.viz.lesson.steps import ASKED_DIGITS, Given
 from microbp.viz.network import part
-from microbp.viz.numerals import Numbers
+from microbp.viz.numerals import Numbers, rounded
 
 
 class Quiz:
@@ -79,7 +79,9 @@ class Quiz:
             (h(z - example.theta(layer - 1, j, 0)), "The bias is missing from z."),
             *[(1 - a, "The exponent has lost its minus sign.")] * (function == "sigmoid"),
         ]
-        return Task(indexed("a", j, layer=layer), a, ways, [*slips])
+        return Task(
+            indexed("a", j, layer=layer), a, ways, [*slips], lambda r: h(rounded(z, ASKED_DIGITS))
+        )
 
     def softmax(self, j: int, total_by_hand: Way) -> Task:
         """An output's share of the exponentials."""

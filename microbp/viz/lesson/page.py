@@ -12,11 +12,10 @@ import numpy as np
 from microbp.viz import colours
 from microbp.viz.lesson.figures import Figure, View
 from microbp.viz.lesson.sections import answers, section
-from microbp.viz.lesson.steps import Derivation, Entry, Placed, Question, Step
+from microbp.viz.lesson.steps import ASKED_DIGITS, Derivation, Entry, Placed, Question, Step
 from microbp.viz.numerals import Numbers, brief, rounded
 
 _SCRIPTS = ("picture.js", "pane.js", "marking.js", "practice.js", "page.js")
-_ASKED_DIGITS = 3
 _SPARE_DIGITS = 4  # of an answer, beyond those shown
 
 
@@ -25,7 +24,7 @@ def page(derivation: Derivation, figure: Figure) -> str:
     placed = list(derivation.placed())
     slips: dict[str, int] = {}  # each explanation is stored once, and known by its number
     data = {
-        "asked": _ASKED_DIGITS,
+        "asked": ASKED_DIGITS,
         "alarm": colours.ALARM,
         "steps": [_data(step, slips, derivation.digits) for step in placed],
         "slips": list(slips),
@@ -45,7 +44,7 @@ def page(derivation: Derivation, figure: Figure) -> str:
         caption=figure.caption,
         coloured=figure.coloured,
         digits=derivation.digits,
-        asked=_ASKED_DIGITS,
+        asked=ASKED_DIGITS,
         steps="\n".join(section(derivation, step) for step in placed),
         answers=answers(derivation),
         # With no "<" in it, the data cannot close its own element.

@@ -10,6 +10,8 @@ from microbp.viz.lesson.steps import Question
 from microbp.viz.noise import EPSILON
 from microbp.viz.numerals import Numbers
 
+_MOST_CARRIED = 0.015  # the error that a rough first answer may pass on, as a share of the second
+
 
 class Task(NamedTuple):
     """A result, the ways to it from the numbers shown, and wrong answers with their reasons."""
@@ -18,6 +20,7 @@ class Task(NamedTuple):
     answer: Numbers
     ways: list[Way]
     slips: list[tuple[Numbers, str]]
+    carried: Way | None = None  # from the step's first answer, as roughly as that may be typed
 
 
 class Posed(NamedTuple):
@@ -42,6 +45,10 @@ def pose(tasks: list[Task], digits: int) -> Posed:
 @np.errstate(all="ignore")
 def _question(task: Task, shown: int) -> Question:
     by_hand = [way(to_digits(shown)) for way in task.ways]
+    if task.carried:
+        rough = task.carried(to_digits(shown))
+        is_near = np.isclose(rough, task.answer, rtol=_MOST_CARRIED, atol=0)
+        by_hand.append(np.where(is_near, rough, task.answer))
     slack: Numbers = 0.0
     if np.any(zero := np.equal(task.answer, 0)) and task.ways:
         sizes = np.array([size_of_terms(way) for way in task.ways])

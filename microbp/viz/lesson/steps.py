@@ -10,6 +10,8 @@ from microbp.viz.numerals import Numbers
 FORWARD, GRADIENTS = "Forward pass", "Gradients"
 RULE, NUMBERS, SO_FAR = "Rule", "With numbers", "Adjoint so far"
 
+ASKED_DIGITS = 3  # that must be right in an answer
+
 Line = tuple[str, Formula]  # a caption and what it heads
 
 
