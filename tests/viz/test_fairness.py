@@ -20,14 +20,14 @@ READ = """() => [...document.querySelectorAll(".step")].map((step) => {
     document.getElementById("next").click();
     return task;
 })"""
-# Types each list of answers at its step, and returns the kinds of verdict.
+# Types each list of answers at its step, and returns the verdicts.
 TYPE = """(steps) => steps.map(([index, attempts]) => {
     show(index);
     const form = document.querySelector(".current form");
     return attempts.map((typed) => {
         typed.forEach((text, i) => (form.elements[i].value = text));
         practice.mark();
-        return [...form.querySelectorAll(".verdict")].map((x) => x.classList[1]);
+        return [...form.querySelectorAll(".verdict")].map((x) => x.textContent);
     });
 })"""
 KEYS = {
@@ -105,12 +105,13 @@ def check(page):
         for i, x in found
     ]
     verdicts = page.evaluate(TYPE, attempts)
-    for (_, task), (_, answers), kinds in zip(tasks, found, verdicts, strict=True):
-        assert kinds[:3] == [["right"] * len(answers)] * 3, (task, answers)
-        for off in kinds[3:]:
-            for answer, kind in zip(answers, off, strict=True):
-                is_noise = abs(answer).max() < 1e-14  # then these are still 0
-                assert kind == "wrong" or is_noise, (task, answer)
+    for (_, task), (_, answers), said in zip(tasks, found, verdicts, strict=True):
+        for answer, words in zip(answers, zip(*said, strict=True), strict=True):
+            assert all(x.startswith("Right: ") for x in words[:3]), (task, answer, words)
+            figure = calculate(words[0].removeprefix("Right: "), {})
+            assert np.all(np.isclose(answer, figure, 0.02, 0) | (figure == 0)), (task, answer)
+            is_zero = not figure.any()  # then the others are as good as 0 too
+            assert is_zero or not any("Right" in x for x in words[3:]), (task, answer, words)
     return sum(len(answers) for _, answers in found)
 
 
