@@ -26,9 +26,8 @@ from microbp.diagnose.wording import quoted
 
 SEARCH = 4.0  # seconds of the processor's time for a mend; a slow script gets more
 TO_THE_END = 6.0  # seconds for which a right script is then run as it is
-_TRUNCATION = re.compile(
-    r"(\bfor .*range\(.*max\(-?[01], *\w+ *- *)([\w.]+)"
-)  # of a pass through time
+MOST_TRAININGS, TO_THE_NEXT = 4, 5.0  # of one script; and the seconds to look for each later one
+_TRUNCATION = re.compile(r"(\bfor .*range\(.*max\(-?[01], *\w+ *- *)([\w.]+)")  # of a recurrence
 
 
 def judge_source(
@@ -90,7 +89,10 @@ def judge_source(
     on_verdict(replace(own.verdict, files=files))
     _import_libraries(own.program)
     found = together(own, from_fresh_weights(own, left()))
-    verdict = found.verdict
+    on_verdict(replace(found.verdict, files=files))
+    with contextlib.suppress(Died):
+        own, found = _later_trainings(own, found, left)
+    verdict, files = found.verdict, own.program.files
     verdict.files, verdict.title = files, TITLES.get(verdict.slip or "", "")
     verdict.advice = advice(verdict.slip, quoted(verdict.wrong)) * mend
     on_verdict(verdict)
@@ -119,6 +121,27 @@ def _examined(program: Program, left: Callable[[], float]) -> Examination:
             last.try_lenient |= best.try_lenient
             best = best if last.verdict.error else last
     return best
+
+
+def _later_trainings(
+    own: Examination, found: Examination, left: Callable[[], float]
+) -> tuple[Examination, Examination]:
+    """A script's first wrong training. A right one is left out, to reach the next."""
+    last, verdict = own, found.verdict
+    for _ in range(MOST_TRAININGS - 1 if verdict.ok else 0):
+        if not last.trainer:
+            break
+        options = replace(last.options, skipped=last.options.skipped | {last.trainer})
+        last = afresh(partial(examine, last.program, options, min(TO_THE_NEXT, left() / 4)))
+        if last.verdict.steps < 2 or last.crashed:
+            break
+        if (later := together(last, from_fresh_weights(last, left() / 2))).verdict.wrong:
+            later.verdict.remarks.append("A training that comes before this one is right.")
+            return last, later
+        own.program = last.program  # which may have imported more
+        verdict.right = [*dict.fromkeys(verdict.right + later.verdict.right)]
+        verdict.right_lines = sorted({*verdict.right_lines, *later.verdict.right_lines})
+    return own, found
 
 
 def _import_libraries(program: Program) -> None:

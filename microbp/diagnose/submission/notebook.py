@@ -86,8 +86,8 @@ def _python(cell: str) -> Lines:
             )
             new[x.lineno - 1 : x.end_lineno] = f"{before}{code.lstrip(' ')}{after}".split("\n")
     lines: Lines = []
-    stripped = ([line.strip() for line in side] for side in (old, new))
-    for _, i, j, k, n in difflib.SequenceMatcher(None, *stripped, autojunk=False).get_opcodes():
+    a, b = ([line.strip() for line in side] for side in (old, new))
+    for _, i, j, k, n in difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
         for step in range(max(j - i, n - k)):
             at = max(min(i + step, j - 1), 0)
             code = new[k + step] if k + step < n else ""

@@ -68,7 +68,8 @@ def of_class(
     for k, (row, report) in enumerate(zip(rows, sections, strict=True), 1):
         others = "".join(f"<p>Also handed in: {escape(x)}</p>" for x in row["others"])
         back = f'<nav class="microbp-report"><a href="#top">Back to the class</a>{others}</nav>'
-        yield f'<article class="student" id="student-{k}">{back}{report.removeprefix(_STYLE)}</article>'
+        report = report.removeprefix(_STYLE)
+        yield f'<article class="student" id="student-{k}">{back}{report}</article>'
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -65,7 +65,7 @@ def judged(path: Path, source: str, settings: Settings) -> Verdict:
         within, handout = settings.within, settings.handout
         home = copy_surroundings(folder, source, scratch / "files", within, handout)
         job = {key: getattr(settings, key) for key in ("mend", "seconds", "args", "stdin")}
-        readable = within and [str(x) for x in [*within, handout] if x]
+        readable = None if within is None else [str(x) for x in [*within, handout] if x]
         job |= {"source": source, "filename": str(home / path.name), "readable": readable}
         (scratch / "job.json").write_text(json.dumps(job), "ascii")
         child = subprocess.Popen(

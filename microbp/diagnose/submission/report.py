@@ -1,8 +1,10 @@
 """`ScriptDiagnosis`: the result for a script, for programs and for people."""
 
 import difflib
+import itertools
 import os
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -139,18 +141,20 @@ class ScriptDiagnosis(Outcome):
             if names:
                 yield "prose", f"{word}: {quoted(names)}."
         for file, line in self._places[:1]:
-            yield (
-                "apart",
-                f"Look at {self._where(file, line)}: {verdict.title}".removesuffix(": ") + ".",
-            )
-            yield "code", "    " + self._files[file].split("\n")[line - 1].strip()
+            slip = verdict.title and f": {verdict.title}"
+            yield "apart", f"Look at {self._where(file, line)}{slip}."
+            yield "code", textwrap.indent(_statement(self._files[file], line), "    ")
         yield from (
             ("prose", self._placed(text)) for text in (verdict.finding, verdict.advice) if text
         )
-        if others := [self._where(*x) for x in self._places[1:]]:
-            is_plain = len(others) > 1 and all(re.fullmatch(r"line \d+", x) for x in others)
-            also = f"lines {listing(self.lines[1:])}" if is_plain else "; ".join(others)
-            yield "prose", f"See also {also}."
+        groups: dict[str, list[str]] = {}  # the numbers of the other lines, by cell or file
+        for where in (self._where(*x) for x in self._places[1:]):
+            before, n, after = re.split(r"(?<=line) (\d+)", where, maxsplit=1)
+            groups.setdefault(f"{before}\0{after}", []).append(n)
+        if also := [
+            k.replace("\0", f"{'s' * (len(n) > 1)} {listing(n)}") for k, n in groups.items()
+        ]:
+            yield "prose", f"See also {'; '.join(also)}."
         warnings = [*verdict.warnings, verdict.crash]
         for label, notes in (("Warning", warnings), ("Remark", verdict.remarks)):
             yield from (("apart", f"{label}: {self._placed(note)}") for note in notes if note)
@@ -202,6 +206,16 @@ def require_destination(
         raise ValueError(f"cannot write {given}: its name must end in {endings[0]}.")
     if not target.absolute().parent.is_dir():
         raise ValueError(f"cannot write {given}: there is no folder {target.parent}.")
+
+
+def _statement(source: str, line: int) -> str:
+    """A line, with those that it takes to close its brackets."""
+    lines = source.split("\n")[line - 1 : line + 5]
+    depths = itertools.accumulate(
+        sum(map(x.count, "([{")) - sum(map(x.count, ")]}")) for x in lines
+    )
+    count = next((k for k, depth in enumerate(depths, 1) if depth <= 0), 1)
+    return textwrap.dedent("\n".join(lines[:count])).rstrip()
 
 
 def legible(text: str) -> str:

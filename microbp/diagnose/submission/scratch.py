@@ -1,4 +1,4 @@
-"""Copy what lies round a script, so that even a library in C finds its data and writes to copies."""
+"""Copy what lies round a script, so that even a library in C finds data, and writes to copies."""
 
 import contextlib
 import os

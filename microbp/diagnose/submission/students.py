@@ -144,7 +144,7 @@ def gather(student: Student, folder: Path) -> None:
 
 
 def unpack(path: Path, folder: Path, room: int = MOST_BYTES) -> int:
-    """Return the size. `extract` keeps names inside the folder, and reads no more than is stated."""
+    """Return the size. `extract` keeps inside the folder, and reads no more than is stated."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()

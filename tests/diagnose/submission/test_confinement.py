@@ -17,7 +17,8 @@ PATCHES = {
     "kernel": "",
     "hooks alone": "from microbp.diagnose.submission import confinement as c; "
     "c.by_the_kernel = lambda *_: False; ",
-    "no fork": "from microbp.diagnose.script.run import processes as p; p.can_fork = lambda: False; ",
+    "no fork": "from microbp.diagnose.script.run import processes as p; "
+    "p.can_fork = lambda: False; ",
 }
 
 
@@ -169,7 +170,8 @@ def read(path):
         return None
 seen = [os.environ.get("GRADEBOOK"), *map(read, [{str(log)!r}, "../bob/answer.txt", "link.txt"])]
 assert seen == [{"precious" if trust else None!r}] * 4
-assert read("own.txt") == read("data.txt") == read({str(tmp_path / "handout" / "data.txt")!r}) == "1"
+assert read("own.txt") == read("data.txt") == "1"
+assert read({str(tmp_path / "handout" / "data.txt")!r}) == "1"
 """
     path = save(work / "train.py", script + calling(server) + RIGHT)
     report = bp.diagnose(path, trust=trust, handout=tmp_path / "handout")

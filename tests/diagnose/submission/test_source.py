@@ -90,7 +90,8 @@ def test_a_cell_that_is_no_python_is_passed_over_and_named(tmp_path):
 
 def test_an_exported_notebook_is_placed_by_its_own_lines(tmp_path):
     setup, loop = WRONG.split("for step")
-    export = f"!pip install numpy\n{setup}get_ipython().run_cell_magic('time', '', {'for step' + loop!r})\n"
+    timed = f"get_ipython().run_cell_magic('time', '', {'for step' + loop!r})\n"
+    export = f"!pip install numpy\n{setup}{timed}"
     report = bp.diagnose(save(tmp_path / "a.py", export), mend=False)
     assert (report.parameters, report.places[0]) == (["W1"], ("a.py", 8))
 

@@ -84,10 +84,10 @@ def strays(
         and (after[x] or is_sent_back or (x.number < start and names[x].startswith((*homes,))))
     ]
     backward = descendants(first.used, errors) | errors & first.live
-    replaced = {}
+    replaced: Paths = {}
     for x in in_order(after.keys() - before.keys()):
         olds = [x] * (x in backward) + [y for y in nearby(x, 3) if y in before]
-        replaced |= {x: names[y] for y in olds[::-1] if y in names}
+        replaced |= [(x, names[y]) for y in olds[::-1] if y in names]
     lists = {_group(names[x]) for x in training.positions if x in names and not x.shape}
     for x in in_order(cone(forward, lambda x: x not in training.aliases) & names.keys()):
         is_listed = _group(names[x]) != names[x] and _group(names[x]) in lists

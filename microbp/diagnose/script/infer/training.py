@@ -155,10 +155,8 @@ class Training:
         found = False
         for x in (x for x in self.state if x.kind in ("maximum", "minimum", "abs", "relu")):
             i = int(x.operands[0] not in self.state and x.operands[0] not in self.aliases)
-            z, corner = (
-                self._exact.setdefault(x, x.seen[i]),
-                x.seen[1 - i] if len(x.seen) > 1 else 0.0,
-            )
+            z: Number = self._exact.setdefault(x, x.seen[i])
+            corner = x.seen[1 - i] if len(x.seen) > 1 else 0.0
             if np.any(z == corner) and np.shape(z) == x.shape:
                 moved = np.where(z == corner, np.nextafter(z, side * np.inf) if side else z, z)
                 x.seen[i] = moved if x.shape else float(moved)

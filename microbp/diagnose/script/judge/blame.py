@@ -84,6 +84,7 @@ class Blame:
     early_updates: list[int] = field(default_factory=list)  # whose results the backward pass uses
     wrong: set[Record] = field(default_factory=set)
     cleared: set[Record] = field(default_factory=set)  # what a true number vouches for
+    too_new: list[Record] = field(default_factory=list)  # the updated weights that a line uses
 
 
 def updates_of(reading: Reading, o: Outcome, parameters: Iterable[Parameter]) -> list[Record]:
@@ -136,12 +137,13 @@ def blame(reading: Reading, o: Outcome, truth: Truth) -> Blame:
     alone = sorted(
         in_order((of_wrong & step.live) - of_right - forward), key=lambda x: x not in carrying
     )
-    if (
-        o.move.rescaled.any()
-    ):  # the optimiser's own numbers are no adjoints, for right parameters either
+    if o.move.rescaled.any():  # the optimiser's numbers are no adjoints, even where it is right
         shared = set(lines([*behind(good) - of_wrong, *bad]))
         origins = [x for x in origins if shared.isdisjoint(lines([x]))]
-    if all(p in o.scales for p in o.wrong) or not origins:
+    products = (x for x in in_order(of_wrong & carrying) if x.kind in ("matmul", "multiply"))
+    late = {x: y for x in products for z in x.parents for y in sources(z) if y in step.updates}
+    origins = [*late][:1] + origins
+    if not late and (all(p in o.scales for p in o.wrong) or not origins):
         # Only a size or a sign is off, which no comparison of directions can place.
         ratios = {o.scales[p] / o.scale for p in o.wrong if p in o.scales and o.scale}
         marked = [x for x in alone if _scales_by(x, ratios)]
@@ -170,7 +172,7 @@ def blame(reading: Reading, o: Outcome, truth: Truth) -> Blame:
         x for x in in_order(inputs) if x in step.live and x not in forward and x not in carrying
     ]
     feeders = [x for x in in_order(inputs) if x in carrying and x not in spoilt]
-    early = [y for x in origins for z in x.parents for y in sources(z) if y in step.updates]
+    early = [late[x] for x in origins if x in late]
     depth = len(origins[0].site.lines)
     callers = [x.site.lines[depth - 1] for x in helpers[-1:] if len(x.site.lines) > depth]
     callers = [reading.starts[line] for line in callers]
@@ -178,7 +180,7 @@ def blame(reading: Reading, o: Outcome, truth: Truth) -> Blame:
     ranked += lines(feeders[::-1])[:1]
     ranked += lines(origins) + lines(culprits) + lines(helpers) + lines(bad) + lines(alone[::-1])
     affected = set(lines([*culprits, *bad]))
-    return Blame(ranked, lines(origins), affected, lines(early), set(culprits), cleared)
+    return Blame(ranked, lines(origins), affected, lines(early), set(culprits), cleared, early[:1])
 
 
 def _scales_by(x: Record, ratios: set[float]) -> bool:

@@ -15,7 +15,7 @@ from microbp.diagnose.script.infer.parameters import Parameter
 from microbp.diagnose.script.infer.reading import Reading
 from microbp.diagnose.script.infer.training import Step
 from microbp.diagnose.script.judge.optimiser import Move, moves
-from microbp.diagnose.script.run.tape import Floats, Record, Site
+from microbp.diagnose.script.run.tape import Floats, Record, Site, cone
 from microbp.engine.op import Number
 
 
@@ -73,6 +73,8 @@ class Comparison:
         computed, implied = reading.computed, reading.implied
         if reading.has_loss:
             implied = [loss for loss in implied if loss.kind in STANDARD and reading.trains]
+            own = [loss for loss in computed if loss.is_own and not loss.terms]
+            implied = [x for x in implied if not all(self._is_term(x, whole) for whole in own)]
         if given := [loss for loss in computed if loss.output in reading.watch.costs]:
             computed, implied = given[-1:], []
         if same := [loss for loss in computed + implied if loss.kind == only]:
@@ -98,6 +100,13 @@ class Comparison:
         candidates = [loss for loss in candidates if loss.is_own or loss in implied] or candidates
         candidates.sort(key=lambda loss: self._merit(self.fit(loss, steps[:2])), reverse=True)
         return max(map(self.fit, candidates[:4]), key=self._merit)
+
+    def _is_term(self, loss: Loss, whole: Loss) -> bool:
+        """Whether the script's loss adds something of the inner layers to one on the outputs."""
+        spare = self.training.steps[0].live - self.reading.forward
+        sums = (x for x in cone([whole.output], spare.__contains__) & spare if x.kind == "add")
+        terms = (y for x in sums for y in x.parents if y.size == 1 and y.layered)
+        return any(loss.output.marks & ~y.marks and not y.marks & ~loss.output.marks for y in terms)
 
     def _merit(self, fit: Fit) -> tuple[list[bool], int, bool, bool]:
         steady = bool(fit.outcomes) and not any(o.cause == "varying" for o in fit.outcomes)

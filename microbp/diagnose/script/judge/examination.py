@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from microbp.diagnose.script.judge.comparison import Comparison, Fit
 from microbp.diagnose.script.judge.fault import Clues, locate
 from microbp.diagnose.script.run.execution import OutOfTime, Stop
 from microbp.diagnose.script.run.program import Program
-from microbp.diagnose.script.run.tape import MOVES, Record, cone
+from microbp.diagnose.script.run.tape import MOVES, SUMS, Record, cone
 from microbp.diagnose.script.run.watch import MOST_RECORDS, Birth, Options, Watch
 from microbp.diagnose.script.verdict import Verdict
 
 _NO_LOSS = "it computes no loss, and no output of it is compared with a target"
 _INPUT = "It asks for input: pipe the answers into the command, or give them as stdin=."
 _CALL = "Give the file that calls your training loop, with its line like `w -= rate * gradient`."
+_MODULE = "Install that package, or name the folder that has it with `--with`."
 _FILE = "Put the file beside it, or name the folder that has it with `--with`."
 _ARGUMENTS = "Give it its arguments after `--`, or with args=."
 
@@ -33,9 +34,7 @@ class Examination:
     options: Options
     clues: Clues = field(default_factory=Clues)
     loss: str | None = None  # the kind that a mend must keep, if the script has settled that
-    values: list[float] = field(
-        default_factory=list
-    )  # of each possible loss at first, its own first
+    values: list[float] = field(default_factory=list)  # of each loss at first, its own first
     losses: list[float] = field(default_factory=list)  # step by step, if all are on one batch
     idle: list[str] = field(default_factory=list)  # the parameters that no step has tested
     sizes: Mapping[Birth, float] = field(default_factory=dict)  # for fresh weights
@@ -43,6 +42,7 @@ class Examination:
     try_literals: bool = False  # whether tracking the typed-in numbers might show more
     try_lenient: bool = False
     records: int = 0
+    trainer: str = ""  # the first line of the statement that has taken the steps
 
 
 def examine(
@@ -55,16 +55,16 @@ def examine(
     """`wrong_before` names parameters: unless fewer are wrong this time, no line is looked for."""
     watch = Watch(program, options)
     ending = watch.execute(seconds)
+    options = replace(options, skipped=frozenset(watch.skipped))
     found = Examination(Verdict(error=_why_no_steps(watch, ending, seconds)), program, options)
-    found.records, found.crashed = (
-        len(watch.tape.records),
-        any(x.in_training for x in watch.failures),
-    )
+    found.records, found.trainer = len(watch.tape.records), watch.trainer
+    found.crashed = any(x.in_training for x in watch.failures)
     found.try_literals = not ending or watch.gave_up
     found.try_lenient = watch.gave_up or bool(watch.failures)
     with np.errstate(all="ignore"):
         if reading := _read(watch, updates_in(watch.tape), ending is None, True):
             found.try_literals = all(x.site in watch.tape.sides for x in reading.training.roots)
+            found.try_literals |= any(_adds_to_plain(x, watch) for x in reading.training.state)
             if not (doubt := _judge(reading, found, loss, wrong_before)):
                 return found
             found.try_literals = True
@@ -73,6 +73,12 @@ def examine(
         if not ending and (reading := _read(watch, as_updates(watch), True, False)):
             found.try_literals &= bool(_judge(reading, found, loss, wrong_before))
     return found
+
+
+def _adds_to_plain(x: Record, watch: Watch) -> bool:
+    """Whether it may update weights that were not tracked, such as those read from a file."""
+    is_update = x.kind in SUMS and x.line in watch.tape.adding and x.operands[0] is None
+    return is_update and bool(x.shape) and int(np.count_nonzero(x.seen[0])) > 1
 
 
 def _read(watch: Watch, updates: list[Record], finished: bool, trains: bool) -> Reading | None:
@@ -96,14 +102,15 @@ def _why_no_steps(watch: Watch, ending: Stop | None, seconds: float) -> str:
     ):
         if x.kind is FileNotFoundError:
             return f"the script needs a file that is not there: it stopped {x.text}. {_FILE}"
-        advice = _INPUT * bool(watch.prompts) or _ARGUMENTS * (
-            x.kind is IndexError and "argv" in watch.program.source
-        )
+        lacks_argument = x.kind is IndexError and "argv" in watch.program.source
+        advice = _MODULE * issubclass(x.kind, ImportError) or _INPUT * bool(watch.prompts)
+        advice = advice or _ARGUMENTS * lacks_argument
         return f"the script stopped {x.text}" + (f". {advice}" if advice else "")
     if watch.exited and re.search("argv|argparse|click", watch.program.source):
         said = " ".join(watch.output.text.split())
         return f"the script ended before any training{said and f', saying “{said}”'}. {_ARGUMENTS}"
-    return f"the script ran, but trained nothing and computed no gradient. {_INPUT if watch.prompts else _CALL}"
+    advice = _INPUT if watch.prompts else _CALL
+    return f"the script ran, but trained nothing and computed no gradient. {advice}"
 
 
 def _judge(
@@ -149,20 +156,13 @@ def _judge(
     found.crashed |= any(np.isnan(x.value).any() for x in training.old)
     found.clues = Clues(reading.protected, reading.lines(u for step in steps for u in step.updates))
     if lost := discarded(training):
-        verdict.wrong, verdict.right, verdict.slip = (
-            verdict.right + verdict.wrong,
-            [],
-            "never_updated",
-        )
+        verdict.wrong, verdict.right = verdict.right + verdict.wrong, []
+        verdict.slip = "never_updated"
         _fault_at(reading, [lost], verdict, "is never used: each step starts from the old one")
     elif reading.replaced and not fit.wrong:
         verdict.wrong = list(dict.fromkeys(reading.replaced.values()))
-        _fault_at(
-            reading,
-            [*reading.replaced],
-            verdict,
-            "should be the old one minus the learning rate times its gradient",
-        )
+        fault = "should be the old one minus the learning rate times its gradient"
+        _fault_at(reading, [*reading.replaced], verdict, fault)
         found.clues.suspects = verdict.lines
     elif not fit.wrong:
         verdict.remarks = remarks.remarks(comparison, fit)

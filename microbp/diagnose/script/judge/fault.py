@@ -7,7 +7,7 @@ import numpy as np
 from microbp.diagnose.script.infer.parameters import Parameter
 from microbp.diagnose.script.infer.reading import Reading
 from microbp.diagnose.script.judge import remarks
-from microbp.diagnose.script.judge.blame import Blame, Truth, blame, largest, truth_of
+from microbp.diagnose.script.judge.blame import Blame, Truth, blame, largest, truth_of, updates_of
 from microbp.diagnose.script.judge.comparison import Fit, Outcome
 from microbp.diagnose.script.run.tape import Floats, descendants
 from microbp.diagnose.script.verdict import Verdict
@@ -64,8 +64,13 @@ def locate(reading: Reading, fit: Fit, verdict: Verdict, clues: Clues) -> None:
         )
     verdict.right_lines = sorted({*verdict.right_lines} - found.affected - {*found.origins})
     verdict.slip = _slip(o, reading.counts, bool(found.early_updates))
-    first = next(p for p in reading.parameters if p in failed[0].wrong)
-    verdict.finding = remarks.finding(reading, first, failed[0])
+    wrong = [p for p in reading.parameters if p in failed[0].wrong]
+    quoted = (
+        p for p in wrong if reading.lines(updates_of(reading, o, [p]))[:1] == verdict.lines[:1]
+    )
+    verdict.finding = remarks.finding(reading, next(quoted, wrong[0]), failed[0])
+    for update in found.too_new:
+        verdict.finding = remarks.too_new(reading, update)
     for x in (x for x in o.step.used if x.site.depth < 3 and x not in reading.forward):
         if (line := reading.starts[x.line]) in clues.suspects:
             clues.seen.setdefault(line, {})[float(largest(x.value, 1).sum())] = x in found.wrong

@@ -82,12 +82,8 @@ class _Splitter:
 
     def split(self, record: Record) -> Parts | None:
         """The parts of a record, from those of its operands; None if it is all fresh."""
-        kind, operands, seen, aliases = (
-            record.kind,
-            record.operands,
-            record.seen,
-            self.training.aliases,
-        )
+        kind, operands, seen = record.kind, record.operands, record.seen
+        aliases = self.training.aliases
         mixed = [x in self.parts or x in aliases or self._is_old(x) for x in operands]
         if not any(mixed):
             return None
@@ -138,10 +134,11 @@ class _Splitter:
             parts = self.parts.get(x)
             return x in self.step.live and (not parts or np.any(parts.fresh))  # type: ignore[return-value]
 
-        frontier, singles, bends = {update}, [], False
+        frontier, bends = {update}, False
+        singles: list[Record] = []
         for _ in range(60):
             x = max(frontier, key=lambda x: x.number)
-            if x in self.reading.forward or x.kind == "matmul" and len(frontier) > 1:
+            if x in self.reading.forward or (x.kind == "matmul" and len(frontier) > 1):
                 return
             frontier.remove(x)
             if not frontier and x is not update:

@@ -7,7 +7,7 @@ from microbp.diagnose.script.infer.parameters import Parameter
 from microbp.diagnose.script.infer.reading import Reading
 from microbp.diagnose.script.judge.blame import updates_of
 from microbp.diagnose.script.judge.comparison import Comparison, Fit, Outcome
-from microbp.diagnose.script.run.tape import cone, descendants, in_order, nearby, sources
+from microbp.diagnose.script.run.tape import Record, cone, descendants, in_order, nearby, sources
 from microbp.diagnose.wording import entry, number, quoted
 
 
@@ -36,13 +36,26 @@ def finding(reading: Reading, p: Parameter, o: Outcome) -> str:
     k = int(np.argmax(np.nan_to_num(np.abs(given - true))))
     name = entry(p.name, p.root.shape if p.size == p.root.size else None if p.size > 1 else (), k)
     if not reading.trains:
-        given, true = number(-given[k], -true[k]), number(-true[k], -given[k])
-        return f"Line {line} gives {name} the gradient {given}, where it should be {true}."
+        has, needs = number(-given[k], -true[k]), number(-true[k], -given[k])
+        return f"Line {line} gives {name} the gradient {has}, where it should be {needs}."
     aside = " apart from momentum" * bool(np.any(o.move.parts.old) and not o.cause)
     aside = " before the optimiser rescales it" if o.move.rescaled[p.positions].any() else aside
+    moved, asked = number(given[k], true[k]), number(true[k], given[k])
     return (
-        f"In step {reading.training.steps.index(o.step) + 1}, line {line} moves {name} by "
-        f"{number(given[k], true[k])}{aside}, where the gradient asks for {number(true[k], given[k])}."
+        f"This shows in step {reading.training.steps.index(o.step) + 1}, where line {line} moves "
+        f"{name} by {moved}{aside}. The gradient asks for {asked}."
+    )
+
+
+def too_new(reading: Reading, update: Record) -> str:
+    new, old = np.broadcast_arrays(update.value, reading.training.old[update].value)
+    k = int(np.argmax(np.abs(new - old)))
+    at = np.ravel(reading.training.positions[update])[k]
+    p = next(p for p in reading.parameters if at in p.positions or at < 0)
+    name = entry(p.name, new.shape if p.size == new.size else None, k)
+    return (
+        f"Here {name} is already {number(new.flat[k], old.flat[k])}, since line {update.line} has "
+        f"updated it. The forward pass used {number(old.flat[k], new.flat[k])}."
     )
 
 
@@ -112,7 +125,7 @@ def warnings(reading: Reading, fit: Fit, losses: list[float]) -> list[str]:
         stuck = [p.name for p in weights]
     if stuck and not found:
         found.append(
-            f"The gradient of {quoted(stuck)} is 0 from the start, or soon after: units are dead or "
-            "saturated. Scale the inputs, and try small random weights and a smaller learning rate."
+            f"The gradient of {quoted(stuck)} is 0 from the start, or soon after: units are dead "
+            "or saturated. Scale the inputs, and try small random weights and a smaller rate."
         )
     return found

@@ -37,7 +37,8 @@ def screened(found: Examination, seconds: float) -> tuple[list[Edit], list[Edit]
 def _ranked(found: Examination, seconds: float) -> tuple[list[Edit], list[Edit]]:
     screen, clues = _Screen(found, seconds), found.clues
     screen.execute(seconds + 5)
-    good, others = [], []
+    good: list[Edit] = []
+    others: list[Edit] = []
     for line in clues.suspects:
         scores = screen.scores.get(line, {})
         count = sum(score >= max(1, max(scores.values()) / 2) for score in scores.values())
@@ -107,7 +108,7 @@ class _Screen(Watch):
         return True
 
     def edit(self, line: int, swap: Swap) -> Edit:
-        shown = swap.node
+        shown: ast.AST = swap.node
         while swap.slip == "wrong_index" and not isinstance(shown, ast.Subscript):
             shown = self.text.parents[shown]
         old = self.text.of(shown)
@@ -122,11 +123,11 @@ class _Screen(Watch):
         statement = self.text.statements[line]
         gaps = np.nan_to_num(np.abs(1.0 * new - old))
         k, (old, new) = int(np.argmax(gaps)), np.broadcast_arrays(1.0 * old, 1.0 * new)
-        is_named = isinstance(statement, ast.Assign) and statement.value is root
-        name = self.text.of(statement.targets[0] if is_named else root)
-        name = name if is_named or isinstance(root, ast.Name) else f"({name})"
-        a, b = old.flat[k], new.flat[k]
-        return f"Here {entry(name, gaps.shape, k)} comes to {number(a, b)}, where it should be {number(b, a)}."
+        name = self.text.of(root) if isinstance(root, ast.Name) else f"({self.text.of(root)})"
+        if isinstance(statement, ast.Assign) and statement.value is root:
+            name = self.text.of(statement.targets[0])
+        a, b = number(old.flat[k], new.flat[k]), number(new.flat[k], old.flat[k])
+        return f"Here {entry(name, gaps.shape, k)} comes to {a}, where it should be {b}."
 
     def value(self, text: str) -> Number:
         try:

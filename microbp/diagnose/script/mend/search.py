@@ -36,7 +36,7 @@ class Search:
         edits: list[Edit] = []
         try:
             while len(edits) < _MOST_EDITS and (
-                better := self._better(found) or self._repeated(found, edits)
+                better := self._better(found, edits) or self._repeated(found, edits)
             ):
                 edits.append(better[0])
                 if (found := better[1]).verdict.ok:
@@ -69,18 +69,18 @@ class Search:
                 edits.append(Edit(text.swapped(same[0], edits[-1].new), [x.lineno]))
                 edited = replace(found, program=found.program.edited(edits[-1].source))
                 after = self._examine(edited, found.options, found.loss, None)
-                if after.verdict.wrong == found.verdict.wrong and (better := self._better(after)):
+                if after.verdict.wrong == found.verdict.wrong and (
+                    better := self._better(after, [])
+                ):
                     return better
                 edits.pop()
         return None
 
-    def _better(self, found: Examination) -> tuple[Edit, Examination] | None:
+    def _better(self, found: Examination, made: list[Edit]) -> tuple[Edit, Examination] | None:
         """The first edit that helps. Most of the others fail in the first two steps."""
-        tried, seconds = (
-            {found.program.source},
-            min(self.work / 3, self.deadline - time.monotonic()),
-        )
-        for edit in _candidates(found, seconds):
+        tried = {found.program.source}
+        seconds = min(self.work / 3, self.deadline - time.monotonic())
+        for edit in itertools.chain(_alike(found, made), _candidates(found, seconds)):
             if work_done() > self.enough or time.monotonic() > self.deadline:
                 break
             if edit.source in tried:
@@ -117,6 +117,19 @@ def _is_better(after: Examination, before: Examination) -> bool:
         and (set(new.wrong) < set(old.wrong) or (new.wrong == old.wrong and bool(is_reordered)))
         and set(old.right + old.wrong) <= set(new.right + new.wrong)
     )
+
+
+def _alike(found: Examination, made: list[Edit]) -> Iterator[Edit]:
+    """The last edit again, where another line has the same slip in other names."""
+    text, word = Text(found.program.source), re.compile(r"[^\W\d]\w*")
+    for edit in made[-1:]:
+        for statement in _statements(text, found.clues.suspects, found.clues):
+            for x in _expressions(statement):
+                if word.sub("", edit.old) == word.sub("", old := text.of(x)) != "":
+                    names = dict(zip(word.findall(edit.old), word.findall(old), strict=False))
+                    new = word.sub(lambda m: names.get(m[0], m[0]), edit.new)  # noqa: B023
+                    if sum(a != b for a, b in names.items()) < 2:
+                        yield Edit(text.swapped(x, new), [statement.lineno])
 
 
 def _candidates(found: Examination, seconds: float) -> Iterator[Edit]:

@@ -86,6 +86,7 @@ class Run:
         self.failures: list[Failure] = []
         self.output = _Tail()
         self.exited = False
+        self.skipped: set[str] = set()  # the first lines of statements that are left out
         self.prompts = 0  # that had no answer
         self.own_modules = {"__main__"}
         self.nan_lines: set[int] = set()  # where NumPy has warned of an invalid value
@@ -183,16 +184,21 @@ class Run:
                     return x
                 case ast.Import(names) | ast.ImportFrom(_, names) if names[0].name != "*":
                     if len(names) > 1:  # one at a time
-                        each = [type(x)(**vars(x) | {"names": [name]}) for name in names]
+                        kind: Any = type(x)
+                        each = [kind(**vars(x) | {"names": [name]}) for name in names]
                         body = [guard(one, is_top, in_loop) for one in each]
                         return placed("if True: pass", x, body)
                     name = names[0].asname or names[0].name.partition(".")[0]
                     return placed(f"try: pass\nexcept ImportError: {name} = {RUN}.absent()", x, [x])
             is_aside = isinstance(x, ast.Expr | ast.Assert) or (in_loop and isinstance(x, ast.If))
-            if is_top or (is_aside and (self.lenient or self.guards_inside)):
-                return placed(f"with {RUN}.attempt({is_top}): pass", x, [x])
+            is_needed = self.lenient and isinstance(x, ast.Assign | ast.With)
+            if is_top or is_needed or (is_aside and (self.lenient or self.guards_inside)):
+                text = lines[x.lineno - 1]
+                body = [ast.copy_location(ast.Pass(), x) if text in self.skipped else x]
+                return placed(f"with {RUN}.attempt({is_top}, {is_needed}, {text!r}): pass", x, body)
             return x
 
+        lines = self.program.source.split("\n")
         visit(tree, True)
         return tree
 
@@ -202,12 +208,16 @@ class Run:
         return Absent(error)
 
     @contextlib.contextmanager
-    def attempt(self, is_top: bool) -> Iterator[None]:
+    def attempt(self, is_top: bool, is_needed: bool, text: str) -> Iterator[None]:
+        """What comes later may need an assignment, so only the lack of a file excuses one."""
         before = self.progress()
         try:
             yield
         except Exception as error:
-            if not (is_top or (self.lenient and self.is_harmless(error, before))):
+            is_excused = self.lenient and (
+                not is_needed or isinstance(error, OSError | ImportError)
+            )
+            if not (is_top or (is_excused and self.is_harmless(error, before))):
                 raise
             self.failures.append(self.failure(error, self.progress() > before))
 

@@ -20,7 +20,8 @@ MOVES = {"reshape", "transpose", "broadcast_to", "index", "scatter", "stack", "c
 SUMS = {"add", "subtract"}
 LARGE = 4_000_000  # an array with more entries is data
 DATA = "data"  # the label of a leaf that holds such an array. It is recorded as a constant.
-Floats, Positions = NDArray[np.float64], NDArray[np.intp]
+Floats = NDArray[np.float64]
+Positions = NDArray[np.intp]
 _MARKS = 4093  # in a graph with more sources, some share a mark
 
 

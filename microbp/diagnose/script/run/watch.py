@@ -36,9 +36,7 @@ _ARRAYS = (Array, np.ndarray, Matrix, np.matrix)
 MOST_STEPS, MOST_RECORDS, MOST_BYTES = 5, 400_000, 1_200_000_000
 _PATIENCE = 50_000  # operations of one statement that takes no step, or 10 kB of numbers for each
 Paths = dict[Record, str]
-Birth = tuple[
-    str, int
-]  # a line's text, and which of its results is meant. Edits elsewhere keep it.
+Birth = tuple[str, int]  # a line's text, and which of its results. Edits elsewhere keep it.
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,7 @@ class Options:
     records: int = MOST_RECORDS
     fresh: Mapping[Birth, float] = field(default_factory=dict)  # weights to draw anew: their sizes
     seed: int = 0  # of those draws
+    skipped: frozenset[str] = frozenset()  # the statements to leave out, by their first lines
 
 
 class _GiveUp(BaseException):
@@ -79,6 +78,8 @@ class Watch(Run):
         self.costs: set[Record | None] = set()  # those that a minimiser is given
         self.unrounded: set[Record | None] = set()  # the copies that stand for rounded numbers
         self.stopped = self.gave_up = False
+        self.skipped = set(options.skipped)
+        self.trainer = ""  # the innermost guarded statement that has taken all the steps
         self.variables: dict[str, object] = {}  # what was last stored under each name
         self._results: Counter[str] = Counter()
         self._updated: set[str] = set()
@@ -109,11 +110,11 @@ class Watch(Run):
         return error is self._from_library or super().is_harmless(error, before)
 
     @contextlib.contextmanager
-    def attempt(self, is_top: bool) -> Iterator[None]:
+    def attempt(self, is_top: bool, is_needed: bool, text: str) -> Iterator[None]:
         tape, count, size = self.tape, len(self.tape.records), self.tape.bytes
         self._open.append((start := self.progress(), tape.longest_run))
         try:
-            with super().attempt(is_top):
+            with super().attempt(is_top, is_needed, text):
                 yield
         except _GiveUp:
             if self.progress() - start < _PATIENCE:
@@ -121,8 +122,10 @@ class Watch(Run):
             self.gave_up, tape.bytes = True, size
             while len(tape.records) > count:
                 tape.records.popitem()
+            self.skipped.add(text)
         finally:
-            self._open.pop()
+            if self._open.pop()[1] < 2 <= tape.longest_run and self.stopped:
+                self.trainer = self.trainer or text
 
     def _paths_from(self, name: str, start: object) -> Paths:
         paths: Paths = {}
@@ -278,9 +281,7 @@ class Watch(Run):
             x = self._literal(x, frame)
         if isinstance(x, float | np.ndarray) and not (literals or self.lenient or self.tape.sides):
             self._untracked += 1
-            if (
-                self._untracked > _PATIENCE and self.tracks
-            ):  # it may be training weights that are typed in
+            if self._untracked > _PATIENCE and self.tracks:  # it may train typed-in weights
                 self.gave_up = True
                 raise Stop
         if type(name) is tuple and type(x) not in (tuple, list):
@@ -344,6 +345,7 @@ class Watch(Run):
             args = tuple(map(self._shared, args))
         package, function = module.partition(".")[0], _widened(function)
         is_plain = package in sys.modules and package not in _FOLLOWED
+        is_plain |= module.startswith("numpy") and name.startswith("save")
         try:
             x = None if is_plain else hooks.call(function, *args, **kwargs)()
         except TypeError:
@@ -400,7 +402,7 @@ def _owner(function: object) -> Any:
 
 
 def _unpacked(x: Any, names: Any) -> Any:
-    """The parts of x for some names. Without Matplotlib, `fig, ax = plt.subplots()` has them too."""
+    """The parts of x for some names. With no Matplotlib, `fig, ax = plt.subplots()` has some."""
     if type(x) is not Absent:
         return list(x)
     return [_unpacked(x, name) if type(name) is tuple else x for name in names]
