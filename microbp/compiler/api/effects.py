@@ -6,6 +6,7 @@ The computed numbers in them become further results of the program.
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from microbp.follow.journal.places import ABSENT, Contents, Draw, Numbers, Place
 from microbp.follow.journal.whole import ATOMS
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
+from microbp.follow.mutable.tracked import reaches
 from microbp.follow.runtime.operators import OPERATORS
 from microbp.follow.state import current
 from microbp.ops.errors import Uncompilable
@@ -142,7 +144,18 @@ def _is_as_before(write: Write) -> bool:
     """A setting that is put back at the end, or is given an equal value, has not changed."""
     old, new = write.old, write.new
     is_equal = type(old) in ATOMS and type(old) is type(new) and repr(old) == repr(new)
-    return is_equal or write.place.same(old, new)
+    return is_equal or write.place.same(old, new) or _is_equal_value(old, new)
+
+
+def _is_equal_value(old: Any, new: Any) -> bool:
+    """For objects that are hashed by their value, and so never change, as frozen dataclasses."""
+    kind = type(old)
+    if kind is not type(new) or type(kind.__hash__) is not FunctionType or reaches([new]):
+        return False
+    try:
+        return bool(old == new)
+    except ValueError:  # it holds arrays
+        return False
 
 
 def _refuse(write: Write, *_: Any) -> None:

@@ -30,7 +30,8 @@ INLINE = {op: f"({{}} {op.symbol} {{}})" for op in _INFIX} | {
 def define(parameters: str, body: Iterable[str], names: dict[str, Any]) -> Callable[..., Any]:
     """A function from generated source. Users' text never enters it: objects go in `names`."""
     defined: dict[str, Any] = {}
-    exec("\n ".join([f"def generated({parameters}):", *body]), names, defined)  # noqa: S102
+    source = "\n ".join([f"def generated({parameters}):", *body])
+    exec(compile(source, f"{__file__} (generated)", "exec"), names, defined)  # noqa: S102
     function: Callable[..., Any] = defined["generated"]
     return function
 

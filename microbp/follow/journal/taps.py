@@ -19,6 +19,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from microbp.follow import origins
 from microbp.follow.journal.known import RANDOM
 from microbp.follow.state import JOURNAL
 
@@ -42,7 +43,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 def _opened(journal: _Listener, file: Any = None, mode: Any = "r", *_: Any, **named: Any) -> bool:
     """Python's own reading, of a module or of the source for a message, is no part of the run."""
     modules = {frame.f_globals.get("__name__") for frame, _ in walk_stack(sys._getframe())}
-    if modules.isdisjoint(("importlib._bootstrap", "linecache")):
+    if modules.isdisjoint(("importlib._bootstrap", "linecache", origins.__name__)):
         mode = named.get("flags", mode)
         writes = bool(mode & _WRITING if isinstance(mode, int) else set(mode) & set("wax+"))
         journal.obstruct(f"it {'writes' if writes else 'reads'} a file", writes)

@@ -12,7 +12,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import count, pairwise, takewhile
 from types import CodeType
 from typing import Any
 
@@ -79,6 +79,10 @@ def _candidates(code: CodeType, lines: list[str]) -> Iterator[ast.Module]:
     if first <= len(lines):
         last = max(end or first for _, end, _, _ in code.co_positions())
         start = next((k for k in range(first - 1, 0, -1) if _starts(lines[k])), 0)
+        owner, _, member = code.co_qualname.partition(".")
+        if member == code.co_name and start < first - 1:  # its class may be very long
+            header = "\n" * (first - 2) + f"class {owner}:\n"
+            yield from _around(first, _parsed(header + "".join(_block(lines, first, last))))
         stop = next(k for k in count(max(first, last) + 1) if _ends(lines, k))
         yield from _around(first, _parsed("\n" * start + "".join(lines[start : stop - 1])))
     source = "".join(lines)
@@ -92,6 +96,13 @@ def _candidates(code: CodeType, lines: list[str]) -> Iterator[ast.Module]:
                         if _first_line(found.body[0]) > shift != 0:
                             yield ast.increment_lineno(found, -shift)
                     break
+
+
+def _block(lines: list[str], first: int, last: int) -> list[str]:
+    """The lines with these numbers, and those that follow at a greater depth."""
+    depth = len(lines[first - 1]) - len(lines[first - 1].lstrip())
+    rest = takewhile(lambda line: not line[: depth + 1].strip(), lines[last:])
+    return [*lines[first - 1 : last], *rest]
 
 
 def _starts(line: str) -> bool:

@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, MethodWrapperType
 from typing import Any, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -167,10 +168,20 @@ _PURE = ("microbp.arrays.numpy", "microbp.arrays.methods")
 
 def _library(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
     """Unfollowed code uses a node or fails, but it would misread a plain array with a shadow."""
-    is_exposed = current().shadows and not is_stateless(function.__code__.co_filename)
-    if is_exposed or reaches((*args, *kwargs.values(), function)):
+    code = function.__code__
+    has_state = not is_stateless(code.co_filename)
+    if has_state and (current().shadows or id(code) in _FOLLOWED):
+        return entered(function, args, kwargs)
+    if reaches((*args, *kwargs.values(), function)):
+        if has_state:
+            _FOLLOWED[id(code)] = code
         return entered(function, args, kwargs)
     return partial(function, *args, **kwargs)
+
+
+# By id, the code of libraries that has been followed once. To follow it again is cheaper than to
+# search its arguments, which may lead to a whole registry of units, say.
+_FOLLOWED: WeakValueDictionary[int, CodeType] = WeakValueDictionary()
 
 
 def entered(function: FunctionType, args: Args, kwargs: Keywords) -> Thunk:
