@@ -52,7 +52,7 @@ def operator_for(op: Op, reflected: bool = False) -> Any:
             if x == y and (listen := on_tie.get()):
                 listen(left, right)
             if note := on_decision.get():
-                note(h, (left, right))
+                note(h, (x if left is None else left, y if right is None else right))
             return h
         # Not two floats: the kind of operand says what is to be done.
         if type(other) is type(self) or type(other) is float:

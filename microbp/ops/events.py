@@ -77,6 +77,14 @@ def report_decision(answer: Number, operands: Iterable[object]) -> None:
         note(answer, operands)
 
 
+class Onlooker:
+    """A listener for decisions that is content with those which are made anyway."""
+
+
+def is_every_decision_wanted() -> bool:
+    return not isinstance(on_decision.get(), Onlooker | None)
+
+
 def _report_tie(left: object, right: object) -> None:
     if left is not right and (has_gradient(left) or has_gradient(right)):
         report(Event.TIE)

@@ -86,6 +86,7 @@ class Audit:
         has_loops = any(form.op in (graph.LOOP, graph.REGION) for form in trace.program.forms())
         work = control.work(trace.program) if has_loops else 0
         self._is_long, self._is_endless = work > _LONG, work > _ENDLESS
+        self._may_search = doubts.comparisons >= (1 if has_loops else 10)
         self._patience = _PATIENCE if self._is_long else None
         if doubts.has_transforms:
             kernel.on_nan = self._note_pole
@@ -147,7 +148,8 @@ class Audit:
     ) -> Tree | None:
         """`given` is for the program, and `example` the same for the function."""
         example, found = _Arguments(*_in_float64(tuple(example))), self._own(result)
-        if (screen := self._screen(example)) is not None:
+        is_for_nodes = self._is_first and self._may_search and not self._is_long
+        if not is_for_nodes and (screen := self._screen(example)) is not None:
             value, derivative = self._function.parts_of(found)  # type: ignore[attr-defined]
             has_other_value = value is not None and screen.doubts_value(value)
             if self._is_long:

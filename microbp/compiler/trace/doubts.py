@@ -33,18 +33,20 @@ class Doubts(TraceListener, RecordingListener):
     Attributes:
         has_transforms: Whether the function takes a derivative.
         is_opaque: Whether the user, or a step such as `floor`, may set that apart from differences.
+        comparisons: How many were traced of numbers with a gradient.
         is_solved: Whether it is only as good as an iterative solver.
     """
 
     def __init__(self, recorder: Recorder) -> None:
         self.has_transforms = self.is_opaque = self.is_solved = False
-        self._recorder = recorder
+        self._recorder, self.comparisons = recorder, 0
         self._found: dict[Hashable, tuple[Op, list[Traced], dict[str, object]]] = {}
 
     def __call__(self, event: Event, count: int) -> None:
         self.is_opaque |= event in _BY_CHOICE
 
     def compared(self, x: Number, y: Number) -> None:
+        self.comparisons += 1
         self._note(table.maximum, [x, x, y], {})  # whose kink is the tie
 
     def recorded(self, recording: Recording | None) -> None:

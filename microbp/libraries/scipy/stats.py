@@ -16,12 +16,12 @@ from microbp import follow
 from microbp.arrays.convert import operand
 from microbp.engine.op import Number, Operand, quietly
 from microbp.engine.table import expm1, log, where
-from microbp.engine.value import on_decision
 from microbp.libraries.scipy.linalg.solving import triangular
 from microbp.libraries.scipy.operands import flat, is_traced
 from microbp.libraries.scipy.special.error import log_ndtr
 from microbp.libraries.scipy.special.op import BY_NAME
 from microbp.libraries.signatures import by_name, by_position, existing, resolved
+from microbp.ops import events
 from microbp.ops import shape as moves
 from microbp.ops.array_op import ArrayOp
 from microbp.ops.linalg import is_short, whitening
@@ -66,7 +66,7 @@ class _Call:
     def ask(self, method: str, *first: Number) -> Any:
         """A condition or a bound, for which plain numbers will do if they are known."""
         args = [*first, *self.shapes]
-        if on_decision.get() is None:  # else a solver wants to know if the support moves
+        if not events.is_every_decision_wanted():  # else a solver wants to know if the support moves
             args = [x if is_traced(x) else follow.plain(x) for x in args]
         return follow.run(getattr(self.law, method), args, {})
 

@@ -88,6 +88,8 @@ class Claim(NamedTuple):
         is_quiet = rates * abs(usual) <= 1e-4 * total
         if not is_quiet.any():
             return None
+        if (rates == 0).any():  # then those that count for little, but do move, would drown them
+            is_quiet &= (rates == 0) | ((abs(point) < 1e-3) & (rates > 0.01 * np.median(rates)))
         # An entry may be small by chance. It moves as far as it must, to count for as much as all.
         reach = np.fmin(np.where(rates == 0, abs(point) < 1e-3, total / rates), 1.0)
         scales = np.fmax(abs(usual), reach * weights(len(point)))

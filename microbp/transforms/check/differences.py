@@ -16,6 +16,7 @@ from microbp.transforms.check.probe import Probe
 FINE = 2e-6  # which balances rounding against curvature
 WIDE = 1e-4  # where a solver adds noise, or a formula may lose its digits beside a special point
 COARSE = 1e-3  # for entries that are claimed not to matter
+LONG = (2e-3, 2e-2)  # which span many of the stairs that a search makes
 _FURTHER = {2: (7.3, -4.1, 2.6), 1: (7.3, 2.6, 4.4)}  # times the step, by the count of sides
 MARGIN = 20  # how many times further from the claim than from their line the chords must lie
 EPSILON = float(np.finfo(float).eps)

@@ -24,7 +24,7 @@ from microbp.transforms.check.claim import (
     largest,
     weights,
 )
-from microbp.transforms.check.differences import COARSE, EPSILON, FINE, WIDE, Contradiction, Line
+from microbp.transforms.check.differences import COARSE, EPSILON, FINE, LONG, WIDE, Contradiction, Line
 from microbp.transforms.check.limit import Limit, best_limit, lies_outside
 from microbp.transforms.check.probe import CheckFailed, Probe, are_close
 from microbp.transforms.check.run import Run
@@ -125,7 +125,16 @@ class Examination:
         ):
             with probe.far_away():
                 self._along(Line(probe, self._centre, quiet, COARSE), may_mend=False)
+        if self._run.log.has_search and not self._opaque:
+            self._across_a_search()
         return None
+
+    def _across_a_search(self) -> None:
+        with self._probe.far_away():
+            for step in LONG:
+                line = Line(self._probe, self._centre, self._direction, step)
+                if not line.agrees_with(self._run.claim, step):
+                    self._along(line, may_mend=False)
 
     def _along(self, line: Line, may_mend: bool) -> Mend | None:
         """Judge the claim by the differences on one line."""
@@ -170,7 +179,7 @@ class Examination:
             # The values differ too. In float32, those of the plain function may not have moved.
             if found.gap * line.step * 7 < _SINGLE * bound.typical:
                 return False
-        if self._has_fine_structure(found, line):
+        if line.step not in LONG and self._has_fine_structure(found, line):
             return False
         if not self._opaque:
             return True

@@ -21,6 +21,7 @@ from microbp.transforms.check.probe import Probe
 from microbp.transforms.recording import Recording, Tree
 
 Returns = dict[tuple[Place, int], list[Number]]  # by the line, and how often it has returned before
+_CALLING_PRIMITIVES = ("microbp.primitives", "microbp.engine")
 _MOST_RETURNS = 20  # of one line
 
 
@@ -31,6 +32,9 @@ def _noting(returns: Returns) -> Iterator[None]:
 
     def note(frame: FrameType, event: str, result: object) -> None:
         if event == "return" and origin_of(frame.f_code.co_filename) is Origin.USER:
+            caller = frame.f_back.f_globals.get("__name__", "") if frame.f_back else ""
+            if caller.startswith(_CALLING_PRIMITIVES):  # whose functions never see a node
+                return
             place = Place(frame.f_code.co_filename, frame.f_lineno or 0)
             counts[place] += 1
             if counts[place] <= _MOST_RETURNS:
@@ -94,7 +98,8 @@ def wrong_slope(probe: Probe, shift: Vector, step: float) -> Place | None:
         slopes = vector([x for _, x in zip(leaves, pushed, strict=False)])
         if key in here and key in there and here[key].shape == there[key].shape == slopes.shape:
             chords = (there[key] - here[key]) / step
-            if _differ(slopes, chords, 100 * step, 100 * step * largest(here[key])):
+            tolerance = min(100 * step, 0.05)
+            if _differ(slopes, chords, tolerance, tolerance * largest(here[key])):
                 wrong.append((slopes.any(), len(wrong), key[0]))
     # One with no gradient at all comes first: a solver's callback, say, is wrong by design.
     return min(wrong)[2] if wrong else next((place for place, _ in reversed(returns)), None)

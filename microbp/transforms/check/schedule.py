@@ -20,6 +20,7 @@ from microbp.transforms.check.history import PASSES, History, history_of
 from microbp.transforms.check.log import Log, ignore
 from microbp.transforms.check.probe import CheckFailed, Probe, Trials, are_close
 from microbp.transforms.check.run import RecordingListener, Run, record
+from microbp.transforms.check.searches import Searches
 from microbp.transforms.invocation import Invocation
 from microbp.transforms.recording import Recording, Tree
 
@@ -93,11 +94,12 @@ class Schedule:
         journal = follow.Journal() if is_due and follow.active_journal() is None else None
         log, start = Log(), time.perf_counter()
         with listening(log):
-            if journal is None:
+            if not is_due:
                 recording = record(call, call.point)
             else:
-                with journal:
+                with journal or nullcontext(), Searches() as searches:
                     recording = record(call, call.point)
+                log.has_search = searches.is_found
             length = next_number() - recording.oldest
             answer = Answer(recording, mode.derive(recording))
         is_due = is_due or (is_new and not history.lengths.spans(length))
@@ -134,6 +136,7 @@ def _checked(
         examined = probe.run(0.0, run.mode) if journal is None else run
         if examined is None:
             return _unchecked(probe, run, length, history, probe.trials.obstacle)
+        examined.log.has_search = run.log.has_search
         examination = Examination(probe, examined, history.repeats)
         if mend := examination.verdict():
             if examined is not run and not _are_alike(run, examined):

@@ -36,6 +36,8 @@ DROPPED = {
     "at zeros": (lambda x: np.sum(np.exp(x)) + searched(x[0]), np.zeros(3)),
     "on a large offset": (lambda x: 1e6 + x[0] + searched(x[1]), X),
     "a loose search": (lambda x: x[0] + searched(x[1], 24), X),
+    "a looser search": (lambda x: x[0] + searched(x[1], 15), X),
+    "a loose search alone": (lambda x: searched(x[1], 18), X),
     "at the edge of a domain": (lambda x: np.sqrt(x[0]) ** 4 + searched(x[0]), np.zeros(1)),
     "in a tree": (lambda p: p["a"] * searched(p["b"][1]), {"a": 2.0, "b": [1.0, 0.7]}),
     "beside a loose solver": (lambda x: decay(x[0]) + 0.1 * searched(x[0]), X),
@@ -52,7 +54,7 @@ def test_a_dropped_term_is_refused_at_every_call(case):
     f, x = DROPPED[case]
     slope = bp.grad(f)
     for _ in range(2):
-        with pytest.raises(TypeError, match=r"test_refusals.py\", line \d+: return middle"):
+        with pytest.raises(TypeError, match=r"test_refusals.py\", line \d+: .*(middle|decay)"):
             slope(x)
 
 

@@ -37,9 +37,17 @@ def tent_map(x):
     return y
 
 
-def newton(x):
+def bouncing(x):
+    height, speed = x[2], 0.0
+    for _ in range(600):
+        speed = -x[0] * speed if height < 0 and speed < 0 else speed - 0.0981
+        height += 0.01 * speed
+    return height + speed
+
+
+def newton(x, tolerance=1e-2):
     y = 1.0
-    while abs(y * y - x[0]) > 1e-2:
+    while abs(y * y - x[0]) > tolerance:
         y = (y + x[0] / y) / 2
     return y
 
@@ -100,6 +108,8 @@ PROGRAMS = {
     "a loop that waits for a tie": counted_up,
     "a constant": lambda x: 3.0,
     "loose Newton": newton,
+    "tight Newton": lambda x: newton(1e4 * x, 1e-9),
+    "a ball that settles": bouncing,
     "loose ODE": lambda x: oscillator(x, rtol=1e-2),
     "default ODE": oscillator,
     "stiff ODE": lambda x: oscillator(x, method="BDF"),
