@@ -3,6 +3,7 @@
 import builtins
 import contextvars
 import io
+import itertools
 import logging
 import random
 import sys
@@ -49,8 +50,10 @@ _TRANSPARENT = frozenset(
              object, object.__new__, object.__init__, object.__setattr__))
 )  # fmt: skip
 _ITERATING = frozenset(
-    map(id, (sum, list, tuple, enumerate, zip, map, filter, reversed, iter, dict, set, deque))
-)
+    map(id, (sum, list, tuple, enumerate, zip, map, filter, reversed, iter, dict, set, deque,
+             frozenset, any, all, itertools.chain, itertools.product, itertools.zip_longest,
+             itertools.islice))
+)  # fmt: skip
 _ONLY_READING = frozenset(
     {"copy", "count", "index", "items", "keys", "values", "get", "__contains__", "__getitem__",
      "__iter__", "__len__"}

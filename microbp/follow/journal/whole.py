@@ -10,6 +10,7 @@ import random
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -86,8 +87,8 @@ class _Walk:
         self._journal, self._may_write = journal, may_write
         self._waiting: list[tuple[Any, bool]] = []  # with whether it is likely to be called
         self._visited: dict[int, Any] = {}
-        self._names: set[str] = set()
-        self._namespaces: list[tuple[Any, set[str], bool]] = []  # with the names taken so far
+        self._names: dict[str, None] = {}  # in the order in which they were met
+        self._namespaces: dict[int, list[Any]] = {}  # with how many names it has been asked for
         self._is_called = True
 
     def run(self, roots: list[Any], are_called: bool) -> None:
@@ -260,20 +261,21 @@ class _Walk:
             self._add([*(function.__closure__ or ()), vars(function)])
             self._add([function.__defaults__, function.__kwdefaults__])
             names = {name for part in (code, *codes_in(code)) for name in part.co_names}
-            self._names |= names
+            self._names |= dict.fromkeys(names)
             for name in names:
                 self._enter(Entry(function.__globals__, name))
                 if name not in function.__globals__:
                     self._add([function.__builtins__.get(name)])
 
     def _namespace(self, holder: Any) -> None:
-        if all(holder is not other for other, _, _ in self._namespaces):
-            self._namespaces.append((holder, set(), self._is_called))
+        self._namespaces.setdefault(id(holder), [holder, 0, self._is_called])
 
     def _look_up_names(self) -> None:
-        for holder, taken, self._is_called in self._namespaces:  # noqa: B020
-            names = self._names - taken
-            taken |= names
+        for namespace in self._namespaces.values():
+            holder, count, self._is_called = namespace
+            if count == len(self._names):
+                continue
+            names, namespace[1] = set(islice(self._names, count, None)), len(self._names)
             for base in holder.__mro__ if isinstance(holder, type) else [holder]:
                 for name in names & vars(base).keys():
                     if is_fixed(base):

@@ -11,10 +11,11 @@ import linecache
 import sys
 import threading
 import warnings
+from collections import deque
 from collections.abc import Iterator
 from itertools import count, pairwise, takewhile
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from microbp.follow.rewrite.decompiler import Unsupported, decompiled
 from microbp.follow.rewrite.rewriter import Rewriter, codes_in, compile_followed
@@ -25,6 +26,33 @@ _FUTURE = __future__.annotations.compiler_flag
 _NOT_A_START = (*" \t\r\n\f#)]}", "else", "elif", "except", "finally")
 
 
+class _Original(NamedTuple):
+    """A statement as Python compiles it, and the lines of its assertions."""
+
+    module: CodeType
+    assertions: set[int]
+
+    def place_of(self, code: CodeType) -> int | None:
+        """Which of the functions with its name and line means what the code does."""
+        if code.co_filename != self.module.co_filename:
+            return None
+        is_tested = any(map(_is_from_pytest, (code, *codes_in(code))))
+        skipped = self.assertions if is_tested else set()
+        for k, candidate in enumerate(_namesakes(code, self.module)):
+            if candidate == code or _meaning(candidate, skipped) == _meaning(code, skipped):
+                return k
+        return None
+
+
+class _Rewritten(NamedTuple):
+    original: _Original
+    rewriter: type[Rewriter]
+    module: CodeType
+
+
+_latest: deque[_Rewritten] = deque(maxlen=16)  # one statement may hold hundreds of lambdas
+
+
 def rewritten(
     code: CodeType, namespace: dict[str, Any], hooks: object, rewriter: type[Rewriter]
 ) -> CodeType | None:
@@ -32,6 +60,9 @@ def rewritten(
     with _compiling, warnings.catch_warnings():
         for category in (SyntaxWarning, DeprecationWarning):  # as the import has said them
             warnings.simplefilter("ignore", category)
+        for earlier in reversed(_latest):
+            if earlier.rewriter is rewriter and (k := earlier.original.place_of(code)) is not None:
+                return _namesakes(code, earlier.module)[k]
         for lines in _versions(code, namespace):
             for tree in _candidates(code, lines):
                 if (found := _from_tree(code, tree, hooks, rewriter)) is not None:
@@ -145,12 +176,12 @@ def _from_tree(
         plain = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
     except SyntaxError:
         return None
-    skipped = _assertions(tree) if any(map(_is_from_pytest, (code, *codes_in(code)))) else set()
-    for k, candidate in enumerate(_namesakes(code, plain)):
-        if candidate == code or _meaning(candidate, skipped) == _meaning(code, skipped):
-            module = compile_followed(tree, code.co_filename, hooks, rewriter, flags)
-            return _namesakes(code, module)[k]
-    return None
+    original = _Original(plain, _assertions(tree))
+    if (k := original.place_of(code)) is None:
+        return None
+    module = compile_followed(tree, code.co_filename, hooks, rewriter, flags)
+    _latest.append(_Rewritten(original, rewriter, module))
+    return _namesakes(code, module)[k]
 
 
 def _namesakes(code: CodeType, module: CodeType) -> list[CodeType]:
