@@ -6,6 +6,7 @@ import pytest
 
 import microbp as bp
 from microbp.compiler.api import eager
+from microbp.follow import in_trial
 
 
 def outcome(f, args):
@@ -47,7 +48,13 @@ def like_plain(backend, monkeypatch):
     It returns a letter for each call: "c" if a program served it, "p" if the plain function did.
     """
     plain_runs, run = [], eager.run_plainly
-    monkeypatch.setattr(eager, "run_plainly", lambda *args: plain_runs.append(0) or run(*args))
+
+    def counted(*args):
+        if not in_trial():  # those of the check
+            plain_runs.append(0)
+        return run(*args)
+
+    monkeypatch.setattr(eager, "run_plainly", counted)
 
     def compare(f, *calls, plain=None, **options):
         fast, routes = bp.compile(f, backend=backend, **options), ""

@@ -135,6 +135,8 @@ def _python(journal: Journal, function: Any, args: Args, given: Args, has_rule: 
         return True
     if function.__name__ == "__init__" and journal.is_new(owner):
         journal.after_call(lambda _: journal.made_whole(owner))
+    elif filled := [x for x in given if type(x) is dict and journal.is_new(x)]:  # as a memo is
+        journal.after_call(lambda _: list(map(journal.made_whole, filled)))
     if known.is_sealed(package) or package in known.BEYOND:
         whole.distrust(journal, function, args)
     whole.watch(journal, (function, *given), has_rule)

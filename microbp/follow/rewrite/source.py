@@ -45,6 +45,7 @@ class _Original(NamedTuple):
 
 
 class _Rewritten(NamedTuple):
+    lines: list[str]
     original: _Original
     rewriter: type[Rewriter]
     module: CodeType
@@ -60,12 +61,12 @@ def rewritten(
     with _compiling, warnings.catch_warnings():
         for category in (SyntaxWarning, DeprecationWarning):  # as the import has said them
             warnings.simplefilter("ignore", category)
-        for earlier in reversed(_latest):
-            if earlier.rewriter is rewriter and (k := earlier.original.place_of(code)) is not None:
-                return _namesakes(code, earlier.module)[k]
         for lines in _versions(code, namespace):
+            for earlier in (x for x in _latest if x.lines is lines and x.rewriter is rewriter):
+                if (k := earlier.original.place_of(code)) is not None:
+                    return _namesakes(code, earlier.module)[k]
             for tree in _candidates(code, lines):
-                if (found := _from_tree(code, tree, hooks, rewriter)) is not None:
+                if (found := _from_tree(code, lines, tree, hooks, rewriter)) is not None:
                     return found
         return _from_bytecode(code, hooks, rewriter)
 
@@ -169,7 +170,7 @@ def _around(line: int, tree: ast.Module) -> Iterator[ast.Module]:
 
 
 def _from_tree(
-    code: CodeType, tree: ast.Module, hooks: object, rewriter: type[Rewriter]
+    code: CodeType, lines: list[str], tree: ast.Module, hooks: object, rewriter: type[Rewriter]
 ) -> CodeType | None:
     flags = code.co_flags & _FUTURE | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     try:
@@ -180,7 +181,7 @@ def _from_tree(
     if (k := original.place_of(code)) is None:
         return None
     module = compile_followed(tree, code.co_filename, hooks, rewriter, flags)
-    _latest.append(_Rewritten(original, rewriter, module))
+    _latest.append(_Rewritten(lines, original, rewriter, module))
     return _namesakes(code, module)[k]
 
 

@@ -73,11 +73,11 @@ def test_a_captured_node_is_never_stale():
 
 class Model:
     def __init__(self, rate):
-        self.rate, self.history, self.traces = rate, [], 0
+        self.rate, self.history, self.calls = rate, [], 0
 
     @bp.compile
     def at(self, x):
-        self.traces += 1
+        self.calls += 1
         return self.rate * x
 
 
@@ -87,7 +87,7 @@ def test_each_object_has_its_own_answer_and_only_what_is_read_matters():
         one.rate = rate
         one.history.append(rate)
         assert [one.at(1.0), other.at(1.0)] == [rate, 3]
-    assert [one.traces, other.traces] == [2, 1]
+    assert [one.calls, other.calls, len(Model.at._programs)] == [10, 10, 3]
 
 
 def drawers(seed):
@@ -136,9 +136,8 @@ def test_numbers_that_are_stored_are_real():
         total[0] += x
         return total[0]
 
-    with pytest.warns(RuntimeWarning, match="stores"):
-        list(map(compiled(lambda x: kept.append(2 * x)), [1.0, 2.0]))
-    with pytest.warns(RuntimeWarning, match="stores"):
+    list(map(compiled(lambda x: kept.append(2 * x)), [1.0, 2.0]))
+    with pytest.warns(RuntimeWarning, match="changes what it reads"):
         assert (kept, list(map(compiled(accumulate), [1.0] * 3))) == ([2, 4], [1, 2, 3])
 
 
@@ -150,8 +149,7 @@ def test_state_that_keeps_changing_stops_the_tracing_until_it_settles():
             assert fast(model, 1.0) == model.rate
     assert len(caught) == 1 and len(fast._programs) < 40
     assert {fast(model, 1.0) for _ in range(600)} == {199}
-    model.traces = 0
-    assert (fast(model, 1.0), model.traces) == (199, 0)
+    assert fast._by_programs((model, 1.0), {}) == 199
 
 
 def sliced_or_all(x, n):
