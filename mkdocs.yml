@@ -40,6 +40,7 @@ nav:
       - scientists.md
       - derivatives.md
       - plain-code.md
+      - the-check.md
       - compiling.md
       - performance.md
   - Reference:

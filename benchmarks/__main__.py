@@ -25,6 +25,7 @@ GROUPS = {
     "following": "following",
     "solvers": "solvers",
     "captured": "captured",
+    "checking": "checking",
     "scaling": "scaling",
 }
 

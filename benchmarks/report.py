@@ -175,6 +175,20 @@ def _following(figures: Figures) -> str:
     )
 
 
+def _checking(figures: Figures) -> str:
+    rows = [
+        [
+            work.capitalize(),
+            str(x["runs"]),
+            *(_seconds(x[key]) for key in ("first", "first, unchecked", "checked")),
+            f"{x['checked'] / x['unchecked'] - 1:+.1%}",
+        ]
+        for work, x in figures.items()
+    ]
+    header = "Gradient of | Plain runs | First call | Unchecked | A later call | The check adds"
+    return _table(header, rows)
+
+
 def _growth(figures: Figures) -> str:
     rows = [
         [
@@ -248,6 +262,7 @@ def publish(groups: Groups) -> None:
         others=_others(groups),
         uncompiled=_uncompiled(groups),
         following=_following(groups["following"]),
+        checking=_checking(groups["checking"]),
         growth=_growth(groups["scaling"]),
     )
     _replace(ROOT / "README.md", headlines=f"{_summary(suite)} {_simulations_summary(simulations)}")

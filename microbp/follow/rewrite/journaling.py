@@ -14,6 +14,7 @@ _REPLACED = frozenset(
     {"attribute", "contains", "each", "item", "target", "truth", "update", "updating"}
 )
 _ON_OPERANDS = ("use", "signed", "operands", "signed_operands", "operate", "compare", "link")
+_DEBUGGERS = ("breakpoint", "set_trace")
 _COUNTING = {ast.Add: "add", ast.Sub: "sub"}
 
 
@@ -66,6 +67,8 @@ class _Journaling(Rewriter):
         return call
 
     def visit(self, node: ast.AST) -> Any:
+        callee = getattr(node, "func", None)
+        starts_debugger = getattr(callee, "id", getattr(callee, "attr", "")) in _DEBUGGERS
         new = super().visit(node)
         if self._starts.get(node):
             scopes.begin_with(node, self.noting("starting", *self._starts[node]))
@@ -77,6 +80,8 @@ class _Journaling(Rewriter):
         context = getattr(node, "ctx", None)
         if isinstance(node, ast.Attribute) and isinstance(context, ast.Del):
             node.value = self.noting("deleting", node.value)
+        elif starts_debugger:  # which would stop in the hook
+            return new
         elif isinstance(node, _VALUES) and not isinstance(context, ast.Store | ast.Del):
             name = "part" if node in self._narrow else "value"
             return ast.copy_location(self.noting(name, new), node)

@@ -85,6 +85,11 @@ def history_of(call: Invocation, kind: Hashable) -> History:
     return _shared(kind, call.argnums, _likeness(call.function), given)
 
 
+def forget() -> None:
+    """Let every new transform start with a check."""
+    _shared.cache_clear()
+
+
 @functools.lru_cache(maxsize=1024)
 def _shared(*key: Hashable) -> History:
     return History()

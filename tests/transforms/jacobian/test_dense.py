@@ -64,7 +64,8 @@ def counted_passes(monkeypatch):
 @pytest.mark.parametrize(("f", "args"), FUNCTIONS)
 def test_every_rule_takes_a_batch(f, args, forward, counted_passes):
     joined, v = on_one_vector(f, args, sum(x.size for x in args) + 1 if forward else 1)
-    assert_allclose(bp.jacobian(joined)(v), differences(joined, v), atol=1e-6, rtol=1e-6)
+    found = bp.jacobian(joined, check=False)(v)
+    assert_allclose(found, differences(joined, v), atol=1e-6, rtol=1e-6)
     assert len(counted_passes) == 1 + forward
 
 

@@ -97,7 +97,7 @@ def test_a_long_band_takes_three_seeds_and_linear_memory(seeds):
 
 def test_a_full_row_and_a_full_column_take_few_seeds(seeds):
     x = np.linspace(1, 2, 20_000)
-    found = bp.hessian(lambda x: x[0] * np.sum(x[1:] ** 2), sparse=True)(x)
+    found = bp.hessian(lambda x: x[0] * np.sum(x[1:] ** 2), sparse=True, check=False)(x)
     edge = sparse.csr_array(2 * x[None, 1:])
     arrow = sparse.block_array([[None, edge], [edge.T, 2 * sparse.eye_array(len(x) - 1)]])
     assert_same(found, arrow)
