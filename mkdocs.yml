@@ -4,6 +4,7 @@ use_directory_urls: false
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [manual.css]
 hooks: [docs/hooks.py]
 exclude_docs: |
   *.py
@@ -54,7 +55,7 @@ nav:
       - limits.md
       - file-format.md
       - coming-from.md
-      - reference.md
+      - Every public name: reference.md
   - How it works:
       - engine.md
       - compiler-design.md
