@@ -50,7 +50,8 @@ def test_each_student_has_a_row_and_their_words_stay_text(calc, tmp_path):
     (folder := tmp_path / "submissions").mkdir()
     for student, source in scripts.items():
         (folder / f"{student}.py").write_text(source, "utf-8")
-    assert main(["diagnose", str(folder), "--csv", str(marks := tmp_path / "marks.csv")]) == 1
+    marks = tmp_path / "marks.csv"
+    assert main(["diagnose", str(folder), "--csv", str(marks)]) == 1
 
     rows, formulas = calc(marks)
     assert formulas == [] and calc(marks, separators="44/59")[1] == []  # with ; as well as ,
