@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
+from weakref import proxy
 
 import numpy as np
 
@@ -22,7 +23,9 @@ from microbp.compiler.backends.kernel import Kernel
 from microbp.compiler.ir import control, graph
 from microbp.compiler.trace.signature import Kind, read_call
 from microbp.compiler.trace.tracing import Trace
+from microbp.engine.node import Node
 from microbp.engine.op import quietly
+from microbp.ops.steps import seen_of
 from microbp.transforms.check.claim import Vector, weights
 from microbp.transforms.check.history import PASSES, Passes
 from microbp.transforms.check.probe import PlainProbe, Trials, are_close
@@ -43,6 +46,10 @@ class Special(Exception):
 
 class Disagrees(Exception):
     """The program is not right, for no reason that it could notice at another call."""
+
+
+class _Trials(Trials):
+    may_draw = False  # or it would have no program
 
 
 class _Outcome(NamedTuple):
@@ -79,7 +86,8 @@ class Audit:
 
     def watch(self, entry: Entry, kernel: Kernel, trace: Trace) -> None:
         """Learn of the program, once it is built."""
-        self._entry, self._kernel, doubts = entry, kernel, trace.doubts
+        # The entry owns all, and native code is freed with it.
+        self._entry, self._kernel, doubts = proxy(entry), proxy(kernel), trace.doubts
         assert doubts is not None
         self._has_transforms = doubts.has_transforms
         self._is_opaque, self._is_solved = doubts.is_opaque, doubts.is_solved
@@ -160,7 +168,7 @@ class Audit:
             return None
         with Inquiry() as inquiry:
             expected = self._plain(example)
-        if expected is None or self._agree(found, expected):
+        if expected is None or len(expected) != len(_leaves(found)) or self._agree(found, expected):
             return None
         if inquiry.has_mended:
             beside = self._beside(given) if self._rows else None
@@ -172,9 +180,7 @@ class Audit:
             return None
         point = np.concatenate([np.zeros(0), *_leaves(_floats_in(example))])
         triples = zip(_leaves(found), expected, near, strict=False)
-        if len(_leaves(found)) == len(expected) and all(
-            are_close(y, x, 1e-6) or is_explained(x, y, z, point) for x, y, z in triples
-        ):
+        if all(are_close(y, x, 1e-6) or is_explained(x, y, z, point) for x, y, z in triples):
             return None
         raise Special if is_special else Disagrees
 
@@ -198,7 +204,7 @@ class Audit:
         if self._is_long and isinstance(function.__wrapped__, Differentiated):
             return None
         call, mode = function.plan(*example)
-        trials, is_pure = Trials(patience=self._patience), self._is_long and not self.has_effects
+        trials, is_pure = _Trials(patience=self._patience), self._is_long and not self.has_effects
         probe = PlainProbe(call, trials, self._is_long, is_pure)
         return Screen(probe, mode, self._is_solved)
 
@@ -212,7 +218,7 @@ class Audit:
                 return _leaves(eager.as_results(function(*args, **kwargs)))
             return _leaves(eager.as_results(eager.run_plainly(function, args, kwargs)))
 
-        return Trials(patience=self._patience).result(run, None)
+        return _Trials(patience=self._patience).result(run, None)
 
     def _agree(self, found: Tree, expected: list[Vector]) -> bool:
         leaves, tolerance = _leaves(found), 1e-2 if self._is_solved else 1e-6
@@ -223,7 +229,7 @@ class Audit:
     # Runs of the program
 
     def _run(self, given: _Arguments) -> _Outcome | None:
-        outcome = Trials().result(partial(self._entry_when_due, given))
+        outcome = _Trials().result(partial(self._entry_when_due, given))
         return None if outcome is MISS else outcome
 
     def _entry_when_due(self, given: _Arguments) -> Any:
@@ -303,9 +309,9 @@ def _width(x: object) -> int:
 
 def _leaves(tree: Tree) -> list[Vector]:
     """The numbers of each leaf that has any."""
-    leaves = (x for x in trees.flatten(tree)[0] if x is not None and not isinstance(x, str | bytes))
+    leaves = (seen_of(x) if isinstance(x, Node) else x for x in trees.flatten(tree)[0])
     arrays = (np.asarray(x.toarray() if _is_small_and_sparse(x) else x) for x in leaves)
-    return [x.astype(float, casting="same_kind").ravel() for x in arrays if x.dtype.kind in "biufc"]
+    return [x.astype(float).ravel() for x in arrays if x.dtype.kind in "biuf"]
 
 
 def _is_small_and_sparse(x: Any) -> bool:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+from weakref import proxy
 
 from microbp import follow
 from microbp._pickles import picklable
@@ -275,13 +276,13 @@ class Compiled(Wrapper):
         finally:
             self._budget.charge(next_number() - oldest)
         if audit is not None:
-            audit.give_up = partial(self._give_up, entry)
+            audit.give_up = partial(Compiled._give_up, proxy(self), id(entry))
         self._keep(entry, None if self._frozen else check)
         return entry
 
-    def _give_up(self, entry: Entry, args: Any, kwargs: Any) -> None:
+    def _give_up(self, entry_id: int, args: Any, kwargs: Any) -> None:
         """Drop a program that the check has found wrong."""
-        self._programs = tuple(x for x in self._programs if x[0] is not entry)
+        self._programs = tuple(x for x in self._programs if id(x[0]) != entry_id)
         self._hopeless = (matcher_of(read_call(args, kwargs, self._rows)), *self._hopeless)
         self._warn_once(_reason(_DISAGREES, self.__wrapped__))
 

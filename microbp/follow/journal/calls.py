@@ -166,6 +166,8 @@ def _own(journal: Journal, function: FunctionType, given: Args) -> None:
 
 def _watch_shared_generator(journal: Journal) -> None:
     """All threads draw from it, so only a change during this very call counts."""
+    if not journal.may_draw and threading.active_count() > 1:
+        return
     place = Draw(SHARED)
     before = place.get()
 

@@ -106,6 +106,7 @@ class Journal:
     def __init__(self, *, reads: bool = False, strict: bool = False) -> None:
         self.notes_reads, self.is_strict = reads, strict
         self.is_trial = self.is_silent = False
+        self.may_draw = True
         self.rewriter: type[Rewriter] = ReadingRewriter if reads else WritingRewriter
         self.read: dict[Hashable, Place] = {}
         self.start = Mark(0, 0, 0)
@@ -392,14 +393,16 @@ class Journal:
                     write.place.set(write.new)
 
     @contextmanager
-    def trial(self) -> Iterator["Journal"]:
+    def trial(self, may_draw: bool = True) -> Iterator["Journal"]:
         """Inside, `follow.run` starts from the state before this run, and leaves no mark.
 
         It shows nothing, and raises `Irreversible` rather than do what cannot be taken back. Copy
-        its result inside, since that may be an array which is about to be restored.
+        its result inside, since that may be an array which is about to be restored. Unless it
+        `may_draw`, a change of NumPy's shared generator is put down to any other thread.
         """
         trial = Journal(strict=True)
         trial.is_trial, trial.is_silent, trial.answers = True, True, dict(self.answers)
+        trial.may_draw = may_draw
         with self.rewound(), trial, taps.silence(), np.errstate():
             try:
                 yield trial

@@ -86,7 +86,8 @@ def _is_worth_following(function: Any, args: Args = ()) -> bool:
         return False
     if function is copy.copy or function is copy.deepcopy:  # to see which objects are new
         return bool(args) and not isinstance(args[0], Operand | np.ndarray)
-    module = str(function.__globals__.get("__name__"))
+    if (module := str(function.__globals__.get("__name__"))) == "copy":
+        return True
     is_of_thread = bool(args) and isinstance(args[0], threading.Thread)
     return not (known.is_sealed(module) or known.package_of(module) in known.BEYOND or is_of_thread)
 

@@ -66,7 +66,9 @@ class _Call:
     def ask(self, method: str, *first: Number) -> Any:
         """A condition or a bound, for which plain numbers will do if they are known."""
         args = [*first, *self.shapes]
-        if not events.is_every_decision_wanted():  # else a solver wants to know if the support moves
+        if (
+            not events.is_every_decision_wanted()
+        ):  # else a solver wants to know if the support moves
             args = [x if is_traced(x) else follow.plain(x) for x in args]
         return follow.run(getattr(self.law, method), args, {})
 

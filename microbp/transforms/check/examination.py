@@ -24,7 +24,15 @@ from microbp.transforms.check.claim import (
     largest,
     weights,
 )
-from microbp.transforms.check.differences import COARSE, EPSILON, FINE, LONG, WIDE, Contradiction, Line
+from microbp.transforms.check.differences import (
+    COARSE,
+    EPSILON,
+    FINE,
+    LONG,
+    WIDE,
+    Contradiction,
+    Line,
+)
 from microbp.transforms.check.limit import Limit, best_limit, lies_outside
 from microbp.transforms.check.probe import CheckFailed, Probe, are_close
 from microbp.transforms.check.run import Run

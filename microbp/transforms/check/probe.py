@@ -42,6 +42,8 @@ class Trials:
         obstacle: Why one was stopped before an effect that could not have been undone.
     """
 
+    may_draw = True
+
     def __init__(self, seconds: float = 0.0, patience: float | None = None) -> None:
         self.may_hang = self._has_hung = False
         self.obstacle: str | None = None
@@ -56,7 +58,12 @@ class Trials:
         most = self._patience or (self.may_hang and 1 + 30 * self._seconds)
         limit = time_limit(most) if most else nullcontext()
         try:
-            with follow.Journal().trial(), listening(listen), stops.filtered(None), limit:
+            with (
+                follow.Journal().trial(self.may_draw),
+                listening(listen),
+                stops.filtered(None),
+                limit,
+            ):
                 return run()
         except CheckFailed:
             raise

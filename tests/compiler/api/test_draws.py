@@ -1,12 +1,11 @@
 """The shared generators belong to every thread. Only a function's own draws count against it."""
 
 import cProfile
+import ctypes
 import functools
 import random
-import sys
 import threading
 import time
-import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -139,11 +138,8 @@ def test_a_profiler_keeps_running(idle_thread):
     assert afterwards.__code__ in [entry.code for entry in profile.getstats()]
 
 
-@SOURCES
-def test_a_compiled_extension_may_draw_unseen(neighbour, monkeypatch):
-    extension = types.ModuleType("sampler")
-    extension.__file__ = "site-packages/sampler.so"
-    monkeypatch.setitem(sys.modules, "sampler", extension)
-    kind = type("Sampler", (float,), {"__module__": "sampler"})
-    with pytest.warns(RuntimeWarning, match="draws random numbers"):
-        compiled(lambda x: x * kind(2.0))(1.0)
+def test_a_compiled_extension_may_draw_unseen():
+    draw = ctypes.CDLL(None).rand
+    fast = compiled(lambda x: x * draw())
+    with pytest.warns(RuntimeWarning, match="cannot be seen"):
+        assert fast(1.0) != fast(1.0)

@@ -93,7 +93,7 @@ def test_gradient(case):
 HESSIANS = {
     "logistic": (logistic, np.zeros(2), DATA.T @ DATA / 4),
     "logistic and lasso": (lambda w: logistic(w) + np.abs(w).sum(), np.zeros(2), DATA.T @ DATA / 4),
-    "gaussian": (lambda x: np.exp(-np.sqrt(np.sum(x**2)) ** 2), np.zeros(2), -2 * np.eye(2)),
+    "gaussian": (lambda x: np.exp(-(np.sqrt(np.sum(x**2)) ** 2)), np.zeros(2), -2 * np.eye(2)),
     "branch": (box_cox, 0.0, LOG3**3 / 3),
     "sinc": (lambda x: 1.0 if x == 0 else np.sin(x) / x, 0.0, -1 / 3),
     "squared hinge": (lambda x: bp.relu(x) ** 2, 0.0, 0.0),
