@@ -18,6 +18,7 @@ class Event(enum.Enum):
     TIE = "a number with a gradient decided something by an exact tie"
     KINK = "an operation was differentiated exactly at a kink, a jump or a pole"
     ESCAPE = "a number with a gradient left as text, bytes or a key"
+    ROUND = "such a number was rounded to decimals, which is an escape if it becomes a key"
     OVERRIDE = "a gradient was dropped on purpose, by `.data` or as that of a solver's guess"
     OWN_RULE = "a primitive of the user's was applied"
     STOP = "a number went through `stop_gradient`"

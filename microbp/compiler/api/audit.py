@@ -35,6 +35,7 @@ from microbp.transforms.differentiated import Differentiated
 from microbp.transforms.recording import Tree
 
 _LONG, _ENDLESS = 50_000, 10**9  # operations in a program with loops
+_BRIEF = 5e-4  # seconds for one run, within which a function is short whatever its loops
 _PATIENCE = 3.0  # seconds for one run of such a function, after which the check gives up
 _BESIDE = 1e-8  # a relative step off a special point, which balances rounding against curvature
 _is_busy = ContextVar("is_busy", default=False)
@@ -91,9 +92,11 @@ class Audit:
         assert doubts is not None
         self._has_transforms = doubts.has_transforms
         self._is_opaque, self._is_solved = doubts.is_opaque, doubts.is_solved
-        has_loops = any(form.op in (graph.LOOP, graph.REGION) for form in trace.program.forms())
+        has_loops = doubts.has_loops
         work = control.work(trace.program) if has_loops else 0
-        self._is_long, self._is_endless = work > _LONG, work > _ENDLESS
+        is_kept = any(form.op in (graph.LOOP, graph.REGION) for form in trace.program.forms())
+        self._is_long = work > _LONG or (has_loops and not is_kept)
+        self._is_endless = work > _ENDLESS
         self._may_search = doubts.comparisons >= (1 if has_loops else 10)
         self._patience = _PATIENCE if self._is_long else None
         if doubts.has_transforms:
@@ -160,6 +163,9 @@ class Audit:
         if not is_for_nodes and (screen := self._screen(example)) is not None:
             value, derivative = self._function.parts_of(found)  # type: ignore[attr-defined]
             has_other_value = value is not None and screen.doubts_value(value)
+            if self._is_long and self._may_search and screen.seconds < _BRIEF:
+                self._is_long = False  # its `while` has few rounds after all
+                return self._judge(given, example, result, is_special)
             if self._is_long:
                 return self._of_long(screen, given, derivative, has_other_value)
             if not has_other_value and not screen.doubts_slopes(derivative, is_special):

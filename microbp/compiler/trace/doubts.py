@@ -71,6 +71,11 @@ class Doubts(TraceListener, RecordingListener):
                 op, parts = table.maximum, [x, x, y]
             self._found.setdefault((op, *(x.place for x in parts)), (op, parts, params))
 
+    @property
+    def has_loops(self) -> bool:
+        """Whether any was traced once, even if the result does not need it."""
+        return self._recorder.has_bodies
+
     def count(self) -> Traced | None:
         """How many entries lie at a tie or a kink. None if there can be none."""
         in_loops = self._recorder.in_bodies() if self._found else set()

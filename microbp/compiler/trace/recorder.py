@@ -271,6 +271,10 @@ class Recorder:
             if form.op is graph.GUARD and not form.detail
         ]
 
+    @property
+    def has_bodies(self) -> bool:
+        return bool(self._first_values)
+
     def in_bodies(self) -> set[int]:
         """The values that exist only inside the body of a loop."""
         found = set(self._first_values)

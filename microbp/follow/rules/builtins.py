@@ -82,6 +82,7 @@ def _round(x: Any, ndigits: Any = None) -> Any:
     result = without_gradient(round)(x, ndigits)
     if has_gradient(x) and isinstance(result, float):
         note_text(str(result))
+        events.report(events.Event.ROUND)
     return result
 
 

@@ -20,7 +20,7 @@ from microbp.follow.mutable.tracked import (
     thawed,
 )
 from microbp.follow.origins import Origin, origin_of
-from microbp.follow.refusal import drop_gradient
+from microbp.follow.refusal import drop_gradient, refusal
 from microbp.follow.runtime.calls import prepare
 from microbp.follow.runtime.flat import Flat
 from microbp.follow.runtime.items import target
@@ -64,6 +64,8 @@ def _of_tracked(x: Any, name: str) -> Any:
     if name == "__class__":
         return type_of(x)
     is_lacking = type(x) is not Array and (name == "astype" or not hasattr(x, name))
+    if is_lacking and name in ("hex", "as_integer_ratio"):
+        raise refusal(f"float.{name}", "the number would lose its gradient; call it on .data")
     if is_lacking and name[0] != "_" and (hasattr(np.float64, name) or hasattr(np.ndarray, name)):
         return getattr(Array(x), name)
     return getattr(x, name)

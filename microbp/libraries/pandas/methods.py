@@ -7,6 +7,7 @@ from microbp.follow.interpreter import Args, Keywords
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import plain, thawed
 from microbp.follow.registry import in_place
+from microbp.follow.runtime.escapes import note_written
 from microbp.follow.state import current_ledger
 from microbp.libraries.pandas import moving
 from microbp.libraries.pandas.arguments import no_rule, options_for
@@ -70,6 +71,11 @@ def method(table: Table, name: str, args: Args, kwargs: Keywords) -> Any:
         return (
             moved(own, args, kwargs) if name in _MOVING else changed(table, own, args[1:], kwargs)
         )
+    if name in _LEAVING and name.startswith("to_"):
+        targets = [*args[:1], *(kwargs[key] for key in ("path_or_buf", "buf") if key in kwargs)]
+        if targets and targets[0] is not None:
+            note_written(targets[0], (), True)
+            return own(*plain((table, *args)), **plain(kwargs))
     if name in (*_STEPWISE, *_LEAVING, *_SHOWING):
         convert = as_plain if name in _STEPWISE else as_labels if name in _LEAVING else plain
         return own(*convert((table, *args)), **convert(kwargs))

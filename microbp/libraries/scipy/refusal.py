@@ -2,8 +2,10 @@
 
 from typing import NoReturn
 
-from microbp.follow.refusal import Refusal
+from microbp.follow.refusal import Refusal, refusal
+from microbp.follow.state import IDLE, current
 
 
 def refuse(name: str, why: str) -> NoReturn:
-    raise Refusal(f"{name} {why}")
+    why = f"{name} {why}"
+    raise refusal(None, why) if current() is IDLE else Refusal(why)  # which followed code places

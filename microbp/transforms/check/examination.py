@@ -133,11 +133,11 @@ class Examination:
         ):
             with probe.far_away():
                 self._along(Line(probe, self._centre, quiet, COARSE), may_mend=False)
-        if self._run.log.has_search and not self._opaque:
-            self._across_a_search()
+        if self._run.log.has_stairs and not self._opaque:
+            self._across_stairs()
         return None
 
-    def _across_a_search(self) -> None:
+    def _across_stairs(self) -> None:
         with self._probe.far_away():
             for step in LONG:
                 line = Line(self._probe, self._centre, self._direction, step)

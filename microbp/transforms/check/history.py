@@ -64,6 +64,11 @@ class History:
                     return True  # as when a cache is hit for the first time
         return False
 
+    def is_shortcut(self, length: int) -> bool:
+        """Whether a run is shorter than all that passed, as when a cache answers for it."""
+        lengths = self.lengths
+        return length < lengths.least * (1.0 if lengths.times < 2 * PASSES else 0.75)
+
     def passed(self, log: Log, length: int, is_clear: bool, ties_count: bool) -> None:
         """Note a check that kept the answer. Its ties count if they cannot do harm elsewhere."""
         self._attempts += 1

@@ -24,7 +24,7 @@ class Log(dict[Site, int]):
     """A listener that counts the events by their site."""
 
     _heard = 0
-    has_search = False  # see `searches`
+    has_stairs = False  # whether a search, or text with few digits, may have hidden a slope
 
     def __call__(self, event: Event, count: int) -> None:
         place = None

@@ -17,7 +17,7 @@ from microbp.transforms.check import refusals
 from microbp.transforms.check.claim import Mode, Vector, aligned, split
 from microbp.transforms.check.examination import Examination, Mend
 from microbp.transforms.check.history import PASSES, History, history_of
-from microbp.transforms.check.log import Log, ignore
+from microbp.transforms.check.log import DOUBTS, Log, ignore
 from microbp.transforms.check.probe import CheckFailed, Probe, Trials, are_close
 from microbp.transforms.check.run import RecordingListener, Run, record
 from microbp.transforms.check.searches import Searches
@@ -99,9 +99,11 @@ class Schedule:
             else:
                 with journal or nullcontext(), Searches() as searches:
                     recording = record(call, call.point)
-                log.has_search = searches.is_found
+                is_text = log.count(Event.ESCAPE) > log.count(Event.ROUND)
+                log.has_stairs = searches.is_found or is_text
             length = next_number() - recording.oldest
             answer = Answer(recording, mode.derive(recording))
+        is_due = is_due or history.is_shortcut(length)
         is_due = is_due or (is_new and not history.lengths.spans(length))
         if (is_due or (log and history.doubts(log, length))) and not any(
             map(is_traced, recording.outputs)
@@ -136,7 +138,7 @@ def _checked(
         examined = probe.run(0.0, run.mode) if journal is None else run
         if examined is None:
             return _unchecked(probe, run, length, history, probe.trials.obstacle)
-        examined.log.has_search = run.log.has_search
+        examined.log.has_stairs = run.log.has_stairs
         examination = Examination(probe, examined, history.repeats)
         if mend := examination.verdict():
             if examined is not run and not _are_alike(run, examined):
@@ -154,7 +156,8 @@ def _checked(
 
 def _unchecked(probe: Probe, run: Run, length: int, history: History, why: str | None) -> None:
     """Let the answer stand, with one warning if there is reason to doubt it."""
-    if why and run.log.ties and not history.was_warned:
+    has_doubt = run.log.count(*DOUBTS) > run.log.count(Event.ROUND) or run.log.ties
+    if why and has_doubt and not history.was_warned:
         history.was_warned = True
         refusals.warn(probe, run, why)
     history.passed(run.log, length, is_clear=True, ties_count=False)

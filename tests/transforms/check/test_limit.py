@@ -177,3 +177,17 @@ def test_a_cache_of_the_last_point():
     for k in range(3):
         f(T + k)
         np.testing.assert_allclose(slope(T + k), np.exp(T + k) + 1)
+
+
+def test_a_later_call_that_takes_a_shortcut_without_a_tie():
+    last = [1.0]
+
+    def root(a):
+        x = last[0]
+        while abs(x * x - a) > 1e-12:
+            x = (x + a / x) / 2
+        last[0] = float(x)
+        return x
+
+    slope = bp.grad(root)
+    np.testing.assert_allclose([slope(4.0), slope(9.0), slope(9.0)], [1 / 4, 1 / 6, 1 / 6], 1e-6)

@@ -1,6 +1,7 @@
 """A derivative that differences contradict is refused, at the user's line."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, optimize
 
@@ -127,3 +128,31 @@ def test_functions_that_share_their_code_do_not_share_a_verdict():
         slope_of(np.sin)
     with pytest.raises(TypeError):
         slope_of(searched)
+
+
+def golden(target):
+    low, high = 0.0, 3.0
+    while high - low > 1e-6:
+        left, right = low + 0.382 * (high - low), low + 0.618 * (high - low)
+        low, high = (low, right) if (left - target) ** 2 < (right - target) ** 2 else (left, high)
+    return low
+
+
+def through_a_table(x, path):
+    pd.DataFrame({"a": [x, x]}).to_csv(path)
+    return x * pd.read_csv(path).a[0]
+
+
+LOST = {
+    "a search that ends at a tolerance": lambda x, _: x + golden(x),
+    "text with few digits": lambda x, _: x + float(f"{x:.4f}"),
+    "hex": lambda x, _: float.fromhex(x.hex()),
+    "a table in a file": through_a_table,
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*runs uncompiled")
+@pytest.mark.parametrize("name", LOST)
+def test_a_lost_slope_is_refused_on_every_route(name, route, tmp_path):
+    with pytest.raises(TypeError, match=r"test_refusals.py\", line"):
+        route(bp.grad(LOST[name]))(0.31, str(tmp_path / "x.csv"))
