@@ -15,6 +15,7 @@ import numpy as np
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.arrays.tensor import new_leaf
+from microbp.engine import table
 from microbp.engine.node import Node, next_number
 from microbp.engine.op import Number, Operand
 from microbp.engine.reverse import reverse_pass
@@ -26,6 +27,7 @@ from microbp.ops.steps import ancestors, copy_of, parents, seen_of, whole
 # Numbers, arrays and nodes in nested lists, tuples, dicts and dataclasses, which no type can spell.
 Tree: TypeAlias = Any
 
+_OF_POWER = table.power.kink
 _needs_gradient = attrgetter("requires_grad")
 
 
@@ -84,7 +86,8 @@ class Recording:
                 if node not in inputs:
                     sources.append(node)
                 continue
-            if op.kink is not None:
+            # Squares are too common to be asked one by one.
+            if op.kink and not (op.kink is _OF_POWER and type(node._y) is float and node._y == 2):
                 nonsmooth.append(node)
             operands = node._left, node._right
             for x in (*operands, *op.more_operands) if op.more_operands else operands:

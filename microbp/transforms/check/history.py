@@ -55,7 +55,12 @@ class History:
         self._attempts = 0
 
     def doubts(self, log: Log, length: int) -> bool:
-        """Whether a run met events beyond those that were found harmless."""
+        """Whether a run met events beyond those that were found harmless, or took a shortcut.
+
+        A run that is shorter than all that have passed may have been answered by a cache.
+        """
+        if length < self.lengths.least * (1.0 if self.lengths.times < 2 * PASSES else 0.75):
+            return True
         for site, count in log.items():
             if site[0] in DOUBTS:
                 if site not in self._sites or not self._sites[site].vouch_for(count):
@@ -63,11 +68,6 @@ class History:
                 if site[0] is Event.ESCAPE and not self.lengths.spans(length):
                     return True  # as when a cache is hit for the first time
         return False
-
-    def is_shortcut(self, length: int) -> bool:
-        """Whether a run is shorter than all that passed, as when a cache answers for it."""
-        lengths = self.lengths
-        return length < lengths.least * (1.0 if lengths.times < 2 * PASSES else 0.75)
 
     def passed(self, log: Log, length: int, is_clear: bool, ties_count: bool) -> None:
         """Note a check that kept the answer. Its ties count if they cannot do harm elsewhere."""

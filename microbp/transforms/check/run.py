@@ -27,8 +27,9 @@ def record(call: Invocation, point: Tree) -> Recording:
     """Record the call, and tell the listener of the kinks that it met."""
     recording = call.record(point)
     listen = listener.get()
-    if isinstance(listen, Log) and (count := sum(map(kinks_in, recording.nonsmooth))):
-        listen(Event.KINK, count)
+    if type(listen) is Log:
+        if recording.nonsmooth and (count := sum(map(kinks_in, recording.nonsmooth))):
+            listen(Event.KINK, count)
     elif isinstance(listen, RecordingListener):
         listen.recorded(recording)
     return recording

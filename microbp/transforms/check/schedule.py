@@ -1,8 +1,8 @@
 """Make one call of a transform, and check it if it is the first or meets a reason for doubt."""
 
-import time
 from contextlib import nullcontext
 from contextvars import ContextVar
+from time import perf_counter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -84,45 +84,70 @@ class Schedule:
         if not self._is_on:
             with listening(ignore):
                 return Answer(recording := call.record(call.point), mode.derive(recording))
-        history, is_new = self._history, False
-        if history is None:
-            history, is_new = history_of(call, type(mode)), True
-        is_due = history.is_due or (is_new and history.lengths.times < PASSES)
-        if (inquiry := _inquiry.get()) is not None:
-            is_due = inquiry.insists() or is_due
-        # Only a call that is known to need a check pays for the journal that can take it back.
-        journal = follow.Journal() if is_due and follow.active_journal() is None else None
-        log, start = Log(), time.perf_counter()
+        history = self._history
+        if history is None or history.is_due or _inquiry.get() is not None:
+            return self._with_care(call, mode, history)
+        log, start = Log(), perf_counter()
         with listening(log):
-            if not is_due:
-                recording = record(call, call.point)
-            else:
-                with journal or nullcontext(), Searches() as searches:
-                    recording = record(call, call.point)
-                is_text = log.count(Event.ESCAPE) > log.count(Event.ROUND)
-                log.has_stairs = searches.is_found or is_text
+            recording = record(call, call.point)
             length = next_number() - recording.oldest
             answer = Answer(recording, mode.derive(recording))
-        is_due = is_due or history.is_shortcut(length)
-        is_due = is_due or (is_new and not history.lengths.spans(length))
-        if (is_due or (log and history.doubts(log, length))) and not any(
-            map(is_traced, recording.outputs)
-        ):
-            self._history = None
-            run = Run(mode, recording, answer.derivative, log)
-            probe = Probe(call, Trials(time.perf_counter() - start))
-            try:
-                mend = _checked(probe, run, length, history, journal)
-            except CheckFailed as error:
-                history.failed()
-                raise error.with_traceback(None) from None
-            if mend is not None:
-                history.failed()
-                if inquiry is not None:
-                    inquiry.has_mended = True
-                return Answer(recording, *mend)
+        if (log or length < history.lengths.least) and history.doubts(log, length):
+            return self._examined(call, Run(mode, *answer[:2], log), history, length, start)
+        return answer
+
+    def _with_care(self, call: Invocation, mode: Mode, own: History | None) -> Answer:
+        """Only a call that is known to need a check pays for the journal that can take it back."""
+        history, inquiry = own or history_of(call, type(mode)), _inquiry.get()
+        is_due = history.is_due or (own is None and history.lengths.times < PASSES)
+        is_due = (inquiry is not None and inquiry.insists()) or is_due
+        journal = follow.Journal() if is_due and follow.active_journal() is None else None
+        log, start = Log(), perf_counter()
+        with listening(log):
+            if is_due:
+                with journal or nullcontext(), Searches() as searches:
+                    recording = record(call, call.point)
+                log.has_stairs = searches.is_found or log.count(Event.ESCAPE) > log.count(
+                    Event.ROUND
+                )
+            else:
+                recording = record(call, call.point)
+            length = next_number() - recording.oldest
+            answer = Answer(recording, mode.derive(recording))
+        is_other_program = own is None and not history.lengths.spans(length)
+        if is_due or is_other_program or history.doubts(log, length):
+            return self._examined(
+                call, Run(mode, *answer[:2], log), history, length, start, journal
+            )
         self._history = history
         return answer
+
+    def _examined(
+        self,
+        call: Invocation,
+        run: Run,
+        history: History,
+        length: int,
+        start: float,
+        journal: follow.Journal | None = None,
+    ) -> Answer:
+        if any(map(is_traced, run.recording.outputs)):
+            return Answer(run.recording, run.derivative)
+        self._history = None
+        try:
+            mend = _checked(
+                Probe(call, Trials(perf_counter() - start)), run, length, history, journal
+            )
+        except CheckFailed as error:
+            history.failed()
+            raise error.with_traceback(None) from None
+        if mend is None:
+            self._history = history
+            return Answer(run.recording, run.derivative)
+        history.failed()
+        if (inquiry := _inquiry.get()) is not None:
+            inquiry.has_mended = True
+        return Answer(run.recording, *mend)
 
 
 def _checked(
