@@ -25,6 +25,7 @@ from microbp.follow.runtime.memos import memoized
 from microbp.follow.runtime.unfollowed import transform
 
 Preparer = Callable[[Any, Args, Keywords], Thunk]
+_MEETING_PLACES = (threading.Barrier, threading.Condition, threading.Event, threading.Semaphore)
 
 
 def prepared(
@@ -43,6 +44,9 @@ def prepared(
     ):
         function = member_of(type(args[0]), "__len__")
     thunk = usual(function, args, kwargs)
+    if kind is FunctionType and args and _meets_threads(journal, function, args[0]):
+        journal.obstruct("it waits for another thread, or wakes one", True)
+        return thunk
     runs = getattr(thunk, "func", thunk)
     if runs is instance_of or runs is memoized or runs is transform:
         return thunk
@@ -68,6 +72,11 @@ def prepared(
     if not calls.note(journal, function, args, kwargs, has_rule):
         return _nothing
     return partial(_ending, journal, thunk) if journal.pending and journal.notes_reads else thunk
+
+
+def _meets_threads(journal: Journal, method: FunctionType, owner: object) -> bool:
+    is_shared = issubclass(type(owner), _MEETING_PLACES) and journal.is_outside(owner)
+    return is_shared and method.__name__ != "is_set" and method.__module__ == "threading"
 
 
 def _gives_a_time(function: Any, args: Args) -> bool:
