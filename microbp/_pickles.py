@@ -41,6 +41,7 @@ HOMES = {
     "ops.pairs": "Complex",
     "primitives": "_Elementwise _OfArrays",
     "textbook.run": "Run _ByLayer",
+    "transforms.check.probe": "CheckFailed",
     "transforms.differentiated": "Gradient HessianTimesVector Jacobian ValueAndGradient",
     "verify.check.comparison": "Line Mismatch Route",
     "verify.check.report": "CheckReport",

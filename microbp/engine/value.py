@@ -16,7 +16,7 @@ Kind = TypeVar("Kind", bound=Operand)
 _blank, _LIKE_FLOAT = object.__new__, {int, float64}
 # Whoever checks a derivative listens here, for two numbers that were compared and found equal.
 on_tie: ContextVar[Callable[[Number, Number], None] | None] = ContextVar("on_tie", default=None)
-# A solver listens here, for each answer that such numbers decide: where one changes, a jump may lie.
+# A solver listens here for each answer that such numbers decide, since a jump may lie there.
 on_decision: ContextVar[Callable[..., None] | None] = ContextVar("on_decision", default=None)
 
 

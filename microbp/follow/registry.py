@@ -11,7 +11,7 @@ The modules of `follow.rules` and `microbp.libraries` are named after a library,
 - `rules_for(module_name)`: further modules like these, for the callees from one module.
 - `rule_for(function)`: a rule for a callee that is in no table, or None.
 - `rule_for_instance(function)`: the same, for an object of one of the library's classes that wraps
-  a function from elsewhere. Such a rule `prepares`, and tells the journal itself what the call does.
+  a function from elsewhere. Such a rule `prepares`, and itself tells the journal what it does.
 """
 
 import importlib

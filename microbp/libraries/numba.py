@@ -6,10 +6,10 @@ numba's own generators, since their globals were frozen when they were compiled.
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from numba import _helperlib
 from numba.core.dispatcher import Dispatcher
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
@@ -21,6 +21,8 @@ from microbp.follow.mutable.tracked import reaches
 from microbp.follow.refusal import refusal
 from microbp.follow.registry import Rule
 from microbp.follow.runtime.calls import call, entered
+
+_helperlib = import_module("numba._helperlib")
 
 
 def _jitted(function: Any, args: Args, kwargs: Keywords) -> Thunk:

@@ -11,7 +11,7 @@ from numpy import count_nonzero, ndarray
 
 from microbp.engine import table
 from microbp.engine.node import Node
-from microbp.engine.op import Number, Op, Operand, Rule
+from microbp.engine.op import QUIET, Number, Op, Operand, Rule
 from microbp.engine.reverse import Pass, reverse_pass
 from microbp.ops.shape import Scattered, unbroadcast
 
@@ -116,9 +116,8 @@ def kinks_in(node: Node) -> int:
         return op.kink(h, x) if y is None else op.kink(h, x, y)  # type: ignore[no-any-return]
     if isinstance(h := op.result, Operand):
         return 0
-    mask = (
-        op.kink(h, x, **op.params) if y is None else op.kink(h, x, y, *op.more_inputs, **op.params)
-    )
+    inputs = (x,) if y is None else (x, y, *op.more_inputs)
+    mask = QUIET.copy().run(op.kink, h, *inputs, **op.params)
     return mask if type(mask) is bool else int(count_nonzero(mask))
 
 

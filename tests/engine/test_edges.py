@@ -54,7 +54,8 @@ def test_a_constant_operands_partial_is_never_evaluated():
 
 def test_a_zero_adjoint_contributes_zero_and_the_price_of_that(route):
     assert route(bp.grad(lambda x: bp.where(x > 0, bp.log(x), 3 * x)))(0.0) == 3
-    assert route(bp.grad(lambda x: bp.sqrt(x) ** 2))(0.0) == 0
+    assert route(bp.grad(lambda x: bp.sqrt(x) ** 2, check=False))(0.0) == 0
+    assert route(bp.grad(lambda x: bp.sqrt(x) ** 2))(0.0) == pytest.approx(1)
 
 
 def test_saturation_is_small_in_absolute_terms():

@@ -54,7 +54,8 @@ SQUARES = {
 @pytest.mark.parametrize("name", SQUARES)
 def test_the_hessian_at_zero(name, route):
     f, expected = SQUARES[name]
-    assert_allclose(route(bp.hessian(f))(np.zeros(4)), expected, atol=1e-14)
+    hessian = bp.hessian(f, check=name != "kink")  # whose smooth part the check would find
+    assert_allclose(route(hessian)(np.zeros(4)), expected, atol=1e-14)
     assert not bp.grad(f)(np.zeros(4)).any()
 
 

@@ -106,8 +106,8 @@ def test_one_answer_at_the_edges(op, backend):
     columns = [grid.ravel() for grid in np.meshgrid(*[EDGES] * count)]
     with np.errstate(all="ignore"):
         expected = reference(*columns) * 1.0
-    both = bp.value_and_grad(lambda *args: op(*args) * 1.0, tuple(range(count)))
-    slopes = bp.grad(lambda *args: bp.sum(op(*args)), tuple(range(count)))(*columns)
+    both = bp.value_and_grad(lambda *args: op(*args) * 1.0, tuple(range(count)), check=False)
+    slopes = bp.grad(lambda *args: bp.sum(op(*args)), tuple(range(count)), check=False)(*columns)
 
     def assert_same(values, found):
         assert_allclose(values, expected, rtol=1e-14, atol=1e-320)

@@ -66,7 +66,7 @@ class _Arguments(NamedTuple):
 
 
 class Audit:
-    """What an entry asks before it returns, if the check `is_due` or its program has counted doubts.
+    """What an entry asks before it returns, if the check `is_due` or its program has doubts.
 
     Attributes:
         has_effects: Whether the function writes outside itself.

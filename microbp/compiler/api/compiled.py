@@ -4,7 +4,7 @@ import operator
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from weakref import proxy
 
 from microbp import follow
@@ -276,7 +276,7 @@ class Compiled(Wrapper):
         finally:
             self._budget.charge(next_number() - oldest)
         if audit is not None:
-            audit.give_up = partial(Compiled._give_up, proxy(self), id(entry))
+            audit.give_up = partial(Compiled._give_up, cast(Compiled, proxy(self)), id(entry))
         self._keep(entry, None if self._frozen else check)
         return entry
 

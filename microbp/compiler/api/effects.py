@@ -85,13 +85,10 @@ class Effects:
         if type(x) is Reading:
             raise Uncompilable(f"{known.CLOCK}\n{x.line}")
         is_outside = not isinstance(x, Operand | ListProxy) and self._journal.is_outside(x)
-        if (
-            type(x) in ATOMS
-            or x is ABSENT
-            or (is_outside and type(x) is not tuple and not is_copied)
-        ):
-            if not isinstance(x, tuple | frozenset) or not follow.is_tracked(tuple(x)):
-                return partial(_constant, x)
+        is_shared = is_outside and type(x) is not tuple and not is_copied
+        holds_tracked = isinstance(x, tuple | frozenset) and follow.is_tracked(tuple(x))
+        if (type(x) in ATOMS or x is ABSENT or is_shared) and not holds_tracked:
+            return partial(_constant, x)
         if id(x) not in self._recipes:
             self._recipes[id(x)] = x, partial(_refuse, write)  # for one that holds itself
             self._recipes[id(x)] = x, partial(_once, id(x), self._new_recipe(x, write))

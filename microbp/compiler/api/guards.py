@@ -69,7 +69,7 @@ def guards_on_all(roots: list[Any]) -> Guards:
 
 
 def _expanded(places: Iterable[Place]) -> Iterable[Place]:
-    """Each place once, and for a class's member what each base has up to the one that defines it."""
+    """Each place once, and for a class's member what each base has, up to its own class."""
     found: dict[Hashable, Place] = {}
     for place in places:
         if type(place) is not Member:

@@ -115,7 +115,7 @@ def trace(function: Callable[..., Any], call: Call, stacked: bool, is_checked: b
         if recorder.has_made_text and _has_text(leaves, structure):
             raise Uncompilable("it returns text, and formats a computed number")
         outputs = [results.output_for(leaf, recorder, bool(by_row)) for leaf, _ in pairs]
-        if (count := doubts and doubts.count()) is not None:
+        if (count := doubts.count() if doubts else None) is not None:
             outputs, pairs = [*outputs, count], [*pairs, (count, None)]
         # Single numbers share the first output buffer, unless each has a column of its own.
         computed = [y for y in outputs if isinstance(y, Traced)]

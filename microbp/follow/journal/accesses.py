@@ -33,7 +33,12 @@ from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.ops.steps import value_of
 
-_VIEWS = (type({}.keys()), type({}.values()), type({}.items()), type(type.__dict__))
+_VIEWS: tuple[type, ...] = (
+    type({}.keys()),
+    type({}.values()),
+    type({}.items()),
+    type(type.__dict__),
+)
 
 
 def look_at(journal: Journal, *things: Any) -> None:

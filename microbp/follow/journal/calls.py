@@ -136,13 +136,18 @@ def _python(journal: Journal, function: Any, args: Args, given: Args, has_rule: 
     if function.__name__ == "__init__" and journal.is_new(owner):
         journal.after_call(lambda _: journal.made_whole(owner))
     elif filled := [x for x in given if type(x) is dict and journal.is_new(x)]:  # as a memo is
-        journal.after_call(lambda _: list(map(journal.made_whole, filled)))
+        journal.after_call(lambda _: _made_whole(journal, filled))
     if known.is_sealed(package) or package in known.BEYOND:
         whole.distrust(journal, function, args)
     whole.watch(journal, (function, *given), has_rule)
     if not (has_rule and is_tracked(given)):
         _watch_shared_generator(journal)
     return True
+
+
+def _made_whole(journal: Journal, things: list[Any]) -> None:
+    for x in things:
+        journal.made_whole(x)
 
 
 def _own(journal: Journal, function: FunctionType, given: Args) -> None:

@@ -5,6 +5,7 @@ module that is missing here costs time or a warning, and never a wrong result.
 """
 
 import os
+from collections.abc import Callable
 from functools import lru_cache
 from types import BuiltinFunctionType, FunctionType, ModuleType, WrapperDescriptorType
 from typing import Any
@@ -16,7 +17,7 @@ from microbp.follow.origins import module_of, name_of
 
 CLOCK, RANDOM = "it reads a clock", "it draws random numbers"
 
-# Their Python code is not followed for the journal's sake. The files and seeds that it uses are tapped.
+# Their Python code is not followed for the journal's sake. Its files and seeds are tapped.
 _SEALED = frozenset(
     {"microbp", "numpy", "scipy", "pandas", "abc", "ast", "dis", "enum", "fractions", "inspect",
      "json", "keyword", "linecache", "logging", "numbers", "pprint", "re", "statistics", "string",
@@ -101,10 +102,12 @@ def _home_of(function: Any) -> str:
     return module_of(function)
 
 
-@lru_cache(maxsize=1024)
-def compiled_base(kind: type) -> type:
+def _compiled_base(kind: type) -> type:
     """The nearest of a class's bases that is not written in Python."""
     return next(base for base in kind.__mro__ if _is_compiled(base))
+
+
+compiled_base: Callable[[type], type] = lru_cache(maxsize=1024)(_compiled_base)
 
 
 def _is_compiled(kind: type) -> bool:

@@ -181,7 +181,7 @@ class Journal:
         if (owner := owner_of(array)) is array:
             return array
         views = self._views.setdefault(id(owner), _Views(owner))
-        key = (
+        key: Any = (
             array.__array_interface__["data"],
             array.shape,
             array.strides,
@@ -414,7 +414,7 @@ class Journal:
 
     @contextmanager
     def speculating(self) -> Iterator[None]:
-        """For code that may prove not to be run: it shows nothing, and does nothing irreversible."""
+        """For code that may prove not to be run: it is silent, and does nothing irreversible."""
         before = self.is_strict, self.is_silent
         self.is_strict = self.is_silent = True
         try:

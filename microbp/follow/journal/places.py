@@ -35,7 +35,8 @@ class Place:
 
     @property
     def identity(self) -> Hashable:
-        return type(self), id(self.holder), self.key
+        kind: Any = type(self)
+        return kind, id(self.holder), self.key
 
     def get(self) -> Any:
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """Notice what any code does, followed or not, with files, seeds and the terminal.
 
-While a journal is open, a few functions of Python's and NumPy's are replaced by ones that first tell
-the journal of their own context. For other threads they act as before.
+While a journal is open, a few functions of Python's and NumPy's are replaced by ones that first
+tell the journal of their own context. For other threads they act as before.
 """
 
 import builtins

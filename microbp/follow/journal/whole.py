@@ -4,6 +4,7 @@ Each place on the way counts as read, and is saved, since that code may also wri
 """
 
 import array
+import builtins
 import gc
 import io
 import random
@@ -89,6 +90,7 @@ class _Walk:
         self._visited: dict[int, Any] = {}
         self._names: dict[str, None] = {}  # in the order in which they were met
         self._namespaces: dict[int, list[Any]] = {}  # with how many names it has been asked for
+        self._classes: set[tuple[type, bool]] = set()  # whose members have been taken
         self._is_called = True
 
     def run(self, roots: list[Any], are_called: bool) -> None:
@@ -159,7 +161,7 @@ class _Walk:
             parts = place.get()
             self._add([*parts, *parts.values()] if type(parts) is dict else parts)
         elif isinstance(x, tuple | frozenset):
-            self._add([*(tuple if isinstance(x, tuple) else frozenset).__iter__(x)])
+            self._add([*tuple.__iter__(x)] if isinstance(x, tuple) else x)  # its own may compute
         elif isinstance(x, BUFFERS):
             self._buffer(x)
         elif isinstance(x, (*GENERATORS, np.random.Generator)):
@@ -202,13 +204,14 @@ class _Walk:
                 for member in vars(base).values():
                     if type(member) is MemberDescriptorType:
                         self._enter(Slot(x, member))
-            if _is_users(base) and (id(base), kind) not in self._visited:
+            if (base, self._is_called) not in self._classes and _is_users(base):
+                self._classes.add((base, self._is_called))
                 self._members(base)
         if not kind.__flags__ & IMMUTABLE:
             self._namespace(kind)
 
     def _members(self, kind: type) -> None:
-        """A library may call any method of a user's object, but is only likely to call `__these__`."""
+        """A library may call any method of a user's object, but is likely to call `__these__`."""
         for name, member in list(vars(kind).items()):
             is_special = name.startswith("__")
             if name not in _BIRTH_AND_DEATH and (callable(member) or not is_special):
@@ -265,7 +268,7 @@ class _Walk:
             for name in names:
                 self._enter(Entry(function.__globals__, name))
                 if name not in function.__globals__:
-                    self._add([function.__builtins__.get(name)])
+                    self._add([vars(builtins).get(name)])
 
     def _namespace(self, holder: Any) -> None:
         self._namespaces.setdefault(id(holder), [holder, 0, self._is_called])

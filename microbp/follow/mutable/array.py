@@ -269,7 +269,7 @@ class Array(Operand):
         if (kind := dtype_of(self._node)).kind in "biu" and (found := dtype_of(x)) != kind:
             if not np.can_cast(found, kind, "same_kind"):
                 raise TypeError(f"cannot cast the result from {found} to {kind} in place")
-            x = getattr(x, "_value", x).astype(kind)
+            x = (value_of(x) if isinstance(x, Node) else x).astype(kind)
         is_same_kind = isinstance(x, Operand) and is_complex(x) == is_complex(self._node)
         if (active := journal()) is not None:
             if (stager := STAGER.get()) is not None and stager.write(self, ..., x):
@@ -415,7 +415,7 @@ class Array(Operand):
     @property
     def dtype(self) -> Any:
         if self._node is None:
-            return self._memory.kind or self._cells.dtype
+            return self._shared().kind or self._cells.dtype
         return dtype_of(self._node)
 
     @property
@@ -471,8 +471,8 @@ class Array(Operand):
         dtype = np.dtype(dtype)
         if dtype == self.dtype:
             return self.copy(order) if copy else self
-        x = self._read()
-        if not isinstance(x, Operand):
+        x: Number = self._read()
+        if not isinstance(self._read(), Operand):
             return np.asarray(x).astype(dtype)
         if dtype.kind == "O":
             return np.array(self.tolist(), object)
@@ -612,7 +612,7 @@ class Array(Operand):
         x = self._read()
         if len(self.shape) < 2 or (self._is_untouched() and _keeps_order(x, order)):
             return Array(x) if isinstance(x, Operand) else np.array(x)
-        return new_array(self._own_cells().copy(order), self._memory.ledger, self._memory.kind)
+        return new_array(self._own_cells().copy(order), self._shared().ledger, self._shared().kind)
 
     def __copy__(self) -> Any:
         return self.copy("K")

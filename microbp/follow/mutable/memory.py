@@ -38,7 +38,7 @@ def laid_out(ledger: Ledger, node: Number) -> Cells:
 def check_order(memory: Memory) -> None:
     """Stop a trace if a reshaped matrix came from a transposed one, and so may lie by columns."""
     waiting: list[Any] = [memory.traced]
-    if isinstance(number := value_of(memory.traced), Assuming):
+    if memory.traced is not None and isinstance(number := value_of(memory.traced), Assuming):
         number.depend_on(Traits.MEMORY_ORDER)
     memory.traced = None
     seen = set(waiting)
@@ -49,7 +49,7 @@ def check_order(memory: Memory) -> None:
         if step.op is moves.transpose or (is_turned and step.op.elementwise):
             raise Uncompilable("it depends on the memory order of a transposed array")
         if step.op.elementwise:
-            new = {x for x in step.operands if isinstance(x, Node) and x.ndim > 1} - seen
+            new = {x for x in step.operands if isinstance(x, Node) and len(x.shape) > 1} - seen
             seen |= new
             waiting += new
 

@@ -43,7 +43,7 @@ _PYTHON, _NUMPY = _Mark(), _Mark()
 
 def mark_as_python(x: Kind) -> Kind:
     """Take note that a new node stands for a Python float."""
-    if type(x) is Value:
+    if isinstance(x, Value) and type(x) is Value:
         x.label = _PYTHON
     return x
 
@@ -58,7 +58,7 @@ def is_python_number(x: object) -> bool:
     if type(x.label) is _Mark:
         return x.label is _PYTHON
     waiting: list[Node] = [x]
-    seen = {x}
+    seen: set[Node] = {x}
     for node in waiting:  # the list grows as we go
         if type(node) is not Value or node.label is _NUMPY or not _is_by_an_operator(node):
             x.label = x.label or _NUMPY

@@ -449,7 +449,7 @@ class _Function:
         """The parts of a tuple that is a constant, or that this block has built."""
         value = self.values[entry.id] if isinstance(entry, ast.Name) else entry
         return (
-            value.elts if isinstance(value, ast.Tuple) else list(map(self._constant, value.value))
+            value.elts if isinstance(value, ast.Tuple) else list(map(self._constant, value.value))  # type: ignore[union-attr]
         )
 
     # Calls and functions

@@ -74,7 +74,7 @@ class _Journaling(Rewriter):
             scopes.begin_with(node, self.noting("starting", *self._starts[node]))
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             given = [self.noting("decorator", x) for x in node.decorator_list]
-            first = node.decorator_list or [node]
+            first: list[Any] = [*node.decorator_list] or [node]
             located = map(ast.copy_location, given, first)
             node.decorator_list = [*located, ast.copy_location(self.noting("born").func, first[-1])]
         context = getattr(node, "ctx", None)
@@ -151,7 +151,8 @@ class ReadingRewriter(_Journaling):
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> list[ast.stmt]:
         module = ast.Constant("." * node.level + (node.module or ""))
-        read = self.noting("imported", module, ast.Constant(tuple(x.name for x in node.names)))
+        names = ast.Tuple([ast.Constant(x.name) for x in node.names], ast.Load())
+        read = self.noting("imported", module, names)
         return [node, ast.copy_location(ast.Expr(read), node)]
 
     def hook(self, name: str, *args: ast.expr) -> ast.Call:

@@ -112,7 +112,8 @@ class Rewriter(ast.NodeTransformer):
         is_simple = all(isinstance(side, ast.Name | ast.Constant) for side in sides[1:-1])
         sides = [self.visit(side) for side in sides]
         if not is_simple:  # each side must be computed once
-            node.left, *node.comparators = (self.hook("link", side) for side in sides)
+            node.left = self.hook("link", sides[0])
+            node.comparators = [self.hook("link", side) for side in sides[1:]]
             return node
         links: list[ast.expr] = [
             self.hook("compare", ast.Constant(_NAMES[type(op)]), left, right)
@@ -327,7 +328,7 @@ def compile_followed(
     tree = visitor.visit(tree)
     announce_declarations(tree, visitor.hook)
     ast.fix_missing_locations(tree)
-    root = ast.Expression(tree.body[0].value) if mode == "eval" else tree  # type: ignore[attr-defined]
+    root = ast.Expression(tree.body[0].value) if mode == "eval" else tree
     code = compile(root, filename, mode, flags, dont_inherit=True)
     return _with_hooks(
         code, {_HOOKS: hooks, **visitor.constants, **(constants or {})}, type(visitor)

@@ -48,7 +48,8 @@ def declared_in(scope: Any) -> list[str]:
 
 def bound_by(nodes: list[ast.AST]) -> set[str]:
     """The names that these statements assign or delete in their own scope."""
-    names, targets = set(), set()
+    names: set[str] = set()
+    targets: set[ast.AST] = set()
     for node in own_nodes(nodes):
         if isinstance(node, ast.comprehension):
             targets.update(ast.walk(node.target))

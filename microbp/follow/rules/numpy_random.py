@@ -56,9 +56,13 @@ def _shuffle(source: Any, x: Any, axis: int = 0) -> Any:
     return store(x, ..., _permutation(source.permutation, frozen(x), axis=axis))
 
 
+def _exponential(draw: Function, scale: Any = 1.0, size: Any = None) -> Any:
+    return _shifted(draw, 0.0, scale, size)
+
+
 _RULES: dict[str, Function] = {
     **dict.fromkeys(("normal", "laplace", "logistic", "gumbel"), _shifted),
-    "exponential": lambda draw, scale=1.0, size=None: _shifted(draw, 0.0, scale, size),
+    "exponential": _exponential,
     "permutation": _permutation,
     "choice": _choice,
     "uniform": _uniform,

@@ -49,13 +49,12 @@ _INERT = frozenset(map(id, (len, range, id, callable, slice, super, locals, glob
 _OF_NUMPY = (np.ufunc, type(np.sum))
 
 _ARRAY_METHODS = frozenset(f for f in vars(Array).values() if type(f) is FunctionType)
+_ONLY_CALLED: list[Function] = [len, range, *_ARRAY_METHODS]
 
 # The fast path for the commonest calls: by id, a function and what it does to bare nodes. With
 # None, it is only called. An entry is added when its function first takes the general path.
-DIRECT: dict[int, tuple[Function, Function | None]] = {
-    id(abs): (abs, abs),
-    **{id(f): (f, None) for f in (len, range, *_ARRAY_METHODS)},
-}
+DIRECT: dict[int, tuple[Function, Function | None]] = {id(f): (f, None) for f in _ONLY_CALLED}
+DIRECT[id(abs)] = abs, abs
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:

@@ -23,7 +23,7 @@ from microbp.ops.shape import shape_of
 
 _SIMPLE = frozenset({list, tuple, range, dict, str, set, zip, enumerate, GeneratorType})
 _KEYED = (dict, MappingProxyType)
-_HASHING = (*_KEYED, set, frozenset, type({}.keys()))
+_HASHING: tuple[Any, ...] = (*_KEYED, set, frozenset, type({}.keys()))
 
 
 def _python_method(x: Any, name: str) -> Any:

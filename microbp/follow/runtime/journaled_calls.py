@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -62,7 +62,8 @@ def prepared(
             _note_entry(journal, function)
         return thunk
     if runs is function and hasattr(kind, "cache_info"):
-        round_it = usual(function.__wrapped__, args, kwargs) if journal.is_trial else thunk
+        inner = cast(Any, function).__wrapped__
+        round_it = usual(inner, args, kwargs) if journal.is_trial else thunk
         return partial(calls.through_cache, journal, function, args, kwargs, round_it)
     if journal.notes_reads and module_of(function) == "time" and _gives_a_time(function, args):
         return partial(Reading, journal)

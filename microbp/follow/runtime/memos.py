@@ -38,7 +38,7 @@ def _outline(x: object) -> object:
     return None if is_tracked(number) and isinstance(x, Node) else number
 
 
-def _is_same(x: object, y: object, depth: int = 8) -> bool:
+def _is_same(x: Any, y: Any, depth: int = 8) -> bool:
     """Whether two arguments are the same function of the inputs, and not only equal here."""
     if x is y:
         return True

@@ -84,9 +84,9 @@ def run(
             finally:
                 SESSION.reset(token)
     if token is not None and state.refusals:
-        error = state.refusals[0]
-        error.add_note("An `except` caught this, where plain numbers would have gone on.")
-        raise without_hooks(error)
+        caught = state.refusals[0]
+        caught.add_note("An `except` caught this, where plain numbers would have gone on.")
+        raise without_hooks(caught)
     return result
 
 

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,9 @@ _SELF_MATCHING = (float, int, str, bytes, bytearray, list, tuple, dict, set, fro
 
 def is_computed(x: object) -> bool:
     """Whether x stands for plain numbers. A node that was made by hand is itself in any call."""
-    return isinstance(x, Operand) and not (issubclass(type(x), Node) and current().is_older(x))
+    return isinstance(x, Operand) and not (
+        issubclass(type(x), Node) and current().is_older(cast(Node, x))
+    )
 
 
 def type_of(x: object) -> type:

@@ -28,7 +28,8 @@ from microbp.libraries.pandas.moving import Indexer, evaluated
 from microbp.libraries.signatures import arguments_of
 
 # Before pandas 3, `agg` and `transform` take these for its own methods, which skip NaN.
-_AS_METHODS: dict[Function, str] = {sum: "sum", max: "max", min: "min"} | {
+_AS_METHODS: dict[Function, str] = {sum: "sum", max: "max", min: "min"}
+_AS_METHODS |= {
     getattr(np, prefix + name): name
     for name in ("sum", "prod", "mean", "median", "var", "std", "max", "min", "cumsum", "cumprod")
     for prefix in ("", "nan")

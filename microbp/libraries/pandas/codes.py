@@ -45,7 +45,7 @@ def has_codes(column: "pd.Series | NDArray[np.generic]", ledger: Ledger) -> bool
     if column.dtype == object:  # a row of a table that also holds text
         floats = np.array([x for x in np.ravel(column) if isinstance(x, float)])
     elif column.dtype.kind == "f":
-        floats = column.to_numpy(float, na_value=np.nan) if hasattr(column, "iloc") else column
+        floats = column.to_numpy(float, na_value=np.nan) if hasattr(column, "iloc") else column  # type: ignore[union-attr]
     else:
         return False
     return bool(ledger.has_issued(_as_ids(floats)).any())

@@ -389,7 +389,7 @@ METHODS: dict[str, Function] = {
     "to_numpy": _to_numpy,
     "astype": astype,
 }
-_DIVMOD = ("floordiv", "mod")
+_DIVMOD: tuple[str, str] = ("floordiv", "mod")
 _ALIASES = {"div": "truediv", "divide": "truediv", "rdiv": "rtruediv", "multiply": "mul"}
 _ALIASES |= {"subtract": "sub", "product": "prod"}
 METHODS |= {alias: METHODS[name] for alias, name in _ALIASES.items()}

@@ -121,7 +121,7 @@ class Indexer:
 
     def _of(self, table: Table) -> Any:
         indexer = table if self._name is None else getattr(table, self._name)
-        return indexer if self._axis is None else indexer(self._axis)
+        return indexer if self._axis is None else indexer(self._axis)  # type: ignore[operator]
 
     def __call__(self, axis: Any = None) -> "Indexer":
         return Indexer(self._table, self._name, axis)

@@ -61,7 +61,7 @@ _METRICS: dict[str, Rule] = {
 }
 
 
-_ALIASES = next(iter(existing("scipy.spatial.distance", "_METRIC_ALIAS")), {})
+_ALIASES: dict[str, Any] = next(iter(existing("scipy.spatial.distance", "_METRIC_ALIAS")), {})
 
 
 def _measured(name: str, metric: Any, u: Number, v: Number, points: Any, options: Any) -> Number:

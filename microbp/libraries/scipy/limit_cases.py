@@ -4,6 +4,7 @@ The limit's formula has no such parameter in it, so its slope would be 0, just w
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -151,7 +152,11 @@ _CONTINUOUS: dict[str, Rule] = {
     ),
 }
 _poisson = partial(_at_the_edge, lambda k, mu: (mu, k, -mu - gammaln(k + 1)), 1)
-_OF_DATA = {"boxcox_llf": _boxcox_llf, "yeojohnson_llf": _yeojohnson_llf, "pmean": _pmean}
+_OF_DATA: dict[str, Callable[..., Any]] = {
+    "boxcox_llf": _boxcox_llf,
+    "yeojohnson_llf": _yeojohnson_llf,
+    "pmean": _pmean,
+}
 RULES = {
     # An inherited method is every distribution's, so only those that a class defines get a rule.
     **{

@@ -1,6 +1,6 @@
 """What the graph says of errors that are nobody's fault: rounding, solvers and users' own rules.
 
-Those last two, and steps such as `floor`, are *opaque*: their differences need not match their rule.
+Those last two, and steps such as `floor`, are *opaque*: differences need not match their rule.
 """
 
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def opaque_steps(recording: Recording) -> list[Node]:
 
 
 class Bound:
-    """The running error bound of a weighted sum of a run's result: each step's size times its adjoint.
+    """The running error bound of a weighted sum of a result: each step's size times its adjoint.
 
     Attributes:
         total: The sum over all steps. Times a relative error in each, it bounds the row's error.
@@ -75,9 +75,11 @@ class Bound:
         """The row's slope where the opaque steps change at these rates: past them, and through."""
         moves = dict(zip(self._recording.inputs, split(shift, self._recording.inputs), strict=True))
         given, past, through, goes_on = dict(zip(opaque, rates, strict=True)), 0.0, 0.0, True
-        for node, adjoint in reverse_pass(
-            self._seeds, lambda x: goes_on and self._recording.is_active(x)
-        ):
+
+        def is_wanted(x: Node) -> bool:
+            return goes_on and self._recording.is_active(x)
+
+        for node, adjoint in reverse_pass(self._seeds, is_wanted):
             goes_on = node not in given and node not in moves
             if node in given:
                 through += _inner(vector(whole(adjoint)), given[node])
@@ -95,7 +97,7 @@ def rates_between(
 ) -> list[Vector] | None:
     """How fast each opaque step changes from one run to another. None if they have other steps."""
     runs = [opaque_steps(run.recording) for run in (first, second)]
-    forms = [[(_op_of(x).name, x.shape) for x in nodes] for nodes in (like, *runs)]
+    forms = [[(getattr(_op_of(x), "name", ""), x.shape) for x in nodes] for nodes in (like, *runs)]
     if not forms[0] == forms[1] == forms[2]:
         return None
     return [(vector(y) - vector(x)) / step for x, y in zip(*runs, strict=True)]

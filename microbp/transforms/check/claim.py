@@ -45,7 +45,7 @@ class Claim(NamedTuple):
         """The numbers whose slopes are claimed."""
         if self.weights is None:
             return result
-        return np.sum(self.weights * result, where=self.weights != 0, keepdims=True)
+        return np.array([np.sum(self.weights * result, where=self.weights != 0)])
 
     def row_sizes(self, result: Vector) -> Vector:
         """`rows` without cancellation."""
@@ -125,7 +125,7 @@ def aligned(matrices: Sequence[Matrix]) -> tuple[Vector, NDArray[np.intp], NDArr
     if isinstance(matrices[0], np.ndarray):
         rows, columns = np.indices(matrices[0].shape).reshape(2, -1)
         return np.reshape(matrices, (len(matrices), -1)), rows, columns
-    rows, columns = sum(m != 0 for m in matrices).nonzero()
+    rows, columns = sum((m != 0 for m in matrices[1:]), matrices[0] != 0).nonzero()
     entries = [m[rows, columns] if len(rows) else np.zeros(0) for m in matrices]
     return np.array(entries), rows, columns
 
@@ -150,7 +150,7 @@ def weights(count: int) -> Vector:
 
 
 def distance(x: Vector | float, y: Vector | float) -> Vector:
-    """|x − y|, where equal infinities and two NaNs are 0 apart, and a lone NaN is infinitely far."""
+    """|x − y|, but 0 for equal infinities or two NaNs, and infinite for a lone NaN."""
     gap = np.abs(x - y)
     return np.where(
         (x == y) | (np.isnan(x) & np.isnan(y)), 0.0, np.where(np.isnan(gap), np.inf, gap)

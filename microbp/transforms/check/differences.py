@@ -107,7 +107,7 @@ class Line:
 
     def _chords(self, claim: Claim, multiples: list[int] | list[float]) -> Vector:
         rises = [claim.rows(self._samples[m] - self._centre) for m in multiples]  # type: ignore[operator]
-        return np.array(rises) / (self.step * np.array(multiples)[:, None])
+        return np.array([rise / (self.step * m) for rise, m in zip(rises, multiples, strict=True)])
 
     def _floor(self, claim: Claim) -> Vector:
         """The gap that rounding and the rules' own errors explain."""
@@ -116,7 +116,7 @@ class Line:
 
 
 def _fit(steps: list[float], chords: Vector) -> tuple[Vector, Vector, Vector]:
-    """Fit a straight line to each column. Return its value at 0, its slope and its worst residual."""
+    """For a straight line through each column: its value at 0, its slope and its worst residual."""
     design = np.vander(steps, 2)
     line = np.linalg.pinv(design) @ chords
     return line[1], line[0], np.max(abs(chords - design @ line), axis=0)

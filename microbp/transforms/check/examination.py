@@ -119,9 +119,9 @@ class Examination:
         line = Line(probe, self._centre, self._direction, self._step) if self._can_differ else None
         self.is_clear = line is None or (line.agrees_with(claim, 1e-3) and bool(probe.origin.any()))
         is_borne_out = line is not None and len(line.sides) == 2 and line.agrees_with(claim)
-        if self._is_special and not is_borne_out and self._is_isolated():
-            if mend := self._mend(line, may_jump=True):
-                return mend
+        is_apart = self._is_special and not is_borne_out and self._is_isolated()
+        if is_apart and (mend := self._mend(line, may_jump=True)):
+            return mend
         if line is None:
             return None
         if mend := self._along(line, may_mend=True):
@@ -174,6 +174,8 @@ class Examination:
     ) -> bool:
         """Whether the slopes beside the point are as wrong, with nothing to excuse them."""
         run, bound = self._run, self._bound(found.row)
+        if abs(found.measured) <= abs(found.claimed) / 100 < EPSILON:
+            return False  # terms that cancel have left their rounding
         if not np.isfinite(found.claimed):
             return not np.isfinite(slopes).any()
         if not abs(slopes.mean() - found.claimed) < found.gap / 4 and not self._is_steady(
@@ -183,10 +185,10 @@ class Examination:
         first, last = (near[1], near[0]) if len(near) == 2 else (run, near[0])
         length = line.step * (2 if len(near) == 2 else line.sides[0])
         chord = run.claim.rows(last.value - first.value)[found.row] / length
-        if not self._probe.stops and not found.is_met_by(chord):
-            # The values differ too. In float32, those of the plain function may not have moved.
-            if found.gap * line.step * 7 < _SINGLE * bound.typical:
-                return False
+        # Where the values differ too, those of a plain function in float32 may not have moved.
+        is_too_fine = found.gap * line.step * 7 < _SINGLE * bound.typical
+        if is_too_fine and not self._probe.stops and not found.is_met_by(chord):
+            return False
         if line.step not in LONG and self._has_fine_structure(found, line):
             return False
         if not self._opaque:
@@ -217,14 +219,15 @@ class Examination:
         noise = 100 * EPSILON * self._bound(found.row).total
         if abs(step) > line.step / 10 or found.gap * abs(step) < noise:
             return False
-        run = self._run_at(line.direction, step)
-        chord = run and self._run.claim.rows(run.value - self._run.value)[found.row] / step
-        return chord is None or not found.is_met_by(chord)
+        if (run := self._run_at(line.direction, step)) is None:
+            return True
+        rise = self._run.claim.rows(run.value - self._run.value)[found.row]
+        return not found.is_met_by(rise / step)
 
     def _slack(self, row: int, line: Line) -> float:
         bound = self._bound(row)
         has_rules = self._run.claim.slope_sizes(line.direction)[row] > 0  # whose terms may cancel
-        return 4 * EPSILON * bound.total / line.step + 1e-9 * bound.typical * has_rules
+        return float(4 * EPSILON * bound.total / line.step + 1e-9 * bound.typical * has_rules)
 
     # Special points
 
@@ -294,6 +297,9 @@ class Examination:
             return bool(moves.any())
         usual = weights(len(moves))
         shifts = [self._direction.shift * moves * x for x in ((1.5 - usual) / usual, 1.0)]
+        mixed = shifts[1] * (-1.0) ** np.cumsum(moves)  # which may leave a domain on both sides
+        if moves.sum() > 1 and self._near(Direction(mixed, mixed), 3 * limit.step, [1, -1]):
+            shifts.append(mixed)
         return all(self._finds(mended, Direction(x, x), 3 * limit.step) for x in shifts)
 
     def _finds(self, mended: Claim, direction: Direction, step: float) -> bool:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any, cast
 
 import numpy as np
 
@@ -84,7 +85,7 @@ class History:
         self.is_due, self.lengths, self._sites = True, Passes(), {}
 
 
-def history_of(call: Invocation, kind: Hashable) -> History:
+def history_of(call: Invocation, kind: Any) -> History:
     """One that is shared by like calls, since `grad(f)(x)` is often written inside a loop."""
     given = tuple(map(_likeness, (*call.args, *call.kwargs.values())))
     return _shared(kind, call.argnums, _likeness(call.function), given)
@@ -105,7 +106,7 @@ def _likeness(x: object, depth: int = 4) -> Hashable:
 
     It keeps no data alive. Calls that are alike by it, but run another program, differ in length.
     """
-    kind = type(x)
+    kind = cast(Hashable, type(x))
     if kind is np.ndarray or kind is float or not depth:
         return kind
     if x is None or isinstance(x, bool | str | np.ufunc | type):
@@ -114,7 +115,7 @@ def _likeness(x: object, depth: int = 4) -> Hashable:
         parts = [*map(_contents, x.__closure__ or ()), *(x.__defaults__ or ())]
         return x.__code__, id(x.__globals__), *(_likeness(part, depth - 1) for part in parts)
     if isinstance(x, MethodType):
-        return type(x.__self__), _likeness(x.__func__, depth)
+        return id(type(x.__self__)), _likeness(x.__func__, depth)
     if isinstance(x, Wrapper):
         return kind, _likeness(x.__wrapped__, depth)
     if isinstance(x, functools.partial):

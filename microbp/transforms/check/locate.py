@@ -91,16 +91,18 @@ def wrong_slope(probe: Probe, shift: Vector, step: float) -> Place | None:
     if recording is None:
         return None
     seeds = split(shift, recording.inputs)
-    pushed = iter(probe.trials.result(lambda: recording.transposed().pull_back(seeds)) or ())
+    pushed: Iterator[Number] = iter(
+        probe.trials.result(lambda: recording.transposed().pull_back(seeds)) or ()
+    )
     here, there = _plain_returns(probe, 0.0), _plain_returns(probe, step * shift)
-    wrong = []
+    wrong: list[tuple[bool, int, Place]] = []
     for key, leaves in returns.items():
         slopes = vector([x for _, x in zip(leaves, pushed, strict=False)])
         if key in here and key in there and here[key].shape == there[key].shape == slopes.shape:
             chords = (there[key] - here[key]) / step
             tolerance = min(100 * step, 0.05)
             if _differ(slopes, chords, tolerance, tolerance * largest(here[key])):
-                wrong.append((slopes.any(), len(wrong), key[0]))
+                wrong.append((bool(slopes.any()), len(wrong), key[0]))
     # One with no gradient at all comes first: a solver's callback, say, is wrong by design.
     return min(wrong)[2] if wrong else next((place for place, _ in reversed(returns)), None)
 

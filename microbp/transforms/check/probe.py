@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from microbp import follow
+from microbp._pickles import picklable
 from microbp.arrays import pytree as trees
 from microbp.arrays.convert import operand
 from microbp.arrays.tensor import new_leaf
@@ -28,6 +29,7 @@ Result = TypeVar("Result")
 MOST_RUNS = 6  # on plain numbers, unless the answer is about to be refused or mended
 
 
+@picklable
 class CheckFailed(follow.Refusal):
     """The derivative, or the value, is not the plain function's."""
 
@@ -124,7 +126,7 @@ class Probe:
         return self._plain(shift, self.stops.replayed(), listen)
 
     def sample(self, shift: Vector) -> Vector | None:
-        """`value`, but from nodes once the plain runs are spent on a suspicion that still stands."""
+        """`value`, but from nodes once the plain runs are spent."""
         if self.runs_left > 0:
             return self.value(shift)
 

@@ -16,20 +16,21 @@ from microbp.transforms.check.run import Run
 _CAUSES = {
     Event.ESCAPE: "A number leaves as text, bytes or a key here, and loses its gradient. Keep the "
     "number itself, and do not cache what is computed from it.",
-    Event.TIE: "An exact tie decides something here. Use one formula that holds on both sides of it, "
-    "or start from another point.",
+    Event.TIE: "An exact tie decides something here. Use one formula that holds on both sides of "
+    "it, or start from another point.",
 }
 _NO_CAUSE = (
     "Some step up to here depends on the argument in a way that no rule sees, as a bisection or a "
-    "lookup does. Use a solver from scipy.optimize, or give the step a rule with bp.array_primitive."
+    "lookup does. Use a solver from scipy.optimize, or give the step a rule with "
+    "bp.array_primitive."
 )
 _NO_CAUSE_OF_VALUE = (
     "Some step up to here treats tracked numbers unlike plain ones. Write it with plain NumPy "
     "arrays and functions, or give it a rule with bp.array_primitive."
 )
 _POLE = (
-    "Some step up to here overflows, or has an infinite slope that a later one cancels. bp.find_nan "
-    "names it; write the formula without it."
+    "Some step up to here overflows, or has an infinite slope that a later one cancels. "
+    "bp.find_nan names it; write the formula without it."
 )
 _WAY_OUT = "If the difference is meant, use bp.stop_gradient, or pass check=False."
 
@@ -75,10 +76,10 @@ def of_state(probe: Probe, run: Run) -> CheckFailed:
 def warn(probe: Probe, run: Run, obstacle: str) -> None:
     """The one warning: there is reason to doubt, and the function cannot be run again."""
     events = [event for event, _ in run.log if event in (Event.TIE, Event.ESCAPE, Event.KINK)]
-    places = run.log.places(events[0]) or [locate.definition(probe.call.function)]
+    place = next(iter(run.log.places(events[0])), locate.definition(probe.call.function))
     warn_user(
         f"the derivative of {name_of(probe.call.function)} may be wrong: {events[0].value}.\n"
-        f"{_shown(places[0])}\nIt cannot be checked, because {obstacle}\n"
+        f"{_shown(place)}\nIt cannot be checked, because {obstacle}\n"
         "Move that out of the function, or pass check=False."
     )
 

@@ -153,16 +153,18 @@ class Schedule:
 def _checked(
     probe: Probe, run: Run, length: int, history: History, journal: follow.Journal | None
 ) -> Mend | None:
-    """Without a journal the run cannot be taken back, so the check is of the run that comes next."""
+    """With no journal to take the run back, the check is of the run that would come next."""
     if journal is not None:
         history.obstacle = journal.irreversible
         history.repeats = 8 if journal.unrepeatable else 1
     if history.obstacle:
-        return _unchecked(probe, run, length, history, history.obstacle)
+        _unchecked(probe, run, length, history, history.obstacle)
+        return None
     with nullcontext() if journal is None else journal.rewound():
         examined = probe.run(0.0, run.mode) if journal is None else run
         if examined is None:
-            return _unchecked(probe, run, length, history, probe.trials.obstacle)
+            _unchecked(probe, run, length, history, probe.trials.obstacle)
+            return None
         examined.log.has_stairs = run.log.has_stairs
         examination = Examination(probe, examined, history.repeats)
         if mend := examination.verdict():
@@ -172,9 +174,11 @@ def _checked(
         has_tie = bool(run.log.count(Event.TIE))
         is_harmless = has_tie and bool(history.lengths.times) and examination.are_ties_harmless()
         if probe.trials.obstacle:
-            return _unchecked(probe, run, length, history, probe.trials.obstacle)
+            _unchecked(probe, run, length, history, probe.trials.obstacle)
+            return None
         if examination.is_erratic and has_tie and not examination.are_ties_harmless():
-            return _unchecked(probe, run, length, history, "it gives another result each time")
+            _unchecked(probe, run, length, history, "it gives another result each time")
+            return None
     history.passed(run.log, length, examination.is_clear, is_harmless)
     return None
 
@@ -192,4 +196,5 @@ def _are_alike(first: Run, second: Run) -> bool:
     if not are_close(first.value, second.value, 1e-12):
         return False
     with np.errstate(all="ignore"):
-        return are_close(*aligned([first.claim.matrix, second.claim.matrix])[0], 1e-12)
+        entries = aligned([first.claim.matrix, second.claim.matrix])[0]
+        return are_close(entries[0], entries[1], 1e-12)

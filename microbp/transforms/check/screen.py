@@ -38,7 +38,7 @@ class Screen:
 
     @quietly
     def doubts_slopes(self, derivative: Tree, needs_proof: bool) -> bool:
-        """Whether there is firm evidence against it, or with `needs_proof` anything but agreement."""
+        """Whether there is firm evidence against it, or if it `needs_proof` no agreement."""
         probe, centre = self._probe, self._centre
         if centre is None or not centre.size:
             return needs_proof

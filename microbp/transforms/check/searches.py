@@ -38,7 +38,7 @@ class Searches(Onlooker):
         if self.is_found or self._left <= 0 or not any(map(has_gradient, operands)):
             return
         self._left -= 1
-        sides = [value_of(x) if isinstance(x, Node) else x for x in operands]
+        sides: list[Number] = [value_of(x) if isinstance(x, Node) else x for x in operands]
         if len(sides) == 2 and all(map(_is_real, sides)):
             with np.errstate(all="ignore"), suppress(ValueError):  # two arrays need not be compared
                 self._gaps.append(float(np.max(abs(sides[0] - sides[1]), initial=0.0)))

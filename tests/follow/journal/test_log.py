@@ -1,5 +1,7 @@
 """A run under a journal can be taken back, in whole or since a mark."""
 
+# ruff: noqa: C408
+
 import collections
 import functools
 import io

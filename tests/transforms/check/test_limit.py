@@ -1,5 +1,7 @@
 """At a special point: the limit where nearby derivatives agree, and the convention at a true kink."""
 
+# ruff: noqa: E501
+
 import math
 
 import numpy as np

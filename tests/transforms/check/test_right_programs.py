@@ -1,5 +1,7 @@
 """The check refuses no right program, changes no right answer, and takes at most six plain runs."""
 
+# ruff: noqa: E501, SIM300
+
 import math
 import os
 import random

@@ -134,7 +134,7 @@ def _riccati(routine: Any, equation: Rule, a: Any, b: Any, q: Any, r: Any, **opt
 
 
 _FUNCTIONS = ["expm", "sqrtm", "logm", "cosm", "sinm", "coshm", "sinhm", "fractional_matrix_power"]
-RULES = {
+RULES: dict[Any, Rule] = {
     **{getattr(linalg, name): partial(_function, name) for name in _FUNCTIONS},
     linalg.solve_sylvester: lambda a, b, q: sylvester(*_matrices(a, b, q)),
     linalg.solve_continuous_lyapunov: _continuous_lyapunov,

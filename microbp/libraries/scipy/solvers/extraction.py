@@ -65,7 +65,7 @@ class Path(NamedTuple):
     mark_names: tuple[MarkName, ...]  # one for each entry of the marks; the same on every path
     identity: Any  # equal where two calls did the same with the same numbers
     answers: dict[Hashable, Hashable]  # without tracers: those that move with tracked numbers
-    given: int = 0
+    given: Any = None  # what the callback was handed
 
 
 class Parameters:
@@ -86,7 +86,7 @@ class Parameters:
         if name not in self.starts and not self.is_closed:
             self.starts[name] = self.size
             self.nodes.append(node)
-            self.size += node.size
+            self.size += math.prod(node.shape)
         return self.starts.get(name)
 
 
@@ -103,7 +103,7 @@ def _fewest_inputs(node: Node, depth: int = 8) -> tuple[set[Node], set[Node]]:
             found = _fewest_inputs(parent, depth - 1)
             inputs |= found[0]
             between |= found[1]
-        if sum(x.size for x in inputs) < node.size + (depth < 8):
+        if sum(math.prod(x.shape) for x in inputs) < math.prod(node.shape) + (depth < 8):
             return inputs, between
     return {node}, set()
 
@@ -117,7 +117,7 @@ class Extractor:
         self._names: dict[int, tuple[int, Any]] = {}  # by id, with the thing to keep it alive
         self._made_of: dict[int, tuple[Any, Any]] = {}  # likewise
         # By name: what the same formula has in every call, though a rule may make its op anew.
-        self._forms: dict[int, int] = {}
+        self._forms: dict[Any, Any] = {}
         self._places: dict[int, int] = {}  # by name
         for i, x in enumerate(variables):
             self._names[id(x)] = (-1 - i, x)
@@ -176,7 +176,7 @@ class Extractor:
                 return x.op, x.asked_of, x.params
             return moves.frozen, [v for v in self._variables if v._value is x], {}
         value = x._value if isinstance(x, Node) else x
-        if type(value) is Tracer and value.trace.is_over and value.trace is not self._trace:
+        if type(value) is Tracer and value.owner.is_over and value.owner is not self._trace:
             raise TypeError("a solver's callback keeps a number from one call for later use")
         if not isinstance(x, Node) or any(x is v for v in self._variables):
             return None

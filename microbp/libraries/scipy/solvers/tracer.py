@@ -36,7 +36,7 @@ class Trace:
 class Tracer(Indexable, Replayed):
     """`value`, which is `op(*args, **params)`, or else one of the callback's variables."""
 
-    __slots__ = ("args", "op", "params", "shape", "trace", "value")
+    __slots__ = ("args", "op", "owner", "params", "shape", "value")
     _rank = ranks.SOLVER_TRACER
 
     def __init__(
@@ -47,12 +47,12 @@ class Tracer(Indexable, Replayed):
         args: Sequence[Number] = (),
         **params: Any,
     ) -> None:
-        self.trace, self.value, self.shape = trace, value, shape_of(value)
+        self.owner, self.value, self.shape = trace, value, shape_of(value)
         self.op, self.args, self.params = op, args, params
         self.asked_of = args
 
     def _apply(self, op: Op, args: Sequence[Number], **params: Any) -> Number:
-        traces = [x.trace for x in args if type(x) is Tracer]
+        traces = [x.owner for x in args if type(x) is Tracer]
         if any(trace.is_over for trace in traces):
             raise TypeError("a solver's callback keeps a number from one call for later use")
         trace = max(traces, key=lambda trace: trace.serial)  # solvers may nest
@@ -72,7 +72,7 @@ class Tracer(Indexable, Replayed):
         """The plain value, on which the path depends from here on."""
         if isinstance(self.value, Operand):
             raise Uncompilable(BRANCHES)
-        self.trace.choices.append((self, self.value))
+        self.owner.choices.append((self, self.value))
         return self.value
 
     def _as_index(self) -> Any:
@@ -114,4 +114,4 @@ class Tracer(Indexable, Replayed):
 
 
 def is_own(x: Number, trace: Trace | None) -> bool:
-    return type(x) is Tracer and x.trace is trace
+    return type(x) is Tracer and x.owner is trace

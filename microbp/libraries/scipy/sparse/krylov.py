@@ -135,7 +135,7 @@ def _converged(A: Any, b: Number, solutions: Iterator[Any], rtol: float) -> Any:
     best, least = None, max(rtol, _ENOUGH)
     for x in solutions:
         if (error := np.linalg.norm(A @ x - b) / np.linalg.norm(b)) <= least:
-            best, least = x, error
+            best, least = x, float(error)
         if error <= _ENOUGH:
             break
     return best

@@ -254,7 +254,7 @@ class Sparse:
             )
             spread = rows.dot(self).dot(columns.T)
             spread.is_matrix = self.is_matrix
-            return spread.multiply(factor)
+            return spread.multiply(factor)  # type: ignore[no-any-return]
         if shape_of(factor):
             factor = np.broadcast_to(factor, self.shape)[self.row, self.col]
         return self._with(self.entries * factor)
