@@ -35,7 +35,7 @@ from microbp.transforms.differentiated import Differentiated
 from microbp.transforms.recording import Tree
 
 _LONG, _ENDLESS = 50_000, 10**9  # operations in a program with loops
-_BRIEF = 5e-4  # seconds for one run, within which a function is short whatever its loops
+_BRIEF = 1e-3  # seconds for one run, within which a function is short whatever its loops
 _PATIENCE = 3.0  # seconds for one run of such a function, after which the check gives up
 _BESIDE = 1e-8  # a relative step off a special point, which balances rounding against curvature
 _is_busy = ContextVar("is_busy", default=False)

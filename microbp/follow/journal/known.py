@@ -25,7 +25,7 @@ _SEALED = frozenset(
 )  # fmt: skip
 _UNSEALED = ("numpy.lib._npyio_impl", "numpy.lib._datasource", "numpy.ctypeslib", "scipy.datasets")
 # What they do happens outside Python, so following them would show nothing.
-BEYOND = ("multiprocessing", "matplotlib", "IPython", "pdb", "subprocess")
+BEYOND = ("multiprocessing", "matplotlib", "IPython", "pdb", "bdb", "subprocess")
 # The compiled code of these is trusted too. A leading underscore is ignored.
 _PURE = _SEALED | {
     "array", "binascii", "bisect", "blake2", "builtins", "cmath", "codecs", "collections",

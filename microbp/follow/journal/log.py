@@ -168,7 +168,10 @@ class Journal:
             births[id(x)] = time
             if type(x) is Array or type(x) is FunctionType or isinstance(x, Node | ModuleType):
                 continue
-            parts = [x.base] if type(x) is np.ndarray else gc.get_referents(x)
+            if type(x) is not np.ndarray:
+                parts = gc.get_referents(x)
+            else:
+                parts = list(x.flat) if x.dtype == object and x.base is None else [x.base]
             if not SCALARS.issuperset(map(type, parts)):
                 waiting += _unshared(parts)
 

@@ -1,10 +1,19 @@
 """Make an instance of a class, with the class's own code followed."""
 
+import sys
 from types import FunctionType
 from typing import Any
 
 from microbp.follow.interpreter import Args, Function, Keywords
 from microbp.follow.state import journal
+
+
+def _count_of_a_local() -> int:
+    x = object()
+    return sys.getrefcount(x)
+
+
+_UNSHARED = _count_of_a_local()
 
 
 def instance_of(kind: Any, args: Args, kwargs: Keywords, prepare: Function) -> Any:
@@ -15,7 +24,8 @@ def instance_of(kind: Any, args: Args, kwargs: Keywords, prepare: Function) -> A
         instance = prepare(kind.__new__, (kind, *args), kwargs)()
     else:
         instance = kind.__new__(kind, *args, **kwargs)
-    if (active := journal()) is not None and type(kind.__new__) is not FunctionType:
+    is_new = type(kind.__new__) is not FunctionType or sys.getrefcount(instance) <= _UNSHARED
+    if is_new and (active := journal()) is not None:
         active.made(instance)
     if isinstance(instance, kind) and (start := type(instance).__init__) is not object.__init__:
         prepare(start, (instance, *args), kwargs)()

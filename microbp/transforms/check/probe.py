@@ -206,7 +206,7 @@ class PlainProbe(Probe):
 
     def __init__(self, call: Invocation, trials: Trials, is_long: bool, is_pure: bool) -> None:
         super().__init__(call, trials)
-        self._is_long, self._is_pure = is_long, is_pure
+        self._is_long, self._is_pure, self.seconds = is_long, is_pure, math.inf
 
     def centre(self, expected: Vector | None) -> Vector | None:
         return self._first_value(self._as_given) if self._is_long else super().centre(expected)
@@ -215,9 +215,10 @@ class PlainProbe(Probe):
         return self.value(shift)
 
     def _called(self, args: list[Tree]) -> Tree:
-        if self._is_pure:
-            return self.call.function(*args, **self.call.kwargs)
-        return super()._called(args)
+        call, start = self.call, time.thread_time()
+        result = call.function(*args, **call.kwargs) if self._is_pure else super()._called(args)
+        self.seconds = min(self.seconds, time.thread_time() - start)
+        return result
 
 
 def _like(leaf: object, numbers: Number) -> object:

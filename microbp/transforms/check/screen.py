@@ -1,32 +1,28 @@
 """Hold a derivative that came with no graph, as a compiled one does, against the plain function."""
 
-import math
-import time
-
 import numpy as np
 
 from microbp.engine.op import quietly
 from microbp.transforms.check.claim import Claim, Mode, Vector, distance, largest, vector
 from microbp.transforms.check.differences import COARSE, FINE, WIDE, Line
-from microbp.transforms.check.probe import Probe, are_close
+from microbp.transforms.check.probe import PlainProbe, are_close
 from microbp.transforms.recording import Tree
 
 NUDGE = 1e-13  # a relative move of the point that stands for rounding errors on the way
 
 
 class Screen:
-    """Tells whether answers at one point deserve suspicion. It runs on plain numbers only.
+    """Tells whether answers at one point deserve suspicion. It runs on plain numbers only."""
 
-    Attributes:
-        seconds: What one such run takes.
-    """
-
-    def __init__(self, probe: Probe, mode: Mode, is_solved: bool) -> None:
+    def __init__(self, probe: PlainProbe, mode: Mode, is_solved: bool) -> None:
         self._probe, self._mode, self._is_solved = probe, mode, is_solved
-        start = time.thread_time()
         self._centre = probe.centre(None) if probe.origin.size else None
-        self.seconds = math.inf if self._centre is None else time.thread_time() - start
         self._lines: dict[bytes, Line] = {}
+
+    @property
+    def seconds(self) -> float:
+        """What one run of the function takes."""
+        return self._probe.seconds
 
     @quietly
     def doubts_value(self, value: Tree) -> bool:

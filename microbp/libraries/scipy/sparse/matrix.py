@@ -14,6 +14,7 @@ from microbp.arrays.convert import numeric, operand
 from microbp.engine.op import Number, Operand
 from microbp.engine.table import where
 from microbp.follow.rules.numpy_matrix import Matrix
+from microbp.follow.state import journal
 from microbp.libraries.scipy.linalg.solving import on_columns
 from microbp.libraries.scipy.refusal import refuse
 from microbp.libraries.scipy.sparse.ops import solved
@@ -48,6 +49,8 @@ class Sparse:
         format: str = "csr",
     ) -> None:
         self._triplets: Any = values, rows, columns  # None after a write
+        if (active := journal()) is not None:
+            active.made(self)
         self._indexed: tuple[Places, Any] | None = None
         self.shape, self.is_matrix, self.format = tuple(shape), is_matrix, format
         self.home: Any = None  # the plain matrix that this stands in for
@@ -112,6 +115,8 @@ class Sparse:
     def _by_places(self) -> tuple[Places, Any]:
         if self._indexed is None:
             self._indexed = (places := Places()), self.numbered(places)
+            if (active := journal()) is not None:
+                active.made_whole(self._indexed)
         return self._indexed
 
     @staticmethod
