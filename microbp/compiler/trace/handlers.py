@@ -24,6 +24,7 @@ class Caller(NamedTuple):
     filters: object
 
 
+_CATCHING_NOTHING = ("microbp.", "numpy._core._ufunc_config")  # the second wraps a reverse pass
 caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 
@@ -60,7 +61,7 @@ def is_in_try() -> bool:
         code, at = frame.f_code, frame.f_lasti
         if (
             code.co_exceptiontable
-            and not frame.f_globals.get("__name__", "").startswith("microbp.")
+            and not frame.f_globals.get("__name__", "").startswith(_CATCHING_NOTHING)
             and any(at in block for block in _protected_blocks(code))
         ):
             return True

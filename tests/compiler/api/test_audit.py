@@ -161,3 +161,9 @@ def test_a_long_loop_is_mended_without_running_on_nodes(monkeypatch):
     fast = bp.compile(bp.grad(simulate))
     monkeypatch.setattr("microbp.compiler.api.eager.run_plainly", None)
     assert_allclose(fast(np.zeros(1000)), 50, rtol=1e-6)
+
+
+def test_a_pole_in_the_reverse_pass_leaves_the_rows_to_the_program(backend, monkeypatch):
+    fast = bp.compile(bp.grad(lambda x: bp.sqrt(x * x)), backend=backend, rows=0, reduce="sum")
+    monkeypatch.setattr("microbp.compiler.api.eager.run_by_rows", None)
+    assert fast(np.array([4.0, 4.0, 0.0])) == 2
