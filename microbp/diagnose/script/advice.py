@@ -10,7 +10,7 @@ output_slope_extra | one slope too many | {old} has a slope that this loss does 
 slope_missing | an activation's slope is missing | On its way back the error passes through the activation, so {old} must be multiplied by that activation's slope.
 slope_of_activation | the activation is applied twice | The slope is taken of a value that has already been through the activation. {old} should be {new}.
 slope_formula_on_z | the slope's short formula has the wrong input | That formula needs what comes out of the activation, and not what goes in. {old} should be {new}.
-slope_of_other_activation | the slope does not belong to the activation | {old} is not the slope of the activation that your forward pass uses. That is {new}.
+slope_of_other_activation | the slope does not belong to the activation | Your forward pass uses an activation with another slope. {old} should be {new}.
 wrong_column_dropped | the wrong column is left out | {old} leaves out a unit and keeps the bias. It should be {new}.
 transpose_missing | a transpose is missing, or is one too many | The weights are used backwards here, so {old} should be {new}.
 updated_before_propagating | weights are updated too early | The error for {wrong} goes back through weights that have already changed. Finish the backward pass first, and update afterwards.

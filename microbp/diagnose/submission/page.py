@@ -15,20 +15,21 @@ _STYLE = """<style>
 .microbp-report { background: #fff; color: #1b1f24; font: 15px/1.45 system-ui, sans-serif;
   max-width: 62em; margin: 0 auto; padding: 1em; overflow-wrap: break-word }
 .microbp-report h2 { font-size: 1.3em; margin: 0 0 .5em }
-.microbp-report p { margin: .2em 0 }
+.microbp-report p { margin: .2em 0; overflow-x: auto }
 .microbp-report p.apart, .microbp-report .listing { margin-top: 1em }
 .microbp-report code, .microbp-report pre, .microbp-report .listing {
-  font: 13px/1.5 ui-monospace, Consolas, monospace; color: inherit; white-space: pre;
-  overflow-x: auto }
-.microbp-report code { white-space: pre-wrap }
+  font: 13px/1.5 ui-monospace, Consolas, monospace; color: inherit; white-space: pre-wrap;
+  overflow-wrap: normal; word-break: keep-all; overflow-x: auto }
 .microbp-report pre { margin: .3em 0; background: none }
 .microbp-report .listing { border: 1px solid #d0d7de; padding: .3em 0 }
-.microbp-report .rows { width: max-content; min-width: 100% }
+.microbp-report .rows { min-width: min-content }
 .microbp-report .row { display: flex; gap: 1ch; margin: 0; padding: 0 1ch; min-height: 1.5em }
 .microbp-report .number, .microbp-report .mark { flex: none; user-select: none; color: #555e68 }
 .microbp-report .number { width: 4ch; text-align: right }
 .microbp-report .mark { margin-left: auto; font-weight: bold; position: sticky; right: 0;
   padding: 0 .5ch; background: inherit }
+@media (max-width: 30em) { .microbp-report .row { flex-wrap: wrap }
+  .microbp-report .number + span { flex: 1 1 80% } }
 .microbp-report .cell { background: #eef1f4; color: #555e68 }
 .microbp-report .right { background: #dcedfa }
 .microbp-report .wrong { background: #fbcf9c }
@@ -36,6 +37,7 @@ _STYLE = """<style>
 .microbp-report table { border-collapse: collapse; margin: .5em 0 1.5em }
 .microbp-report th, .microbp-report td { text-align: left; vertical-align: top; padding: .3em .5em;
   border-bottom: 1px solid #d0d7de }
+.microbp-report td:last-child { overflow-wrap: anywhere }
 .microbp-report .table { overflow-x: auto }
 .student:not(:target) { display: none }
 @media print { .student:not(:target) { display: block; break-before: page } }
@@ -83,7 +85,7 @@ def _prose(text: str) -> str:
 
 
 def _listing(rows: Iterable[str]) -> str:
-    """It scrolls sideways on a narrow screen, so that no line of code is broken."""
+    """Code wraps between names only. Where one is wider than the screen, the listing scrolls."""
     return f'<div class="listing"><div class="rows">{"".join(rows)}</div></div>'
 
 
@@ -119,7 +121,10 @@ def _code(source: Source, verdict: Verdict) -> Iterable[str]:
     lines = [
         (file, k, line) for file, text in files for k, line in enumerate(f"{text}\n".split("\n"), 1)
     ]
+    lengths = {file: text.rstrip().count("\n") + 1 for file, text in files}
     for n, (file, number, line) in enumerate(lines, start=1):
+        if number > lengths[file]:
+            continue
         cell, number = source.origin(n) if n <= len(source.cells) else (0, number)
         if number == 1 and (cell or len(files) > 1):
             yield _row("cell", f"cell {cell}" if cell else escape(file))

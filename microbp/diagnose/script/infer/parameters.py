@@ -215,7 +215,7 @@ def parameters_of(
     for position, name in enumerate(labels[:-1].tolist()):
         groups[name].append(position)
     found = []
-    for name, at in groups.items():
-        traits = (bool(trait[at].any()) for trait in (updated, grown, multiplied))
-        found.append(Parameter(name, np.array(at), owners[at[0]], *traits))
+    for name, group in groups.items():
+        traits = (bool(trait[group].any()) for trait in (updated, grown, multiplied))
+        found.append(Parameter(name, np.array(group), owners[group[0]], *traits))
     return sorted(found, key=lambda p: -last_use[p.positions].max())

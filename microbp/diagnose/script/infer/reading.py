@@ -85,6 +85,10 @@ class Reading:
         )
         return list(dict.fromkeys(self.starts[line] for line in found))
 
+    def own_lines(self, records: Iterable[Record]) -> set[int]:
+        """The lines of the backward pass that computed them, and none that only made a call."""
+        return {self.starts[x.line] for x in records} - self.protected
+
     def fresh_sizes(self) -> dict[Birth, float]:
         """For each starting weight, a size at which the units that it feeds are not saturated."""
         training, step = self.training, self.training.steps[0]

@@ -70,7 +70,7 @@ class Training:
                 given = zip(x.operands, x.seen, strict=True)
                 inputs = [moved[y] if y in moved else np.zeros(np.shape(v)) for y, v in given]
                 moved[x] = x.op.compute(inputs, **x.params)
-        return np.asarray(moved.get(record, np.zeros(record.shape))).astype(int) - 1
+        return np.asarray(moved.get(record, np.zeros(record.shape)) - 1, np.intp)
 
     def _split(self, updates: list[Record], sides: dict[Site, int]) -> None:
         step_of: dict[Record, int] = {}
@@ -158,7 +158,7 @@ class Training:
             z: Number = self._exact.setdefault(x, x.seen[i])
             corner = x.seen[1 - i] if len(x.seen) > 1 else 0.0
             if np.any(z == corner) and np.shape(z) == x.shape:
-                moved = np.where(z == corner, np.nextafter(z, side * np.inf) if side else z, z)
+                moved: Number = np.where(z == corner, np.nextafter(z, side * np.inf) if side else z, z)
                 x.seen[i] = moved if x.shape else float(moved)
                 found = True
         return found

@@ -28,7 +28,7 @@ def _profile(x: Number, top: Floats) -> Floats | None:
     """Two ratios that an array shares with its multiples; or None where they tell too little."""
     if len(top) < 2 or not top[0] > top[1] * (1 + 1e-9) > 0:
         return None
-    return np.array([top[1], np.abs(x).sum()]) / top[0]
+    return np.array([top[1] / top[0], np.abs(x).sum() / top[0]])
 
 
 class Truth:

@@ -100,12 +100,13 @@ def _why_no_steps(watch: Watch, ending: Stop | None, seconds: float) -> str:
     for x in sorted(
         causes or watch.failures, key=lambda x: (x.kind is not FileNotFoundError, not x.in_training)
     ):
+        what = x.text.rstrip(".")
         if x.kind is FileNotFoundError:
-            return f"the script needs a file that is not there: it stopped {x.text}. {_FILE}"
+            return f"the script needs a file that is not there: it stopped {what}. {_FILE}"
         lacks_argument = x.kind is IndexError and "argv" in watch.program.source
         advice = _MODULE * issubclass(x.kind, ImportError) or _INPUT * bool(watch.prompts)
         advice = advice or _ARGUMENTS * lacks_argument
-        return f"the script stopped {x.text}" + (f". {advice}" if advice else "")
+        return f"the script stopped {what}" + (f". {advice}" if advice else "")
     if watch.exited and re.search("argv|argparse|click", watch.program.source):
         said = " ".join(watch.output.text.split())
         return f"the script ended before any training{said and f', saying “{said}”'}. {_ARGUMENTS}"
@@ -137,9 +138,7 @@ def _judge(
         loss=remarks.loss_phrase(reading, fit.loss),
         right=[p.name for p in by_age if p in fit.right],
         wrong=[p.name for p in by_age if p in fit.wrong],
-        right_lines=sorted(
-            {*reading.lines(x for x in tested if x.kind not in MOVES)} - reading.protected
-        ),
+        right_lines=sorted(reading.own_lines(x for x in tested if x.kind not in MOVES)),
     )
     found.idle = [p.name for p in by_age if p not in fit.right | fit.wrong]
     found.loss = fit.loss.kind if fit.right or (fit.loss.is_own and reading.has_loss) else None

@@ -57,11 +57,8 @@ def locate(reading: Reading, fit: Fit, verdict: Verdict, clues: Clues) -> None:
     verdict.affected_lines = sorted(found.affected - {*found.origins})
     if found.cleared:  # a line is right only if all that it computed has been vouched for
         doubted = reading.lines({*o.step.used} - found.cleared - reading.forward)
-        verdict.right_lines = sorted(
-            {*verdict.right_lines, *reading.lines(found.cleared & {*o.step.used})}
-            - {*doubted}
-            - reading.protected
-        )
+        cleared = reading.own_lines(found.cleared & {*o.step.used})
+        verdict.right_lines = sorted({*verdict.right_lines, *cleared} - {*doubted})
     verdict.right_lines = sorted({*verdict.right_lines} - found.affected - {*found.origins})
     verdict.slip = _slip(o, reading.counts, bool(found.early_updates))
     wrong = [p for p in reading.parameters if p in failed[0].wrong]
