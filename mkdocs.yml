@@ -36,6 +36,7 @@ nav:
       - training.md
   - Teachers:
       - teachers.md
+      - marking.md
       - gallery.md
   - Scientists:
       - scientists.md
@@ -48,6 +49,8 @@ nav:
       - lessons.md
       - pictures.md
       - checking.md
+      - diagnose-scripts.md
+      - diagnose-functions.md
       - slips.md
       - scipy.md
       - rules.md

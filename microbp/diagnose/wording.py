@@ -28,10 +28,10 @@ def listing(items: Sequence[object]) -> str:
     return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
 
 
-def quoted(names: Sequence[str]) -> str:
-    """A listing of names as code, of which at most eight are shown."""
-    more = [f"{len(names) - 7} more"] if len(names) > 8 else []
-    return listing([f"`{name}`" for name in names[: 8 - len(more)]] + more)
+def quoted(names: Sequence[str], most: int = 8) -> str:
+    """A listing of names as code, with a count in place of those past the `most`."""
+    more = [f"{len(names) - most + 1} more"] if len(names) > most else []
+    return listing([f"`{name}`" for name in names[: most - len(more)]] + more)
 
 
 def entry(name: str, shape: tuple[int, ...] | None, k: int) -> str:

@@ -7,10 +7,14 @@ from pathlib import Path
 import pytest
 
 import microbp as bp
+from tests.diagnose.learner import RIGHT, WRONG, save
 from tests.diagnose.marking import EQUATION_OF
 
 DOCS = Path(__file__).parents[2] / "docs"
-MANUAL = (DOCS / "diagnosing.md").read_text("utf-8")
+LEARNERS, TEACHERS, MANUAL = (
+    (DOCS / f"{name}.md").read_text("utf-8")
+    for name in ("diagnosing", "marking", "diagnose-functions")
+)
 
 
 def test_the_page_of_slips_is_current():
@@ -38,4 +42,16 @@ def test_the_manual_shows_the_report_that_is_printed(manual):
 def test_the_manual_s_transcript_is_a_real_run():
     report = bp.diagnose(DOCS.parent / "examples" / "homework.py")
     assert (report.error, report.parameters, bool(report.mended)) == (None, ["theta1"], True)
-    assert report.to_dict()["text"] in MANUAL
+    assert report.to_dict()["text"] in LEARNERS
+
+
+def test_the_autograder_s_test_passes_only_a_script_that_works(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recipe = save(tmp_path / "recipe.py", re.search(r"```python\n(.*?)```", TEACHERS, re.DOTALL)[1])
+    test = runpy.run_path(str(recipe))["test_backpropagation"]
+    save(tmp_path / "homework.py", RIGHT)
+    test()
+    for source, words in [(WRONG, "line 12"), (RIGHT + "print(los)", "NameError")]:
+        save(tmp_path / "homework.py", source)
+        with pytest.raises(AssertionError, match=words):
+            test()

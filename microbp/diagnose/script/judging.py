@@ -94,7 +94,7 @@ def judge_source(
         own, found = _later_trainings(own, found, left)
     verdict, files = found.verdict, own.program.files
     verdict.files, verdict.title = files, TITLES.get(verdict.slip or "", "")
-    verdict.advice = advice(verdict.slip, quoted(verdict.wrong)) * mend
+    verdict.advice = advice(verdict.slip, quoted(verdict.wrong, 4)) * mend
     on_verdict(verdict)
     if verdict.ok and TO_THE_END:
         with contextlib.suppress(Died):
@@ -187,9 +187,11 @@ def _take_in(verdict: Verdict, source: str, edits: list[Edit], advises: bool) ->
         original = {j + k + 1: i + k + 1 for i, j, size in blocks for k in range(size)}
         lines += [original[line] for line in edit.lines if line in original]
         before = edit.source
+    if not first.finding:  # quote the line whose number is given
+        lines.sort(key=lambda n: f"where line {n} " not in verdict.finding)
     slip = verdict.slip or first.slip or ("wrong_formula" if first.old else None)
     verdict.slip, verdict.title = slip if slip in SLIPS else None, TITLES.get(slip or "", "")
-    verdict.advice = advice(slip, quoted(verdict.wrong), first.old, first.new) * advises
+    verdict.advice = advice(slip, quoted(verdict.wrong, 4), first.old, first.new) * advises
     verdict.finding = first.finding or verdict.finding
     verdict.lines = list(dict.fromkeys(lines + verdict.lines))[:5]
     if verdict.slip != "never_updated":

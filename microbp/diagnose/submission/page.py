@@ -37,7 +37,6 @@ _STYLE = """<style>
 .microbp-report table { border-collapse: collapse; margin: .5em 0 1.5em }
 .microbp-report th, .microbp-report td { text-align: left; vertical-align: top; padding: .3em .5em;
   border-bottom: 1px solid #d0d7de }
-.microbp-report td:last-child { overflow-wrap: anywhere }
 .microbp-report .table { overflow-x: auto }
 .student:not(:target) { display: none }
 @media print { .student:not(:target) { display: block; break-before: page } }
@@ -65,6 +64,7 @@ def of_class(
     by_slip = [(str(len(at)), escape(x), ", ".join(links[k] for k in at)) for x, at in slips]
     yield _table(("Count", "Slip", "Students"), by_slip) * bool(slips)
     found = [r["error"] or "; ".join(filter(None, [r["trouble"], *r["places"][:1]])) for r in rows]
+    found = [re.split(r"[:.]\s", x)[0] for x in found]  # the report has the rest
     cells = zip(links, (r["verdict"] for r in rows), map(_prose, found), strict=True)
     yield _table(("Student", "Verdict", "Finding"), cells) + "</section>"
     for k, (row, report) in enumerate(zip(rows, sections, strict=True), 1):

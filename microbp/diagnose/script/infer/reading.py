@@ -56,7 +56,9 @@ class Reading:
     def settle_on(self, loss: Loss) -> None:
         """Take this loss to be the one that is meant."""
         self.forward = self.forward | self._behind([loss])
-        made = [x for x in self.forward | self._of_losses if x.kind not in MOVES]
+        needed = {x.site for step in self.training.steps for x in step.used}
+        shown = {x for x in self._of_losses if x.site not in needed}
+        made = [x for x in self.forward | shown if x.kind not in MOVES]
         protected = {self.starts[x.line] for x in made if x not in self.errors}
         self.protected = {line for line, start in enumerate(self.starts) if start in protected}
         self.counts |= _counts([loss])

@@ -158,7 +158,9 @@ class Training:
             z: Number = self._exact.setdefault(x, x.seen[i])
             corner = x.seen[1 - i] if len(x.seen) > 1 else 0.0
             if np.any(z == corner) and np.shape(z) == x.shape:
-                moved: Number = np.where(z == corner, np.nextafter(z, side * np.inf) if side else z, z)
+                moved: Number = np.where(
+                    z == corner, np.nextafter(z, side * np.inf) if side else z, z
+                )
                 x.seen[i] = moved if x.shape else float(moved)
                 found = True
         return found

@@ -61,11 +61,11 @@ def locate(reading: Reading, fit: Fit, verdict: Verdict, clues: Clues) -> None:
         verdict.right_lines = sorted({*verdict.right_lines, *cleared} - {*doubted})
     verdict.right_lines = sorted({*verdict.right_lines} - found.affected - {*found.origins})
     verdict.slip = _slip(o, reading.counts, bool(found.early_updates))
-    wrong = [p for p in reading.parameters if p in failed[0].wrong]
+    wrong = [(p, step) for step in failed for p in reading.parameters if p in step.wrong]
     quoted = (
-        p for p in wrong if reading.lines(updates_of(reading, o, [p]))[:1] == verdict.lines[:1]
+        x for x in wrong if reading.lines(updates_of(reading, x[1], x[:1]))[:1] == verdict.lines[:1]
     )
-    verdict.finding = remarks.finding(reading, next(quoted, wrong[0]), failed[0])
+    verdict.finding = remarks.finding(reading, *next(quoted, wrong[0]))
     for update in found.too_new:
         verdict.finding = remarks.too_new(reading, update)
     for x in (x for x in o.step.used if x.site.depth < 3 and x not in reading.forward):

@@ -259,6 +259,9 @@ def _alarm(seconds: float) -> None:
     def ring(*_: object) -> None:
         raise OutOfTime
 
-    if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
+    if hasattr(signal, "setitimer"):
         signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, seconds, 0.5 if seconds else 0)
+    else:  # on Windows. The timer's thread ends with the run's process.
+        signal.signal(signal.SIGINT, ring if seconds else signal.SIG_IGN)
+        threading.Timer(seconds, signal.raise_signal, [signal.SIGINT]).start()
