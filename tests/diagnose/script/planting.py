@@ -84,7 +84,7 @@ def survey(paths, count, seed):
         source, done = path.read_text(), 0
         for edited, line in planted(source, judge_source(source, path.name).right_lines, seed):
             verdict = judge_source(edited, path.name, seconds=20)
-            if "stopped" in f"{verdict.error} {verdict.warnings}":
+            if verdict.crash or "stopped" in f"{verdict.error} {verdict.warnings}":
                 continue
             found = {
                 "called right": verdict.ok,

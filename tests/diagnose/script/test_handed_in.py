@@ -240,3 +240,13 @@ def test_what_is_missing_is_named(start, words):
         .replace("y * f", "z * f")
     )
     assert re.search(words, judge_source(source, "run.py").error)
+
+
+@pytest.mark.parametrize("new", ["X @ d_hidden", "X.T @ d_hiden"])
+def test_half_a_step_is_not_judged(new):
+    verdict = judge_source(RIGHT.replace("X.T @ d_hidden", new), "run.py")
+    assert not verdict.ok and "stopped at line 14" in verdict.error
+
+
+def test_a_first_step_is_judged_although_showing_it_fails():
+    assert judge_source(RIGHT + "    print('loss: ' + loss)\n", "run.py").ok

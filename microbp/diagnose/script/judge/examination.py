@@ -121,6 +121,9 @@ def _judge(
     training, steps = reading.training, reading.training.steps
     if not reading.implied and not reading.computed:
         return _NO_LOSS
+    if len(steps) < 2 and not reading.watch.unfinished.isdisjoint(steps[0].used):
+        found.crashed = True  # half a step shows neither that a script is right nor where it is not
+        return "it stops in its first step"
     comparison, fit = _compared(reading, loss)
     reading.settle_on(fit.loss)
     found.sizes = reading.fresh_sizes()

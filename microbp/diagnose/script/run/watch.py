@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import itertools
 import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
@@ -79,6 +80,7 @@ class Watch(Run):
         self.unrounded: set[Record | None] = set()  # the copies that stand for rounded numbers
         self.stopped = self.gave_up = False
         self.skipped = set(options.skipped)
+        self.unfinished: set[Record] = set()  # what top-level statements made before they failed
         self.trainer = ""  # the innermost guarded statement that has taken all the steps
         self.variables: dict[str, object] = {}  # what was last stored under each name
         self._results: Counter[str] = Counter()
@@ -113,9 +115,11 @@ class Watch(Run):
     def attempt(self, is_top: bool, is_needed: bool, text: str) -> Iterator[None]:
         tape, count, size = self.tape, len(self.tape.records), self.tape.bytes
         self._open.append((start := self.progress(), tape.longest_run))
+        has_ended = False
         try:
             with super().attempt(is_top, is_needed, text):
                 yield
+                has_ended = True
         except _GiveUp:
             if self.progress() - start < _PATIENCE:
                 raise
@@ -124,6 +128,8 @@ class Watch(Run):
                 tape.records.popitem()
             self.skipped.add(text)
         finally:
+            if is_top and not has_ended and self.failures and not self.stopped:
+                self.unfinished.update(itertools.islice(tape.records.values(), count, None))
             if self._open.pop()[1] < 2 <= tape.longest_run and self.stopped:
                 self.trainer = self.trainer or text
 
