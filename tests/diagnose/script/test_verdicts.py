@@ -128,6 +128,13 @@ def test_a_mend_keeps_the_loss_that_the_script_computes():
     assert verdict.mends == {"slip.py": source_of("minimiser")}
 
 
+def test_a_term_that_is_kept_apart_is_not_mended_away():
+    source, line = planted("two_terms", " + 0.5 * (np.exp(lv) - 1)", "")
+    verdict = judge_source(source, "slip.py")
+    assert verdict.lines[0] == line and "Wm" in verdict.right
+    assert all("dmu = dz + mu" in mended for mended in verdict.mends.values())
+
+
 def test_newtons_method_is_not_judged():
     newton = "w-=np.linalg.solve(X.T@(X*(p*(1-p))[:,None])/50,dw)"
     verdict = judge_source(planted("from_zero", "w-=0.1*dw", newton)[0], "newton.py")

@@ -21,6 +21,8 @@ class Reading:
         self.trains = trains  # or else it only computes gradients
         self.tree = ast.parse(watch.program.source)
         self.starts = _statement_starts(self.tree, len(watch.lines))
+        for x in (x for x in training.roots if x.line in watch.tape.adding and x.op):
+            watch.names.setdefault(x, watch.tape.adding[x.line])  # it started as an int
         self.paths = best_paths(training, watch.paths)
         self.names = watch.names | self.paths
         meetings = losses.meetings(training)

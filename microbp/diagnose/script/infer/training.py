@@ -255,7 +255,7 @@ def _single_updates(records: list[Record]) -> list[Record]:
     after: set[Record] = set()  # what is computed from any of them
     for x in records:
         is_later = bool(x.parents) and after.issuperset(x.parents)
-        if x.base and any(y.marks & ~x.base.marks for y in x.parents):
+        if x.base and not x.base.layered and any(y.marks & ~x.base.marks for y in x.parents):
             start = x.base
             key = (start.parents[0], str(start.params)) if start.kind == "index" else start
             if not (

@@ -96,6 +96,9 @@ class Comparison:
         for loss in passed:  # a loss of the script's own, which it computes only now and then
             if not any(self._passes(other, list(loss.seeds)) for other in implied):
                 return self.fit(loss)
+        for total in (loss for loss in computed if loss.terms):  # if the steps show it is meant
+            if self.fit(total).right.difference(*(self.fit(x).right for x in total.terms)):
+                return self.fit(total)
         candidates = [loss for loss in computed + implied if loss not in passed]
         candidates = [loss for loss in candidates if loss.is_own or loss in implied] or candidates
         candidates.sort(key=lambda loss: self._merit(self.fit(loss, steps[:2])), reverse=True)

@@ -162,7 +162,7 @@ class Tape:
     def __init__(self) -> None:
         self.records: dict[Node, Record] = {}
         self.sides: dict[Site, int] = {}  # of each possible update: which operand it replaces
-        self.adding: set[int] = set()  # the lines that add to a name, as `w -= step` does
+        self.adding: dict[int, str] = {}  # the lines that add to a name, as `w -= step` does
         self.compared = 0  # the marks behind every number that has been compared
         self.longest_run = 0
         self.bytes = 0

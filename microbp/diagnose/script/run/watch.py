@@ -101,7 +101,7 @@ class Watch(Run):
     def compiled(self, tree: ast.Module, path: str) -> CodeType:
         self.lines = ["", *self.program.source.split("\n")]
         for line, name in added_to(tree):
-            self.tape.adding.add(line)
+            self.tape.adding[line] = name
             self._updated.add(name)
         return compile_followed(tree, path, self, partial(ScriptRewriter, self.guarded))
 
