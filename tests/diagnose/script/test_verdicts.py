@@ -128,11 +128,12 @@ def test_a_mend_keeps_the_loss_that_the_script_computes():
     assert verdict.mends == {"slip.py": source_of("minimiser")}
 
 
-def test_a_term_that_is_kept_apart_is_not_mended_away():
+def test_a_term_that_is_kept_apart_is_part_of_the_loss(monkeypatch):
+    monkeypatch.setattr(judging, "SEARCH", 0)
     source, line = planted("two_terms", " + 0.5 * (np.exp(lv) - 1)", "")
     verdict = judge_source(source, "slip.py")
-    assert verdict.lines[0] == line and "Wm" in verdict.right
-    assert all("dmu = dz + mu" in mended for mended in verdict.mends.values())
+    assert "`kl`" in verdict.loss and line in verdict.lines
+    assert "Wm" in verdict.right and "Wv" in verdict.wrong
 
 
 def test_newtons_method_is_not_judged():
