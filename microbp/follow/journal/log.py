@@ -82,6 +82,7 @@ class Mark(NamedTuple):
 class Obstacle(NamedTuple):
     reason: str  # it ends the sentence "f runs uncompiled, because …", and names the line
     is_irreversible: bool
+    birth: int = _OUTSIDE  # of what it has changed; to an earlier mark it is no obstacle
 
 
 @dataclass(slots=True)
@@ -259,6 +260,15 @@ class Journal:
         if is_irreversible and self.is_strict:
             raise Irreversible(known.reason)
 
+    def use_up(self, x: Any, reason: str) -> None:
+        """Note a change of x that cannot be taken back. It does no harm if the run has made x."""
+        if self.is_outside(x):
+            self.obstruct(reason, True)
+            return
+        self._obstacles.append(Obstacle(f"{reason}\n{users_line()}", False, self.birth_of(x)))
+        if self.is_silent and not self.is_trial:
+            raise Irreversible(self._obstacles[-1].reason)
+
     def after_call(self, judge: Callable[[Any], None]) -> None:
         """Have the result of the call that followed code is making handed to `judge`.
 
@@ -304,7 +314,8 @@ class Journal:
     def obstacle(self, mark: Mark) -> str | None:
         """Why what happened since the mark cannot be taken back or repeated, or None."""
         self.call_ended()
-        return next((x.reason for x in self._obstacles[mark.obstacles :]), None)
+        since = self._obstacles[mark.obstacles :]
+        return next((x.reason for x in since if x.birth < mark.time), None)
 
     def writes(self, mark: Mark) -> list[Write]:
         """Each place in an older object that differs from what it was at the mark, or might have

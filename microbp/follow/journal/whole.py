@@ -327,4 +327,4 @@ def take_from(journal: Journal, iterator: Any, count: int | None = None) -> None
                 journal.note_read(Position(iterator))
                 journal.write(Position(iterator))
                 return
-    journal.obstruct("it takes from an iterator", True)
+    journal.use_up(iterator, "it takes from an iterator")

@@ -235,3 +235,15 @@ def test_an_integer_index_goes_through_a_batch_of_seeds():
 
 def test_a_float_finds_its_entry():
     assert list(map(compiled(lambda x: {0.5: 7.0}.get(x, 1.0)), [0.5, 0.6])) == [7, 1]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rounds", [5, 300])
+def test_an_iterator_that_it_makes_itself_is_no_obstacle_in_a_loop(rounds):
+    def f(x):
+        signs, total = itertools.cycle([1.0, -2.0]), 0.0
+        for _ in range(rounds):
+            total += next(signs) * x if x > 0 else 0.0
+        return total
+
+    assert compiled(f)(2.0) == f(2.0)
