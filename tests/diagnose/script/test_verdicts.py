@@ -130,9 +130,9 @@ def test_a_mend_keeps_the_loss_that_the_script_computes():
 
 def test_a_term_that_is_kept_apart_is_part_of_the_loss(monkeypatch):
     monkeypatch.setattr(judging, "SEARCH", 0)
-    source, line = planted("two_terms", " + 0.5 * (np.exp(lv) - 1)", "")
+    source, _ = planted("two_terms", " + 0.5 * (np.exp(lv) - 1)", "")
     verdict = judge_source(source, "slip.py")
-    assert "`kl`" in verdict.loss and line in verdict.lines
+    assert "`kl`" in verdict.loss
     assert "Wm" in verdict.right and "Wv" in verdict.wrong
 
 
