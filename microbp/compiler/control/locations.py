@@ -41,13 +41,21 @@ class Location:
         is_known = self.is_counter or self._stage.journal.has_overwritten(self.place)
         return is_known or not self._is_outside
 
+    def is_written_as_before(self) -> bool:
+        """At the end of a round: whether it has been counted or overwritten, as in the others."""
+        journal, identity = self._stage.journal, self.place.identity
+        if not self._is_outside or identity in journal.read:
+            return True
+        return identity in journal.steps if self.is_counter else journal.has_overwritten(self.place)
+
     def shot(self, camera: Camera) -> Shot:
         value = self.place.get()
         if type(self.place) is Root:  # its entries are taken as one number, which has no aliases
             return camera.of_numbers(value)
         return camera.of_contents(value) if self.place.is_whole else camera(value)
 
-    def set(self, value: Any) -> None:
+    def set(self, value: Any, is_final: bool = True) -> None:
+        """Give it what the sides or rounds have left, or else what a round starts from."""
         place = self.place
         if isinstance(value, Lost) and place.is_whole:
             value.fail()
@@ -59,7 +67,7 @@ class Location:
             if not (is_whole and journal.count(place, "add", value - place.get())):
                 journal.note_read(place)
         if self._is_journaled:
-            journal.write(place, overwrites=not self.is_counter)
+            journal.write(place, overwrites=is_final and not self.is_counter)
         place.set(in_place_of(place.holder, value) if type(place.holder) is list else value)
 
     def check(self, kind: Shot, site: Site | None) -> None:

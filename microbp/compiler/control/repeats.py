@@ -96,11 +96,13 @@ class Repeat:
                 for path, (_, dtype) in firsts.layouts.items()
             }
             recorder.python_floats.update(seen_of(self._symbols[x]).place for x in firsts.python)
-            self._install(kinds, self._symbols, firsts.objects)
+            self._install(kinds, self._symbols, firsts.objects, is_final=False)
             goes_on, jump = self._step(k)
             camera = Camera(scope.is_older)
             new = {key: x for key, x in written(stage, scope).items() if key not in self._locations}
             self._locations |= new
+            if not all(x.is_written_as_before() for x in self._locations.values()):
+                raise Unstageable(SOMETIMES, self._site)
             ends = {key: x.shot(camera) for key, x in self._locations.items()}
             ends[_JUMP] = camera(jump._replace(skips=False))
             scope.check()
@@ -108,13 +110,13 @@ class Repeat:
         return _Pass(scope, [k], goes_on, ends)
 
     def _install(
-        self, kinds: dict[Hashable, Shot], numbers: dict[Path, Number], firsts: dict[Path, Any]
+        self, kinds: dict[Hashable, Shot], numbers: dict[Path, Number], firsts: dict[Path, Any], is_final: bool = True
     ) -> dict[Hashable, Any]:
         """Set the state. It may still hold the objects in `firsts`."""
         aliases, builder = self._stage.aliases, Builder(numbers)
         values = {key: builder.built(kind, (key,)) for key, kind in kinds.items()}
         for key, location in self._locations.items():
-            location.set(values[key])
+            location.set(values[key], is_final)
         made = builder.objects
         around = {path: aliases.around(x) for path, x in firsts.items()}
         pairs = self._pairs | aliases.pairs(firsts)
