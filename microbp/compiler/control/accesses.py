@@ -2,19 +2,20 @@
 
 import operator
 from collections.abc import Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from microbp.compiler.control import buffers, lists, ragged
+from microbp.compiler.control import buffers, lists, lookups, ragged
 from microbp.compiler.control.branches import choose
 from microbp.compiler.control.choices import NOTHING, OneOf
 from microbp.compiler.control.failures import Lost
-from microbp.compiler.control.indices import is_traced, parts_of, whole_number
+from microbp.compiler.control.indices import is_traced, parts_of, whole_number, with_arrays
 from microbp.compiler.control.lists import PackedList
 from microbp.compiler.control.sources import Range
-from microbp.compiler.control.stage import ACTIVE, Stage
+from microbp.compiler.control.stage import ACTIVE, Role, Stage
 from microbp.compiler.control.states import is_packed
 from microbp.compiler.trace.traced import Traced
 from microbp.engine.op import Operand
@@ -24,6 +25,7 @@ from microbp.follow.mutable.shadows import stand_in, writable
 from microbp.follow.mutable.tracked import is_tracked
 from microbp.follow.runtime import journaled
 from microbp.follow.runtime.attributes import set_attribute
+from microbp.ops.errors import Uncompilable
 
 _SPECIAL = frozenset({list, PackedList, OneOf, Lost})
 _subject = object.__getattribute__
@@ -59,9 +61,11 @@ def item(owner: Any, index: Any) -> Any:
     if type(owner) is OneOf:
         owner = loaded(owner.plain())
     if type(index) is OneOf:
-        return _by_option(owner, index, index.options)
+        look_up = partial(item, owner)
+        return by_option(index, look_up) if index.other is NOTHING else look_up(index.plain())
     if type(owner) is PackedList or isinstance(owner, ragged.Lazy):
         return owner[index]
+    index = with_arrays(index) if type(owner) in (Array, np.ndarray) else index
     if not _is_unknown(stage, index):
         return journaled.item(owner, index)
     accesses.use(stage.journal, owner)
@@ -73,15 +77,38 @@ def item(owner: Any, index: Any) -> Any:
             return lists.item_at(lists.rows_of(owner), k)
         if type(owner) is range:
             return item(np.array(owner), k)
-    return journaled.item(owner.plain() if type(owner) is Range else owner, index)
+        if type(owner) is dict and (place := lookups.position(owner, k)) is not None:
+            return lookups.value_at(owner, place)
+    return _asked(stage, owner.plain() if type(owner) is Range else owner, index)
 
 
-def _by_option(owner: Any, index: OneOf, options: tuple[Any, ...]) -> Any:
+def _asked(stage: Stage, owner: Any, index: Any) -> Any:
+    """What an object gives for a symbol, or else for each integer that the symbol may be."""
+    parts = parts_of(index)
+    computed = [(at, k) for at, x in enumerate(parts) if (k := whole_number(x)) is not None]
+    if len(computed) != 1 or stage.loop_site is None:
+        return journaled.item(owner, index)
+    with stage.entered(Role.UNROLLING, None, ()) as scope:
+        try:
+            return journaled.item(owner, index)
+        except Uncompilable as error:
+            reason, ((at, k),) = str(error), computed
+    scope.take_back()
+
+    def look_up(key: int) -> Any:
+        plain = (*parts[:at], key, *parts[at + 1 :])
+        return journaled.item(owner, plain if type(index) is tuple else key)
+
+    return lookups.tabulated(stage, look_up, k, reason)
+
+
+def by_option(key: OneOf, look_up: Callable[[Any], Any], start: int = 0) -> Any:
     """A branch for each of the constants that the key may be."""
-    if index.other is not NOTHING:
-        return item(owner, index.plain())
-    first, rest = partial(item, owner, options[0]), partial(_by_option, owner, index, options[1:])
-    return choose(index.is_(options[0]), first, rest, None)() if options[1:] else first()
+    first = partial(look_up, key.options[start])
+    if start + 1 == len(key.options):
+        return first()
+    rest = partial(by_option, key, look_up, start + 1)
+    return choose(key.is_(key.options[start]), first, rest, None)()
 
 
 class target:
@@ -100,6 +127,7 @@ class target:
             if type(owner) is PackedList or isinstance(owner, ragged.Lazy):
                 owner[index] = x
                 return
+            index = with_arrays(index) if type(owner) in (Array, np.ndarray) else index
             is_unknown = _is_unknown(stage, index)
             if type(owner) is list and is_unknown and whole_number(index) is not None:
                 return lists.set_item(owner, index, x)

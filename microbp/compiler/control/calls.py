@@ -1,20 +1,20 @@
 """The hook on calls: those that would need a plain number get a form that a program computes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
-from microbp.compiler.control import folds, ragged, reductions
-from microbp.compiler.control.accesses import loaded
+from microbp.compiler.control import folds, lookups, ragged, reductions
+from microbp.compiler.control.accesses import by_option, loaded
 from microbp.compiler.control.branches import giving
-from microbp.compiler.control.choices import OneOf
-from microbp.compiler.control.conditions import callers_site, truth
+from microbp.compiler.control.choices import NOTHING, OneOf
+from microbp.compiler.control.conditions import branch, callers_site, position_in, truth
 from microbp.compiler.control.folds import Generated, producer_of
 from microbp.compiler.control.jumps import negated
 from microbp.compiler.control.lists import PackedList
-from microbp.compiler.control.sources import Source, combined, traced_range
+from microbp.compiler.control.sources import Copied, Source, combined, is_plain_table, traced_range
 from microbp.compiler.control.stage import ACTIVE, Stage
 from microbp.compiler.control.states import Unsized, is_packed
 from microbp.compiler.trace.dtypes import FLOAT, PYTHON_INT
@@ -24,7 +24,7 @@ from microbp.engine.op import Op, Operand
 from microbp.follow import registry
 from microbp.follow.interpreter import Args, Keywords, Thunk
 from microbp.follow.mutable.array import Array
-from microbp.follow.mutable.tracked import is_tracked
+from microbp.follow.mutable.tracked import is_tracked, mapped
 from microbp.follow.origins import is_stateless
 from microbp.follow.runtime import hooks as followed
 from microbp.ops import elementwise, steps
@@ -41,11 +41,16 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
             function = getattr(PackedList(function.__self__), function.__name__)
         if type(function) is MethodType and type(function.__self__) is PackedList:
             return partial(function, *map(_plain, args), **kwargs)
+        if type(function) is BuiltinMethodType and function.__name__ == "get":
+            if (found := _get(function.__self__, *args)) is not None:
+                return found
         if type(function) is partial and isinstance(next(iter(function.args), None), ragged.Lazy):
             return call(function.func, *function.args, *args, **function.keywords | kwargs)
         if (form := _FORMS.get(id(function))) is not None and args:
             if (result := form(stage, *args, **kwargs)) is not NotImplemented:
                 return giving(result)
+        if stage.has_packed and _only_reads(function):
+            args = mapped(loaded, args, is_leaf=is_packed)
         if not _SPECIAL.isdisjoint(map(type, (*args, *kwargs.values()))):
             return _with_special(function, args, kwargs)
         if getattr(registry.find(function), "is_solver", False):
@@ -65,7 +70,27 @@ def _unstaged(thunk: Thunk) -> Any:
 def call_to_iterate(function: Any, /, *args: Any, **kwargs: Any) -> Thunk:
     """The call hook, where the result is only looped over or handed to another such call."""
     source = None if ACTIVE.get() is None else combined(function, args, kwargs, folds.read)
+    if source is None and ACTIVE.get() and is_plain_table(getattr(function, "__self__", None)):
+        return partial(_from_a_table, partial(call, function, *args, **kwargs))
     return call(function, *args, **kwargs) if source is None else lambda: source
+
+
+def _from_a_table(prepare: Callable[[], Thunk]) -> Any:
+    """What a method such as `itertuples` goes through is data, which can all be read at once."""
+
+    def made() -> Any:
+        return followed.journaled.value(prepare()())
+
+    return Copied(found, made, folds.read) if isinstance(found := made(), Iterator) else found
+
+
+def _only_reads(function: Any) -> bool:
+    """Whether it may be handed copies of the containers in which packed lists lie."""
+    return str(getattr(function, "__module__", "")).partition(".")[0] in (
+        "numpy",
+        "scipy",
+        "pandas",
+    )
 
 
 def _plain(x: Any) -> Any:
@@ -92,6 +117,17 @@ def _with_special(function: Any, args: Args, kwargs: Keywords) -> Thunk:
     return followed.call(
         function, *map(ragged.sized, args), **{k: ragged.sized(x) for k, x in kwargs.items()}
     )
+
+
+def _get(mapping: Any, key: Any = None, default: Any = None, *_: Any) -> Thunk | None:
+    """`mapping.get`, for a computed integer or one of several words."""
+    if type(mapping) is not dict:
+        return None
+    if type(key) is OneOf and key.other is NOTHING:
+        return partial(by_option, key, lambda x: followed.call(mapping.get, x, default)())
+    if (place := position_in(mapping, key)) is None:
+        return None
+    return branch(place >= 0, partial(lookups.value_at, mapping, place), lambda: default)
 
 
 def _range(stage: Stage, *args: Any, **options: Any) -> Any:

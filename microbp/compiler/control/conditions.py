@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from microbp.compiler.control import lookups
 from microbp.compiler.control.aliases import SHARED
 from microbp.compiler.control.branches import Block, cells_of, choose, nothing
 from microbp.compiler.control.choices import NOTHING, OneOf, is_option
 from microbp.compiler.control.failures import Site, Unstageable
+from microbp.compiler.control.indices import whole_number
 from microbp.compiler.control.jumps import Truth, negated
 from microbp.compiler.control.stage import ACTIVE
 from microbp.compiler.control.states import ListProxy
@@ -109,6 +111,16 @@ def compare(name: str, x: Any, y: Any) -> Any:
     return followed.compare(name, followed.journaled.used(x), followed.journaled.used(y))
 
 
+def position_in(container: Any, x: Any) -> Traced | None:
+    """Where a computed integer is among a container's, if a guard on it will not do."""
+    stage, k = ACTIVE.get(), whole_number(x)
+    if stage is None or k is None or stage.is_known(k):
+        return None
+    if type(container) not in (tuple, list, set, frozenset, dict, range):
+        return None
+    return lookups.position(followed.journaled.used(container), k)
+
+
 def contains(x: Any, container: Any) -> Any:
     """The hook on `x in container`."""
     is_computed = type(x) is OneOf or (type(x) is Traced and not x.shape)
@@ -119,6 +131,8 @@ def contains(x: Any, container: Any) -> Any:
         if is_simple and len(container) <= _MOST_COMPARED:
             options = [y for y in container if type(x) is OneOf or not is_option(y)]
             return reduce(_or, (truth(x == y) for y in options), False)
+    if (place := position_in(container, x)) is not None:
+        return place >= 0
     if type(container) in (tuple, list) and type(x).__eq__ is object.__eq__:
         for y in container:
             identical(x, y)

@@ -9,13 +9,14 @@ import numpy as np
 from microbp.compiler.control.stage import Stage
 from microbp.compiler.control.updates import checked_index
 from microbp.compiler.ir.strided import Window
-from microbp.compiler.trace.dtypes import PYTHON_INT
+from microbp.compiler.trace.dtypes import INTEGER, PYTHON_INT
 from microbp.compiler.trace.integers import Integer
 from microbp.compiler.trace.recorder import Recorder
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Operand
 from microbp.follow.mutable.array import Array
+from microbp.ops import shape as moves
 
 
 class Placed(NamedTuple):
@@ -36,6 +37,18 @@ def whole_number(x: Any) -> Traced | None:
 
 def parts_of(index: Any) -> tuple[Any, ...]:
     return index if type(index) is tuple else (index,)
+
+
+def with_arrays(index: Any) -> Any:
+    """The index with an array for each list of integers that holds a computed one."""
+    if type(index) is tuple:
+        return tuple(with_arrays(x) if type(x) is list else x for x in index)
+    if type(index) is not list:
+        return index
+    found = [x if type(x) is int else whole_number(x) for x in index]
+    if any(x is None for x in found) or all(type(x) is int for x in found):
+        return index
+    return moves.stack(*found, axis=0).seen_as(INTEGER)
 
 
 def is_traced(part: Any) -> bool:

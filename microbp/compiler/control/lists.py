@@ -42,20 +42,21 @@ from microbp.follow.journal.places import Contents
 from microbp.follow.mutable.tracked import joined, plain
 from microbp.ops import shape as moves
 
-_UNEVEN = "a loop's counter indexes a list whose items are not all numbers or arrays of one shape"
+_UNEVEN = "a loop's counter indexes a list whose items differ in their form"
 
 
 def rows_of(items: list[Any] | tuple[Any, ...]) -> Rows:
     if is_packed(items):
         rows: Rows = items[0].rows
         return rows
-    if len({*map(type, items)}) == 1 and type(items[0]) in (float, np.float64):  # in one step
-        item, n = item_kind([Camera()(items[0])]), len(items)
-        return Rows(None, item, {(0,): np.array(items)}, n, n, n, n)  # type: ignore[arg-type]
-    shot = Camera().of_contents(list(items))
-    if not isinstance(shot, Record) or (item := item_kind(shot.parts)) is None:
+    kinds, camera = {*map(type, items)}, Camera()
+    if kinds <= {float, np.float64} and items:  # in one step
+        item, n = item_kind([camera(items[0])]), len(items)
+        return Rows(None, item or VOID, {(0,): np.array(items)}, n, n, n, n)
+    shots = tuple(map(camera, items))
+    if (item := item_kind(shots)) is None:
         raise Unstageable(_UNEVEN)
-    return packed(shot, item)
+    return packed(Record(None, list, None, shots), item)
 
 
 def item_at(rows: Rows, index: Any) -> Any:

@@ -46,7 +46,7 @@ def _ordinary(x: Any) -> Any:
     if isinstance(x, ListProxy):
         return ordinary(x.subject)
     if is_packed(x):
-        return list(PackedList(x))
+        return ordinary(list(PackedList(x)))
     if isinstance(lost := x._read() if type(x) is Array else x, Lost):
         lost.fail()
     return x.plain() if type(x) is Range else ragged.sized(x)
@@ -65,7 +65,7 @@ def final(result: Any) -> Any:
 def _final(x: Any) -> Any:
     if isinstance(x, ListProxy):
         return final(x.subject)
-    if is_packed(x):
+    if is_packed(x) and _is_numeric(x[0].rows.item):
         rows: Rows = x[0].rows
         columns = [rows.columns[path] for path in item_layouts(rows.item)]
         return results.Wrapped(_joined(rows.length, columns), partial(_as_list, rows.item))
@@ -74,6 +74,11 @@ def _final(x: Any) -> Any:
             _joined(x.length(), [x.padded()]), partial(_as_array, x.inner, x.dtype)
         )
     return _ordinary(x)
+
+
+def _is_numeric(kind: Shot) -> bool:
+    is_record = isinstance(kind, Record) and all(map(_is_numeric, kind.parts))
+    return is_record or isinstance(kind, Numbers)
 
 
 def _joined(length: Number, columns: list[Number]) -> Number:

@@ -43,7 +43,21 @@ Function = Callable[..., Any]
 Reader = Callable[[Number], Number]  # from k to the entry or the row there
 
 _METHODS = frozenset(
-    {"sum", "mean", "max", "min", "prod", "var", "std", "any", "all", "dot", "copy"}
+    {
+        "argmax",
+        "argmin",
+        "sum",
+        "mean",
+        "max",
+        "min",
+        "prod",
+        "var",
+        "std",
+        "any",
+        "all",
+        "dot",
+        "copy",
+    }
 )
 
 

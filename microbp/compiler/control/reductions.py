@@ -10,8 +10,9 @@ import numpy as np
 from microbp.compiler.control import ragged
 from microbp.compiler.control.lists import PackedList
 from microbp.compiler.control.ragged import Lazy, Ragged
+from microbp.compiler.control.stage import active_stage
 from microbp.compiler.trace.dtypes import INTEGER
-from microbp.compiler.trace.traced import Traced
+from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op
 from microbp.follow.interpreter import Args, Keywords
@@ -19,6 +20,7 @@ from microbp.follow.mutable.array import as_mutable
 from microbp.follow.runtime.calls import call
 from microbp.ops import reductions
 from microbp.ops import shape as moves
+from microbp.ops.steps import seen_of
 
 
 def lazy(x: Any) -> Any:
@@ -72,6 +74,19 @@ def _count_nonzero(x: Lazy) -> Number:
     return _sum(x != 0).seen_as(INTEGER)
 
 
+def _place_of(op: Op, x: Lazy) -> Any:
+    """Of the first entry that is the extreme, or NaN."""
+    if type(x) is not Ragged or x.inner:
+        return NotImplemented
+    at, extreme = x.reader(), x.reduced(op)
+    places = x.with_rows(
+        lambda k: table.where((at(k) == extreme) | (at(k) != at(k)), k, x.capacity)
+    )
+    found = traced(seen_of(places.reduced(reductions.smallest)), active_stage().recorder)
+    found.recorder.bounds[found.place] = x.capacity
+    return found.seen_as(INTEGER)
+
+
 def _diff(x: Lazy, *, axis: int = -1) -> Any:
     return x[1:] - x[:-1] if type(x) is Ragged and not axis % x.ndim else NotImplemented
 
@@ -114,6 +129,8 @@ _RULES: dict[Any, Callable[..., Any]] = {
     np.prod: partial(_reduced, reductions.product),
     **dict.fromkeys((np.max, np.amax), partial(_reduced, reductions.largest)),
     **dict.fromkeys((np.min, np.amin), partial(_reduced, reductions.smallest)),
+    np.argmax: partial(_place_of, reductions.largest),
+    np.argmin: partial(_place_of, reductions.smallest),
     np.mean: _mean,
     np.var: _var,
     np.std: _std,

@@ -110,7 +110,11 @@ class Repeat:
         return _Pass(scope, [k], goes_on, ends)
 
     def _install(
-        self, kinds: dict[Hashable, Shot], numbers: dict[Path, Number], firsts: dict[Path, Any], is_final: bool = True
+        self,
+        kinds: dict[Hashable, Shot],
+        numbers: dict[Path, Number],
+        firsts: dict[Path, Any],
+        is_final: bool = True,
     ) -> dict[Hashable, Any]:
         """Set the state. It may still hold the objects in `firsts`."""
         aliases, builder = self._stage.aliases, Builder(numbers)

@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -15,7 +15,10 @@ from microbp.compiler.trace.dtypes import PYTHON_INT
 from microbp.compiler.trace.traced import Traced
 from microbp.engine import table
 from microbp.engine.op import Number
-from microbp.follow.mutable.array import Array
+from microbp.follow.journal.whole import is_table
+from microbp.follow.mutable.array import Array, as_mutable
+from microbp.follow.mutable.proxy import Proxy
+from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.runtime import journaled
 
 Reader = Callable[[Any, Any], Any]  # the hook on `owner[index]`
@@ -113,6 +116,17 @@ class Items(Source):
         return [x] if type(x) is list else []
 
 
+class Copied(Items):
+    """The items of a table's column, or of one of its methods. A loop cannot write to a table."""
+
+    def __init__(self, items: Iterable[Any], again: Callable[[], Any], read: Reader) -> None:
+        super().__init__(journaled.born(list(journaled.each(items))), read)
+        self._again = again
+
+    def plain(self) -> Any:
+        return self._again()
+
+
 class Combined(Source):
     """The result of `zip`, `enumerate`, `reversed` or `itertools.product`."""
 
@@ -154,11 +168,19 @@ def _fewer(x: Number, y: Number) -> Number:
     return table.minimum(x, y) if isinstance(x, Traced) or isinstance(y, Traced) else min(x, y)
 
 
+def is_plain_table(x: Any) -> bool:
+    return is_table(x) and not isinstance(stand_in(x), Proxy)
+
+
 def source_of(x: Any, read: Reader) -> Source | None:
     if isinstance(x, Source):
         return x
     if type(x) is range:
         return Range(x.start, x.stop, x.step)
+    if is_plain_table(x):
+        return Copied(x, lambda: x, read)
+    if isinstance(column := stand_in(x), Proxy) and hasattr(x, "iloc") and x.ndim == 1:
+        return Items(as_mutable(column._read()), read)
     is_array = (type(x) is Array or type(x) is np.ndarray) and x.ndim and x.dtype.kind in "fiub"
     return (
         Items(x, read) if is_array or isinstance(x, Unsized) or type(x) in (list, tuple) else None

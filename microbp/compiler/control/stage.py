@@ -110,12 +110,12 @@ class Stage:
         self.aliases = Aliases()
         self.limit: int | None = None
         self.regions = self.guarded = self.rounds_run = 0
-        self.has_staged = self.has_freed_an_integer = False
+        self.has_staged = self.has_packed = self.has_freed_an_integer = False
         self._integers = dict(lessons.integers)  # as the traces before this one left them
         self.irregular: str | None = None
         self._unrolled: list[tuple[Site, str]] = []
         self.views: list[object] = []  # kept alive, since they are known by their ids
-        self._options: list[object] = []
+        self._tags: dict[tuple[type, object], int] = {}
 
     @property
     def is_symbolic(self) -> bool:
@@ -197,11 +197,7 @@ class Stage:
 
     def tag_of(self, option: object) -> int:
         """A number above 0 for each constant, such as None or a word, that a variable may hold."""
-        for k, known in enumerate(self._options, start=1):
-            if known is option or (type(known) is type(option) and known == option):
-                return k
-        self._options.append(option)
-        return len(self._options)
+        return self._tags.setdefault((type(option), option), len(self._tags) + 1)
 
 
 ACTIVE = cast("ContextVar[Stage | None]", STAGER)

@@ -34,6 +34,7 @@ MIXED: Any = object()
 
 _MOST_OBJECTS = 5000  # in one shot
 _MOST_APART = 32  # items in which two lists may differ, before they are packed
+_OPAQUE = "it uses an object that a loop takes from a list, or puts into one"
 _DIFFERS = "a variable changes its type or its shape between rounds or branches"
 
 
@@ -99,6 +100,7 @@ class Packed(Lost):
     def __init__(self, rows: Rows) -> None:
         super().__init__(None, "it hands a list that a loop has filled to compiled code")
         self.rows = rows
+        active_stage().has_packed = True
 
 
 class Unsized:
@@ -298,23 +300,28 @@ def _as_choice(shot: Shot) -> Choice:
 
 
 def item_kind(shots: Sequence[Shot]) -> Shot | None:
-    """The kind by which these can be the rows of arrays, if there is one."""
+    """The kind by which these can be the rows of arrays, if there is one.
+
+    A part of an item that is neither numbers nor one of a few constants is `Lost`.
+    """
     kind = VOID
-    for shot in shots:
-        if (mixed := _all_mixed(shot)) is None:
-            return None
+    for mixed in map(_all_mixed, shots):
         if signature(mixed) != signature(kind):
             kind = joined(kind, mixed, None)
-    return _all_mixed(kind)
+    kind = _all_mixed(kind)
+    return None if isinstance(kind.value, Lost) else kind
 
 
-def _all_mixed(shot: Shot) -> Shot | None:
+def _all_mixed(shot: Shot) -> Shot:
     if isinstance(shot, Record) and len(shot.parts) <= _MOST_APART:
-        parts = tuple(map(_all_mixed, shot.parts))
-        return None if None in parts else Record(MIXED, shot.cls, shot.keys, parts)  # type: ignore[arg-type]
+        return Record(MIXED, shot.cls, shot.keys, tuple(map(_all_mixed, shot.parts)))
     if isinstance(shot, Numbers):
         return Numbers(MIXED, None, shot.shape, shot.dtype, shot.is_array)
-    return shot if shot is VOID else None
+    if isinstance(shot, Choice) or is_option(shot.value):
+        choice = _as_choice(shot)
+        if not isinstance((other := _all_mixed(choice.other)).value, Lost):
+            return Choice(MIXED, choice.options, None, other, choice.site)
+    return shot if shot is VOID else Shot(Lost(active_stage().loop_site, _OPAQUE))
 
 
 def _as_rows(one: Shot, other: Shot, site: Site | None) -> Rows | None:
@@ -344,7 +351,7 @@ def signature(kind: Shot) -> Hashable:
     if isinstance(kind, Rows):
         return signature(kind.item), kind.capacity, kind.least, kind.most
     assert isinstance(kind, Choice)
-    return len(kind.options), signature(kind.other)
+    return frozenset(map(active_stage().tag_of, kind.options)), signature(kind.other)
 
 
 class Flat:
@@ -429,7 +436,7 @@ def item_numbers(item: Shot, shot: Shot) -> dict[Path, Number]:
     stage, flat = active_stage(), Flat({0: item}, {0: shot})
     for x in flat.objects.values():
         stage.aliases.note_copy(x, stage.loop_site)
-    return flat.numbers
+    return {path: flat.filled(path) for path in flat.layouts}
 
 
 def packed(shot: Record, item: Shot) -> Rows:

@@ -20,7 +20,7 @@ from microbp.compiler.control.blocks import (
 from microbp.follow.rewrite.journaling import ReadingRewriter
 from microbp.follow.rewrite.scopes import added_lambda
 
-_HOOKS, _EMIT = "<microbp's control flow>", "<emit>"
+_HOOKS, _EMIT, _SUBJECT = "<microbp's control flow>", "<emit>", "<subject>"
 _LOADS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 _NOT_IN_A_LOOP = (ast.Lambda, ast.NamedExpr, ast.Await)  # a lambda sees a variable's last value
 
@@ -36,6 +36,7 @@ class ControlRewriter(ReadingRewriter):
 
     def visit_Module(self, tree: ast.Module) -> ast.AST:
         _ExplicitSuper().visit(tree)
+        _MatchAsIf().visit(tree)
         self._iterated: set[ast.AST] = set()  # calls whose result is only looped over
         loops = {x for x in ast.walk(tree) if _can_be_a_loop(x)}
         consumed = {
@@ -104,6 +105,39 @@ class _ExplicitSuper(ast.NodeTransformer):
                 names = "__class__", self._instance
                 node.args = [ast.copy_location(load(x), node) for x in names]
         return self.generic_visit(node)
+
+
+class _MatchAsIf(ast.NodeTransformer):
+    """A `match` on constants is a chain of `if`s, which can be traced on a symbol."""
+
+    def visit_Match(self, node: ast.Match) -> ast.AST | list[ast.stmt]:
+        self.generic_visit(node)
+        chain: list[ast.stmt] = []
+        for case in reversed(node.cases):
+            if (test := _test_for(case.pattern)) is None:
+                return node
+            test = ast.BoolOp(ast.And(), [test, case.guard]) if case.guard else test
+            chain = [_everywhere_at(ast.If(test, case.body, chain), case.pattern)]
+        subject = ast.Assign([ast.Name(_SUBJECT, ast.Store())], node.subject)
+        return [_everywhere_at(subject, node.subject), *chain]
+
+
+def _test_for(pattern: ast.pattern) -> ast.expr | None:
+    match pattern:
+        case ast.MatchValue(value):
+            return ast.Compare(load(_SUBJECT), [ast.Eq()], [value])
+        case ast.MatchSingleton(None):
+            return ast.Compare(load(_SUBJECT), [ast.Is()], [ast.Constant(None)])
+        case ast.MatchAs(None, None):
+            return ast.Constant(True)
+        case ast.MatchOr(patterns):
+            tests = [test for x in patterns if (test := _test_for(x)) is not None]
+            return ast.BoolOp(ast.Or(), tests) if len(tests) == len(patterns) else None
+    return None
+
+
+def _everywhere_at(new: ast.stmt, old: ast.AST) -> ast.stmt:
+    return ast.fix_missing_locations(ast.copy_location(new, old))
 
 
 class _Deferring(ast.NodeTransformer):

@@ -43,6 +43,9 @@ def _on_bits(function: Callable[[Any, Any], Any], logical: Any) -> Callable[[Any
         dtype = other.dtype if isinstance(other, Operand) else dtype_of(other)
         if self.dtype is FLOAT or dtype is FLOAT or self.dtype is dtype is MASK:
             return logical(self, other)
+        is_low_bits = type(other) is int and 0 <= other < EXACT and not other & (other + 1)
+        if function is operator.and_ and is_low_bits and self.dtype is not MASK:
+            return self % (other + 1)
         return function(self.decided(), other.decided() if isinstance(other, Traced) else other)
 
     return method
@@ -75,6 +78,18 @@ class Traced(Indexable, Symbolic, Assuming):
     __and__ = __rand__ = _on_bits(operator.and_, Indexable.__and__)
     __or__ = __ror__ = _on_bits(operator.or_, Indexable.__or__)
     __xor__ = __rxor__ = _on_bits(operator.xor, Indexable.__xor__)
+
+    def __lshift__(self, places: Any) -> Any:
+        return self * _power_of_two(self, places)
+
+    def __rshift__(self, places: Any) -> Any:
+        return self // _power_of_two(self, places)
+
+    def __rlshift__(self, x: Any) -> Any:
+        return traced(x, self.recorder) << self
+
+    def __rrshift__(self, x: Any) -> Any:
+        return traced(x, self.recorder) >> self
 
     def __invert__(self) -> Any:
         if self.dtype.kind == "u":
@@ -213,6 +228,15 @@ def traced(x: Number, recorder: Recorder) -> Traced:
             "return it from that function instead of storing it"
         )
     return x
+
+
+def _power_of_two(x: Traced, places: Any) -> Number:
+    """What a shift multiplies or divides by."""
+    count = traced(places, x.recorder)
+    if FLOAT in (x.dtype, count.dtype):
+        raise TypeError("only integers can be shifted")
+    (count < 0).assume_zero()
+    return 2**places
 
 
 def _may_be_python(x: Traced) -> bool:
