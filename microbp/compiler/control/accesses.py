@@ -132,8 +132,7 @@ class target:
             if type(owner) is list and is_unknown and whole_number(index) is not None:
                 return lists.set_item(owner, index, x)
             if type(owner) is np.ndarray and (is_unknown or _is_computed_whole(stage, owner, x)):
-                accesses.write_item(stage.journal, owner, slice(None, -1))
-                owner = writable(owner, may_be_whole=True)
+                owner = buffers.made_writable(stage, owner)
             if type(owner) is Array and is_unknown and ragged.store(stage, owner, index, x):
                 return
         journaled.target(owner)[index] = ragged.sized(x)

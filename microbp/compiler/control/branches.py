@@ -49,6 +49,7 @@ _MOVING = (graph.UPDATE, graph.PUT, graph.CALL, graph.LOOP)
 class _Side(NamedTuple):
     scope: Scope
     locations: Locations
+    values: dict[Hashable, Any]  # that it has left there
     shots: dict[Hashable, Shot]
 
 
@@ -138,20 +139,27 @@ class _Branch:
             locations = written(stage, scope)
             shots = {key: x.shot(camera) for key, x in locations.items()}
             shots[_RESULT] = camera(result)
+            values = {key: x.place.get() for key, x in locations.items()}
             scope.check()
-        return _Side(scope, locations, shots)
+        return _Side(scope, locations, values, shots)
+
+    def _complete(self, side: _Side, locations: Locations) -> None:
+        """Add what only the other side has set. It may hold objects that this one has changed."""
+        missing = {key: x for key, x in locations.items() if key not in side.shots}
+        if not missing:
+            return
+        with self._stage.entered(Role.SIDE, None, self._cells):
+            for key, value in side.values.items():
+                side.locations[key].set(value, is_final=False)
+            side.shots.update({key: x.shot(Camera()) for key, x in missing.items()})
 
     def _merged(self, first: _Side, second: _Side) -> Any:
-        camera = Camera()
         locations = first.locations | second.locations
-        if any(type(side.shots[_RESULT].value) is Jump for side in (first, second)):
-            for side in first, second:
-                if not isinstance(side.shots[_RESULT], Record):
-                    side.shots[_RESULT] = camera(NO_JUMP)
+        is_jump = any(type(side.shots[_RESULT].value) is Jump for side in (first, second))
         for side in first, second:
-            side.shots.update(
-                {k: x.shot(camera) for k, x in locations.items() if k not in side.shots}
-            )
+            self._complete(side, locations)
+            if is_jump and not isinstance(side.shots[_RESULT], Record):
+                side.shots[_RESULT] = Camera()(NO_JUMP)
         kinds = {key: joined(x, second.shots[key], self._site) for key, x in first.shots.items()}
         for key, location in locations.items():
             location.check(kinds[key], self._site)

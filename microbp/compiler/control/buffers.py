@@ -22,6 +22,7 @@ from microbp.compiler.trace.dtypes import FLOAT, dtype_of
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.op import Number, Operand
 from microbp.follow.cells import Memory
+from microbp.follow.journal import accesses
 from microbp.follow.journal.log import active_journal
 from microbp.follow.journal.places import Place
 from microbp.follow.mutable.array import Array, as_mutable, is_complex, on_cells
@@ -211,6 +212,14 @@ def as_entries(stage: Stage, x: Number, dtype: Any, shape: Shape) -> Number:
     return moves.broadcast(
         moves.reshaped(x, shape_of(x)[-len(shape) :] if shape else ()), shape=shape
     )
+
+
+def made_writable(stage: Stage, array: Any) -> Array:
+    """The tracked array that stands for a plain one, which is about to be partly written."""
+    if type(array) is not Array:
+        accesses.change(stage.journal, array)
+    found: Array = array if type(array) is Array else writable(array, may_be_whole=True)
+    return found
 
 
 def before_writing(stage: Stage, array: Array) -> None:

@@ -276,7 +276,7 @@ class Ragged(Lazy):
         if self.is_view_like(x):
             return
         stage, (array, (root, (offset, shape, strides), shift), step) = active_stage(), self._view
-        buffers.before_writing(stage, array)
+        buffers.before_writing(stage, buffers.made_writable(stage, array))
         cast = partial(buffers.as_entries, stage, dtype=array.dtype, shape=shape)
         new = self.with_rows(lambda k: cast(at(k)))
         at = partial(row, new.padded()) if type(x) is Ragged else new.reader()

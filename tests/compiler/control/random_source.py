@@ -1,4 +1,4 @@
-"""Seeded random programs with loops, branches and jumps, as Python source."""
+"""Seeded random programs with loops, branches and jumps. Those with odd seeds have aliases."""
 
 import random
 
@@ -23,20 +23,47 @@ def f(p):
     box, notes = SimpleNamespace(u=p[2]), {"v": 1}
     a, b, log = DATA[:6] * p[3], np.zeros(6), [p[0]]
 
+    view, spare, pair, best, path = a[1:4], SimpleNamespace(u=0.3), [0.2, p[1]], None, [a * 1]
+
     def nudge(step):
         nonlocal z
         z = 0.9 * z + step
 
 """
-END = (
-    "    return x + y * z + box.u - notes['v'] + a @ DATA[3:] + b.sum() + np.sum(log) + 0.01 * n\n"
-)
+END = """
+    rest = view.sum() + 2 * spare.u + pair[0] - pair[1] + (best or 0.0) + np.sum(path) / 9 + n / 99
+    return x + y * z + box.u - notes["v"] + a @ DATA[3:] + b.sum() + np.sum(log) + rest
+"""
+# Statements that give an object a second name, or write to what may have one.
+SHARING = [
+    "a = b",
+    "view = b[2:5]",
+    "view = a[{index} % 3 :][:3]",
+    "view[{index} % 3] = {value}",
+    "view *= {value}",
+    "box, spare = spare, box",
+    "box = SimpleNamespace(u={value})",
+    "spare = box",
+    "spare.u += {value}",
+    "notes = dict(notes)",
+    "pair[{index} % 2] = {value}",
+    "pair = [pair[1], {value}]",
+    "log = [{value}]",
+    "log[-1] = {value}",
+    "log = pair",
+    "best = None",
+    "best = {value} if best is None else min(best, {value} + 0.1)",
+    "path.append(a)",
+    "path.append(b * {value})",
+    "b = path[-1]",
+    "a[a > 0.31] = {value}",
+]
 
 
 class Writer:
     def __init__(self, seed):
         self.random, self.counters, self.items, self.names = random.Random(seed), [], [], 0
-        self.loops = 0
+        self.loops, self.shares = 0, seed % 2
 
     def pick(self, *makers):
         return self.random.choice(makers)()
@@ -95,6 +122,8 @@ class Writer:
     def simple(self):
         choice, value = self.random.choice, f"math.tanh({self.number()})"
         array, other = self.random.sample(ARRAYS, 2)
+        if self.shares and self.random.random() < 0.4:
+            return choice(SHARING).format(value=value, index=f"({self.index()})")
         return self.pick(
             *[lambda: f"{choice(FLOATS)} = {value}"] * 3,
             lambda: f"{choice(FLOATS)} += 0.1 * {value}",
