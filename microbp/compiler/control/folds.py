@@ -86,7 +86,7 @@ def then(outcome: Jump | None, rest: Block) -> Block:
     if outcome is None:
         return rest
     return choose(
-        outcome.skips, lambda: outcome._replace(skips=True), rest, callers_site(), cells_of(rest)
+        outcome.skips, outcome.taken, rest, callers_site(), cells_of(rest)
     )
 
 

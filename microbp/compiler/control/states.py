@@ -510,6 +510,8 @@ class Builder:
             length = as_dtype(self._numbers.get((*path, "length"), kind.least), PYTHON_INT)
             if isinstance(length, Traced):
                 length.recorder.bounds[length.place] = min(kind.most, kind.capacity)
+            else:
+                kind = replace(kind, least=length, most=length)
             return [Packed(replace(kind, columns=columns, length=length))]
         assert isinstance(kind, Record)
         return assembled(kind, [self.built(x, (*path, k)) for k, x in enumerate(kind.parts)])
