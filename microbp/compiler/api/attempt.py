@@ -162,7 +162,7 @@ class _Attempt:
 
     def _traced(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments, journal = Arguments(self._call, args, kwargs), self._journal
-        modules = set(sys.modules)
+        modules, written = set(sys.modules), dict(current().written)
         try:
             with staged(recording.get(), journal, self._lessons.control) as self._stage:
                 freeze = outputs.stackable if self._call.has_rows else outputs.final
@@ -182,6 +182,7 @@ class _Attempt:
         finally:
             journal.rollback(journal.start)
             arguments.restore()
+            current().written = written  # nothing of a trace is left to be made plain
         return (result, self._effects.outputs) if self._effects.outputs else result
 
     def _confirm(self, stage: Stage) -> None:

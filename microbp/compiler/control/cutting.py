@@ -4,7 +4,8 @@ A back end differentiates that graph, so it must say what the nodes said. Each n
 applied again, to the body's inputs. A number that reached a node as a constant passes a `STOP`.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from microbp.compiler.control.failures import Unstageable
@@ -17,6 +18,7 @@ from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.node import Node
 from microbp.engine.op import Number
 from microbp.ops import steps
+from microbp.ops.steps import Step
 from microbp.transforms.several import Results
 
 
@@ -138,56 +140,93 @@ class Cut:
                 replaced([step.params, list(step.seen)], note)
         for y in outputs:
             note(steps.seen_of(y))
-        varying = self._copy(used, copies)
+        replay = _Replay(recorder, made, copies, set(self._varying), self._place_of)
+        replay.values = {x: steps.seen_of(x) for x in self._states} | self._inputs
+        for place in self._behind(used, copies):
+            replay.copy(place)
+        replay.apply(len(made))
+        return [traced(replay.value(y), recorder).place for y in outputs]
 
-        def copied(x: Any) -> Any:
-            if not isinstance(x, Traced) or x.place < 0:
-                return x
-            return Traced(recorder, self._place_of(x.place, copies), x.shape, x.dtype)
-
-        def constant(x: Number) -> Number:
-            y = copied(x)
-            if isinstance(x, Traced) and x.dtype is FLOAT and x.place in varying:
-                return y.made(recorder.form(graph.STOP, y.shape), (y.place,))
-            return y
-
-        values: dict[Any, Any] = {x: steps.seen_of(x) for x in self._states} | self._inputs
-
-        def value(x: Number) -> Number:
-            return values[x] if needs_gradient(x) else constant(steps.seen_of(x))
-
-        for node, step in made:
-            if step is None:
-                values[node] = constant(steps.value_of(node))
-            else:
-                values[node] = step.op(*map(value, step.operands), **replaced(step.params, copied))
-        return [traced(value(y), recorder).place for y in outputs]
-
-    def _copy(self, used: list[int], copies: dict[int, int]) -> set[int]:
-        """Record the instructions behind these again. Give those that may have a derivative."""
-        recorder, varying = self._recorder, set(self._varying)
+    def _behind(self, used: list[int], copies: dict[int, int]) -> list[int]:
+        """The instructions inside on which these depend."""
         live: set[int] = set()
         while used:
             if (x := used.pop()) in self._inside and x not in live and x not in copies:
                 live.add(x)
-                used += recorder.instructions[x][1]
-        for place in sorted(live):
-            form, operands = recorder.instructions[place]
-            if form.op is graph.LOOP:
-                raise Unstageable("it calls bp.scan inside a loop or a branch")
-            if form.op is graph.INPUT:
-                raise Unstageable("a number from one round of a loop is used outside that round")
-            copies[place] = recorder.record(
-                form, tuple(self._place_of(x, copies) for x in operands)
-            )
-            if place in recorder.bounds:
-                recorder.bounds[copies[place]] = recorder.bounds[place]
-            if (form.op.partials or not form.op.elementwise) and not varying.isdisjoint(operands):
-                varying.add(place)
-        return varying
+                used += self._recorder.instructions[x][1]
+        return sorted(live)
 
     def _place_of(self, place: int, copies: dict[int, int]) -> int:
         if place < 0 or place in copies:
             return copies.get(place, place)
         x = Traced(self._recorder, place, self._recorder.shape(place))
         return self._input(place, x, x).place
+
+
+class _Replay:
+    """Records the instructions of one body again, and applies its nodes to them.
+
+    Args:
+        copies: The new place for each old one.
+        varying: The old places whose numbers may have a derivative.
+    """
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        made: list[tuple[Node, Step | None]],
+        copies: dict[int, int],
+        varying: set[int],
+        place_of: Callable[[int, dict[int, int]], int],
+    ) -> None:
+        self._recorder, self._made, self._copies, self._varying = recorder, made, copies, varying
+        self._place_of = partial(place_of, copies=copies)
+        self.values: dict[Any, Any] = {}  # by node
+        self._applied, self._regions = 0, {}  # the latter: how many nodes lead up to each
+        latest = -1
+        for k, (node, _) in enumerate(made, start=1):
+            place = getattr(value := steps.value_of(node), "place", -1)
+            if isinstance(value, Results) and place > latest:
+                self._regions[place] = k
+            latest = max(latest, place)
+
+    def copy(self, place: int) -> None:
+        recorder, copies = self._recorder, self._copies
+        form, operands = recorder.instructions[place]
+        if form.op is graph.LOOP:
+            raise Unstageable("it calls bp.scan inside a loop or a branch")
+        if form.op is graph.INPUT:
+            raise Unstageable("a number from one round of a loop is used outside that round")
+        if (count := self._regions.get(place)) is not None:  # lest it run twice, once for its masks
+            self.apply(count)
+            copies[place] = self.values[self._made[count - 1][0]].place
+        else:
+            copies[place] = recorder.record(form, tuple(map(self._place_of, operands)))
+        if place in recorder.bounds:
+            recorder.bounds[copies[place]] = recorder.bounds[place]
+        if (form.op.partials or not form.op.elementwise) and not self._varying.isdisjoint(operands):
+            self._varying.add(place)
+
+    def apply(self, count: int) -> None:
+        """The nodes up to this many."""
+        for node, step in self._made[self._applied : count]:
+            if step is None:
+                self.values[node] = self._constant(steps.value_of(node))
+            else:
+                params = replaced(step.params, self._copied)
+                self.values[node] = step.op(*map(self.value, step.operands), **params)
+        self._applied = count
+
+    def value(self, x: Number) -> Number:
+        return self.values[x] if needs_gradient(x) else self._constant(steps.seen_of(x))
+
+    def _copied(self, x: Any) -> Any:
+        if not isinstance(x, Traced) or x.place < 0:
+            return x
+        return Traced(self._recorder, self._place_of(x.place), x.shape, x.dtype)
+
+    def _constant(self, x: Number) -> Number:
+        y = self._copied(x)
+        if isinstance(x, Traced) and x.dtype is FLOAT and x.place in self._varying:
+            return y.made(self._recorder.form(graph.STOP, y.shape), (y.place,))
+        return y

@@ -104,7 +104,12 @@ class Node:
     def is_kept(self) -> bool:
         """Whether it runs even if its results are unused."""
         is_call = self.op in (graph.CALL, graph.LOOP)
-        return bool(self.failure or self.op is OUTPUT or (is_call and self.detail.kept))
+        may_raise = self.failure and self.op not in _NEVER_RAISING
+        return bool(may_raise or self.op is OUTPUT or (is_call and self.detail.kept))
+
+
+# These fail only where their result does not fit, which is no error in Python.
+_NEVER_RAISING = (table.add, table.subtract, table.multiply, table.negative, table.absolute)
 
 
 class Tape:

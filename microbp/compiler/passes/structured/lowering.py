@@ -8,9 +8,8 @@ from microbp.compiler.ir import graph
 from microbp.compiler.ir import structured as ir
 from microbp.compiler.ir.graph import Graph
 from microbp.compiler.ir.imperative import Argument, Step
-from microbp.compiler.ir.status import SAW_NAN
 from microbp.compiler.ir.strided import contiguous
-from microbp.compiler.ir.structured import Block, Failure, Node, Value
+from microbp.compiler.ir.structured import Node, Value
 from microbp.compiler.passes.structured.buffers import place_arrays
 from microbp.compiler.passes.structured.checkpoints import keep_checkpoints
 from microbp.compiler.passes.structured.importing import Importer
@@ -18,7 +17,6 @@ from microbp.compiler.passes.structured.pruning import prune, use_plain_products
 from microbp.compiler.passes.structured.stencils import carry_stencils, loosen_sums
 from microbp.engine import table
 from microbp.engine.op import Op
-from microbp.ops import shape as moves
 
 _MOST_ROWS = 2**31  # in one run of a kernel
 
@@ -36,7 +34,7 @@ def lower(program: Graph, nan_safe: bool, is_inline: Callable[[Op], bool]) -> Lo
     keep_checkpoints(top, kernel.importer.reversals)
     prune(top)
     if not nan_safe:
-        _check_outputs(top, use_plain_products(top))
+        use_plain_products(top)
     nodes = set(ir.walk(top.nodes))
     loosen_sums(backward for _, backward in kernel.importer.reversals if backward in nodes)
     carry_stencils(top)
@@ -98,15 +96,3 @@ class _Kernel:
             offset = build.integer_op(table.multiply, row, y.size)
             build.append(Node(ir.OUTPUT, [y, offset], [], Argument(k, y.size)))
         return build.constant(1)
-
-
-def _check_outputs(top: Block, suspects: set[Value]) -> None:
-    """Ask for the version with the zero rule, if an output that could need it holds a NaN."""
-    for block in (top, *(inner for node in top.nodes for inner in node.blocks)):
-        for x in [node.operands[0] for node in block.nodes if node.op is ir.OUTPUT]:
-            if x in suspects:
-                total, holds = Value() if x.shape else x, Value(is_integer=True)
-                if x.shape:
-                    block.nodes.append(Node(moves.total, [x], [total], tuple(range(len(x.shape)))))
-                block.nodes.append(Node(table.equal, [total, total], [holds]))
-                block.nodes.append(Node(graph.GUARD, [holds], [], failure=Failure(status=SAW_NAN)))

@@ -9,12 +9,15 @@ from typing import Any
 from microbp.compiler.ir import graph
 from microbp.compiler.ir import structured as ir
 from microbp.compiler.ir.graph import Form
-from microbp.compiler.ir.structured import Block, Node, Value
+from microbp.compiler.ir.status import SAW_NAN
+from microbp.compiler.ir.structured import Block, Failure, Node, Value
 from microbp.compiler.passes import nan_checks
 from microbp.engine import table
 from microbp.engine.op import chain
 from microbp.ops import matmul as products
+from microbp.ops import shape as moves
 
+_MOST_TESTED = 64  # entries
 _PLAIN = {chain: table.multiply, products.chain_matmul: products.matmul}
 
 
@@ -105,26 +108,55 @@ def _sweep(block: Block, live: set[Any]) -> None:
                 _sweep(inner, live)
 
 
-def use_plain_products(program: Block) -> set[Value]:
-    """Drop the zero rule where a NaN would show in an output. Return what it could then reach."""
-    after, before, watched = defaultdict(list), defaultdict(list), []
+def use_plain_products(program: Block) -> None:
+    """Drop the zero rule, and ask for the version that has it wherever a NaN may have come of that.
+
+    Outputs are tested, and so are small values that could hide a NaN. What leads to a large one
+    keeps the rule.
+    """
+    after, before, large = defaultdict(list), defaultdict(list), []
     for node in ir.walk(program.nodes):
         for x, y in flows(node):
             after[x].append(y)
             before[y].append(x)
-        if node.blocks:
-            watched += _controls(node)
-        elif node.op is table.where:
-            watched.append(node.operands[0])
-        elif (
-            node.op is graph.LOOP
-            or any(y.is_integer for y in node.results)
-            or nan_checks.swallows(Form(node.op, (), node.detail))
-        ):
-            watched += node.operands
-    careful, plain = reached(watched, before), []
+        large += (x for x in _hiding_nan(node) if x.size > _MOST_TESTED or node.op is graph.LOOP)
+    careful, plain = reached(large, before), []
     for node in ir.walk(program.nodes):
         if node.op in _PLAIN and node.result not in careful:
             node.op = _PLAIN[node.op]
             plain.append(node.result)
-    return reached(plain, after)
+    for node in ir.walk(program.nodes):  # a NaN gets no further than its test
+        for x in _hiding_nan(node):
+            after[x] = [y for y in after[x] if y not in node.results]
+    _add_tests(program, reached(plain, after))
+
+
+def _hiding_nan(node: Node) -> list[Value]:
+    """The operands in which a NaN may make a result wrong, and yet no NaN."""
+    if node.blocks:
+        return _controls(node)[:1]
+    if node.op is table.where:
+        return node.operands[:1]
+    is_whole = node.op is graph.LOOP or any(y.is_integer for y in node.results)
+    return node.operands if is_whole or nan_checks.swallows(Form(node.op, (), node.detail)) else []
+
+
+def _add_tests(block: Block, suspects: set[Value]) -> None:
+    nodes, block.nodes, suspects = block.nodes, [], set(suspects)
+    for node in nodes:
+        for x in node.operands[:1] if node.op is ir.OUTPUT else _hiding_nan(node):
+            if x in suspects:
+                suspects.remove(x)
+                block.nodes += _test(x)
+        for inner in node.blocks:
+            _add_tests(inner, suspects)
+            if node.op is ir.REPEAT and inner.results[0] in suspects:
+                inner.nodes += _test(inner.results[0])
+        block.nodes.append(node)
+
+
+def _test(x: Value) -> list[Node]:
+    total, holds = Value() if x.shape else x, Value(is_integer=True)
+    summing = [Node(moves.total, [x], [total], tuple(range(len(x.shape))))] if x.shape else []
+    guard = Node(graph.GUARD, [holds], [], failure=Failure(status=SAW_NAN))
+    return [*summing, Node(table.equal, [total, total], [holds]), guard]
