@@ -24,10 +24,9 @@ def ours(name: str, wrap: Callable[..., Any] = _ONE_CORE) -> Call:
     f, args, _ = WORKLOADS[name]()
     kind = getattr(f, "kind", "grad")
     if kind == "solve":
-        return partial(f(bp.grad, wrap), *args)
+        return partial(wrap(f(bp.grad)), *args)
     if kind == "per_row":
         return partial(wrap(bp.jacobian(f), rows=(0, 1)), *args)
-    f = getattr(f, "scanned", f)
     return partial(wrap(bp.jacobian(f) if kind == "jacobian" else bp.value_and_grad(f)), *args)
 
 

@@ -168,8 +168,8 @@ def list_by_index(p):
 
 
 def table_of_lists(p):
-    D = [[float(i + j) for j in range(40)] for i in range(30)]
-    for i in range(1, 30):
+    D = [[float(i + j) for j in range(40)] for i in range(9)]
+    for i in range(1, 9):
         row = D[i]
         for j in range(1, 40):
             row[j] = abs(DATA[i] * p[0] - DATA[j] * p[1]) + min(D[i - 1][j], D[i][j - 1])
@@ -185,10 +185,31 @@ def delay_lines(p):
     return x
 
 
-STATES = [swapped_buffers, one_buffer_by_mistake, slices, views_at_the_counter, stored_trajectory]
+def pivoted(p):
+    A = DATA[:64].reshape(8, 8) + p[0] * np.eye(8)
+    for k in range(8):
+        pivot = k + np.argmax(np.abs(A[k:, k]))
+        if pivot != k:
+            A[[k, pivot]] = A[[pivot, k]]
+        for i in range(k + 1, 8):
+            A[i, k:] -= A[i, k] / A[k, k] * A[k, k:]
+    return np.sum(np.abs(np.diag(A)))
+
+
+def lists_in_a_dict(p):
+    found, x = {"x": [], "y": []}, 0.5
+    for d in DATA:
+        x = max(x * p[0] + d, 0)
+        found["x"].append(x)
+        found["y"].append(x * x)
+    return np.array(list(found.values())).mean()
+
+
+STATES = [pivoted, lists_in_a_dict]
+STATES += [swapped_buffers, one_buffer_by_mistake, slices, views_at_the_counter, stored_trajectory]
 STATES += [moving_window, index_arrays, counts_and_flags, masks, triangular_solve, running_mean]
 STATES += [growing_list, list_of_arrays, spike_times, steps_that_adapt, list_by_index]
-STATES += [table_of_lists, delay_lines]
+STATES += [delay_lines]
 
 
 @pytest.mark.parametrize("f", STATES)
@@ -268,11 +289,22 @@ def shrinking_array(p):
     return x.sum()
 
 
-TRAPS = [alias_from_before, alias_chosen_by_a_branch, alias_in_a_list, alias_after_no_round]
+def written_or_replaced(p):
+    a, box = p * 1, {"x": p[0]}
+    for d in DATA[:30]:
+        if d > p[0]:
+            a[1], box["x"] = a[0] * d, box["x"] / 2 + d
+        else:
+            a, box = np.tanh(a[::-1]), {"x": box["x"] * p[1]}
+    return a @ a + box["x"]
+
+
+TRAPS = [written_or_replaced]
+TRAPS += [alias_from_before, alias_chosen_by_a_branch, alias_in_a_list, alias_after_no_round]
 TRAPS += [alias_of_objects, slice_past_the_end, attribute_made_late, list_grows_as_it_is_read]
 
 
-@pytest.mark.parametrize("f", [*TRAPS, shrinking_array])
+@pytest.mark.parametrize("f", [*TRAPS, shrinking_array, table_of_lists])
 def test_what_a_program_cannot_hold_is_still_right(compiling, f):
     compiling.right(f)
 

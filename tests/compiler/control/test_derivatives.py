@@ -60,6 +60,32 @@ def test_a_hessian_and_its_product(compiling):
     assert (len(compiling.programs), compiling.plain_runs) == (2, 0)
 
 
+def test_one_parameter_needs_no_tape(compiling):
+    def f(a):
+        return cost(a[0] * np.ones(4)) + path(np.append(a, [0.1, 0.2, 0.3]))[-1]
+
+    def decay(rate):
+        x = np.ones(3)
+        while x[0] > 0.01:
+            x = x * (1 - rate * np.arange(1, 4) / 10)
+        return x.sum()
+
+    compiling.once(f, size=1)
+    fast = compiling(bp.grad(decay))
+    # There are 90 rounds.
+    assert_allclose(fast(0.5), sum(-9 * k * (1 - k / 20) ** 89 for k in (1, 2, 3)), rtol=1e-12)
+
+
+def test_a_zero_that_meets_a_pole_still_decides_a_branch(compiling):
+    def f(x):
+        slope, total = bp.grad(lambda y: np.where(y > 0, np.sqrt(y), y).sum()), 0.0
+        for d in DATA:
+            total += 1 if slope(x * d * np.ones(2))[0] == 1 else 0
+        return total
+
+    assert compiling(f)(1.0) == np.sum(DATA <= 0)
+
+
 def test_a_third_derivative_of_a_while(compiling):
     def root(a):
         x = 1.0

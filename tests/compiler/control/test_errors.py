@@ -1,7 +1,8 @@
 """An error on the path that is taken is Python's own. One on another path is nobody's."""
 
 import math
-import warnings
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -111,17 +112,43 @@ def test_an_error_may_be_caught_inside_the_loop(compiling):
 
 
 def test_a_loop_that_cannot_be_traced_once_costs_little_and_names_its_line(compiling):
-    rounds = []
-
     def f(x):
-        for d in DATA:
-            x = sorted([x, d, 0.1])[1] + 0.01 * x
-        return x
+        for d in DATA[:400]:
+            x = sorted([x, d, 0.1])[1] + 0.9 * x * d
+        return x * x
 
     fast = compiling(bp.grad(f))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        found = [fast(x) for x in np.linspace(-1, 1, 8)]
-    assert found == pytest.approx([bp.grad(f)(x) for x in np.linspace(-1, 1, 8)])
-    assert len(compiling.programs) <= 2
-    assert len(caught) <= 1
+    line = f.__code__.co_firstlineno + 1
+    with pytest.warns(RuntimeWarning, match=f"cannot be traced once(?s:.*)line {line}") as caught:
+        found = [fast(x) for x in np.linspace(-9, 9, 6)]
+    assert found == pytest.approx([(f(x + 1e-6) - f(x - 1e-6)) / 2e-6 for x in np.linspace(-9, 9, 6)])
+    assert (len(compiling.programs), len(caught)) == (0, 1)
+
+
+ENDLESS = """
+import signal, threading
+import numpy as np
+import microbp as bp
+
+def spin(x):
+    while x > 0:
+        x = x * 0.5 + 1
+    return x
+
+def scanned(x):
+    return bp.scan(lambda u, _: (np.tanh(u + 0.1), None), x * np.ones(9999), length=10**9)[0].sum()
+
+fast = bp.compile({}, backend={!r}, check=False, threads=1)
+threading.Timer(1.5, signal.raise_signal, [signal.SIGINT]).start()
+try:
+    fast(1.0)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+@pytest.mark.parametrize("name", ["spin", "scanned"])
+def test_an_endless_loop_answers_an_interrupt(backend, name, tmp_path):
+    (path := tmp_path / "endless.py").write_text(ENDLESS.format(name, backend))
+    done = subprocess.run([sys.executable, path], capture_output=True, text=True, timeout=100, check=False)
+    assert done.stdout == "interrupted\n"

@@ -196,7 +196,29 @@ def complex_state(p):
     return abs(z)
 
 
-LOOPS = [over_a_range, backwards, zipped, over_rows, over_pairs, triangular, newton, on_plain_time]
+def bits(p):
+    total = 0.0
+    for k in range(N):
+        if k & 1:
+            total += p[(k >> 1) & 3] * DATA[k] / (1 << k % 3)
+    return total
+
+
+def matches(p):
+    x = 0.0
+    for k in LINKS:
+        match k:
+            case 0 | 3 if x < 1:
+                x += p[0]
+            case 1:
+                x *= 0.9
+            case _:
+                x -= 0.1 * p[1] * x
+    return x
+
+
+LOOPS = [bits, matches]
+LOOPS += [over_a_range, backwards, zipped, over_rows, over_pairs, triangular, newton, on_plain_time]
 LOOPS += [breaks_and_continues, returns_from_two_loops, counts, integer_data]
 LOOPS += [table_lookup, own_generator, comprehensions, objects, small_arrays, complex_state]
 

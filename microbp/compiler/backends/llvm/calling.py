@@ -8,6 +8,7 @@ import ctypes
 from collections.abc import Callable, Sequence
 
 from microbp.compiler.backends.llvm.ir import Function
+from microbp.compiler.backends.threads import poll
 from microbp.compiler.ir.status import DONE
 
 PYTHON_API = [
@@ -26,10 +27,16 @@ PYTHON_API = [
 ]
 
 _DATA = object.__basicsize__  # in NumPy's ABI, an array's data pointer follows the object header
+BETWEEN_POLLS = 20_000_000  # operations: some tens of milliseconds
 _MOST_SPARE = 2**28  # bytes
 # One block of working memory waits here between calls, since fresh pages are slow to touch.
 # It starts with its size.
 _SPARE = ctypes.c_void_p()
+
+
+def _polled(addresses: bytes) -> bool:
+    poll()
+    return True
 
 
 class EntryPoint:
@@ -103,6 +110,10 @@ class EntryPoint:
         if self._releases:
             code.call("ptr", "PyEval_SaveThread")
         return code.let(f"icmp eq ptr {answer}, inttoptr (i64 {id(False)} to ptr)")
+
+    def answer_signals(self) -> None:
+        """Python answers Ctrl-C as soon as it runs any code."""
+        self.call_back(_polled, [])
 
     def _give_back_memory(self) -> None:
         unwanted = self._block if self._bytes > _MOST_SPARE else self._swap_spare(self._block)

@@ -21,6 +21,7 @@ from microbp.compiler.passes.structured.builder import Builder
 from microbp.compiler.passes.structured.reverse import Reversal, differentiate
 from microbp.compiler.passes.structured.tangents import push_forward
 from microbp.engine import table
+from microbp.engine.op import chain
 from microbp.ops import shape as moves
 from microbp.ops.shape import Shape
 
@@ -34,6 +35,7 @@ class _Sweep(NamedTuple):
     nodes: list[Node]
     operands: list[Value]
     results: list[Value]
+    slopes: list[Value | None] | None = None  # of the results, where there is one variable
 
 
 class Importer:
@@ -65,7 +67,7 @@ class Importer:
                 key = region.of, operands[: -len(region.seeded)], region.wanted
                 values.append(self._pullback(region, found, sweeps.pop(key, None)))
             elif chosen := wanted.pop((region, operands), None):
-                sweeps[region, operands, chosen] = sweep = self._sweep(region, found, chosen)
+                sweeps[region, operands, chosen] = sweep = self._first_order(region, found, chosen)
                 values.append(sweep.results)
             else:
                 values.append(self._region(region, found))
@@ -341,8 +343,31 @@ class Importer:
         given, seeds = operands[:count], dict(zip(pullback.seeded, operands[count:], strict=True))
         if isinstance(pullback.of, Pullback):
             return self._second_order(pullback.of, given, seeds, pullback.wanted)
-        sweep = sweep or self._sweep(pullback.of, given, pullback.wanted)
-        return self._reversed(sweep, seeds, pullback.wanted)
+        sweep = sweep or self._first_order(pullback.of, given, pullback.wanted)
+        if sweep.slopes is None:
+            return self._reversed(sweep, seeds, pullback.wanted)
+        build, total = self.builder, self.builder.constant(0.0)
+        for k, adjoint in seeds.items():
+            if (slope := sweep.slopes[k]) is not None:
+                share = build.elementwise(chain, adjoint, slope)
+                if axes := tuple(range(len(share.shape))):
+                    share = build.pure(moves.total, [share], build.fresh(), axes)
+                total = build.elementwise(table.add, total, share)
+        return [build.broadcast(total, given[pullback.wanted[0]].shape)]
+
+    def _first_order(self, region: Region, operands: list[Value], wanted: Sequence[int]) -> _Sweep:
+        """A loop with one number as its variable carries that number's tangent, and no tape."""
+        build, start = self.builder, len(self.builder.block.nodes)
+        sweep = self._sweep(region, operands, wanted)
+        if not isinstance(region, Repeat) or [operands[k].size for k in wanted] != [1]:
+            return sweep
+        variable = sweep.operands[wanted[0]]
+        seeds = {variable: build.broadcast(build.constant(1.0), variable.shape)}
+        floats = [y for y in sweep.results if not y.is_integer]
+        self._regions += 1
+        found = dict(zip(floats, push_forward(build, self.run, start, seeds, floats), strict=True))
+        self._regions -= 1
+        return sweep._replace(slopes=list(map(found.get, sweep.results)))
 
     def _reversed(
         self, sweep: _Sweep, seeds: dict[int, Value], wanted: Sequence[int]

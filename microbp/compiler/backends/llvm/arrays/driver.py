@@ -24,7 +24,7 @@ from microbp.compiler.backends.llvm.arrays.steps import (
 )
 from microbp.compiler.backends.llvm.arrays.translation import Translation
 from microbp.compiler.backends.llvm.arrays.values import Block
-from microbp.compiler.backends.llvm.calling import EntryPoint
+from microbp.compiler.backends.llvm.calling import BETWEEN_POLLS, EntryPoint
 from microbp.compiler.backends.llvm.forms import form_of
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
@@ -222,6 +222,11 @@ class StepWriter:
             known["whole", step.counter], names = i, iter(carried)
             known |= {now: Register(code, next(names)) for _, now, _, _ in step.carried}
             known |= {buffer: next(names) for buffers in step.swapped for buffer in buffers[2:]}
+            if _work([step]) > BETWEEN_POLLS:
+                often = max(BETWEEN_POLLS * step.rounds // _work([step]), 1).bit_length() - 1
+                low_bits = code.let(f"and i64 {i}, {2**often - 1}")
+                with code.only_if(code.let(f"icmp eq i64 {low_bits}, 0")):
+                    self._entry.answer_signals()
             self.run(step.body)
             nexts = [after for _, _, after, _ in step.carried]
             self._compute(nexts)

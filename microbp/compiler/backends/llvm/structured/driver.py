@@ -10,12 +10,11 @@ import numpy as np
 from microbp.compiler.backends.kernel import Run
 from microbp.compiler.backends.llvm import jit
 from microbp.compiler.backends.llvm.arrays.driver import WORTH_RELEASING, Module, StepWriter
-from microbp.compiler.backends.llvm.calling import EntryPoint
+from microbp.compiler.backends.llvm.calling import BETWEEN_POLLS, EntryPoint
 from microbp.compiler.backends.llvm.forms import form_of
 from microbp.compiler.backends.llvm.structured import tapes
 from microbp.compiler.backends.llvm.structured.numbers import Numbers, kind_of
 from microbp.compiler.backends.llvm.structured.segments import Plan
-from microbp.compiler.backends.threads import poll
 from microbp.compiler.ir import structured as ir
 from microbp.compiler.ir.control import RegionFailed
 from microbp.compiler.ir.graph import Graph
@@ -40,7 +39,6 @@ from microbp.compiler.ir.structured import Failure, Field, Node, Tape, Value
 from microbp.compiler.passes.structured.lowering import Lowered, lower
 
 _OUT_OF_MEMORY, _FIRST_FAILURE = 3, 4  # statuses beyond those of every kernel
-_BETWEEN_POLLS = 20_000_000  # operations: some tens of milliseconds
 _MOST_ON_STACK = 36  # entries of a slot that LLVM may hold in registers
 _MOST_RESERVED = 2**22  # numbers on a tape, for all the rounds of a loop before it starts
 _WORTH_OPTIMISING = 60_000  # lines of IR
@@ -64,12 +62,6 @@ def build(program: Graph, nan_safe: bool, threads: int) -> Run:
         return status
 
     return run
-
-
-def _answer_signals(addresses: bytes) -> bool:
-    """Python answers Ctrl-C as soon as it runs any code."""
-    poll()
-    return True
 
 
 def _storages(step: Step) -> Iterator[Storage]:
@@ -173,7 +165,7 @@ class _Driver:
         for tape in self.tapes.values():
             code.store("i64", "0", tape.top)
             self._look_up(tape)
-        self._fuel = self._variable("i64", str(_BETWEEN_POLLS))
+        self._fuel = self._variable("i64", str(BETWEEN_POLLS))
 
     def _variable(self, kind: str, first: str) -> str:
         address = self._code.reserved(kind)
@@ -324,7 +316,7 @@ class _Driver:
             count = code.call("i64", "llvm.smax.i64", ("i64", most), ("i64", 0))
             self._make_room(self.tapes[tape], code.let(f"mul nsw i64 {count}, {tape.frame}"))
         around, self._reserved = self._reserved, set(reserved)
-        own_work, is_long = int(1 + work(body.steps, 0)), work([step], math.inf) > _BETWEEN_POLLS
+        own_work, is_long = int(1 + work(body.steps, 0)), work([step], math.inf) > BETWEEN_POLLS
 
         name = code.new_label()
         code.do(f"br i1 {code.let(f'icmp sgt i64 {most}, 0')}, label %{name}, label %{name}.end")
@@ -361,5 +353,5 @@ class _Driver:
     def _poll_after(self, operations: int) -> None:
         code = self._code
         with code.only_if(self._seldom(code.let(f"icmp slt i64 {self._spend(operations)}, 0"))):
-            self._entry.call_back(_answer_signals, [])
-            code.store("i64", str(_BETWEEN_POLLS), self._fuel)
+            self._entry.answer_signals()
+            code.store("i64", str(BETWEEN_POLLS), self._fuel)
