@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 

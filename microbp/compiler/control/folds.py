@@ -85,9 +85,7 @@ def then(outcome: Jump | None, rest: Block) -> Block:
     """The hook on the statements after one that may jump."""
     if outcome is None:
         return rest
-    return choose(
-        outcome.skips, outcome.taken, rest, callers_site(), cells_of(rest)
-    )
+    return choose(outcome.skips, outcome.taken, rest, callers_site(), cells_of(rest))
 
 
 def returned(outcome: Jump | None) -> Any:

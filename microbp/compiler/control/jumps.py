@@ -19,7 +19,9 @@ class Jump(NamedTuple):
     def taken(self) -> "Jump":
         """What it is where it does skip. A flag that is the same number is then true as well."""
         place = getattr(self.skips, "place", None)
-        stops, returns = (getattr(x, "place", ...) == place or x for x in (self.stops, self.returns))
+        stops, returns = (
+            getattr(x, "place", ...) == place or x for x in (self.stops, self.returns)
+        )
         return Jump(True, stops, returns, self.value)
 
 

@@ -165,7 +165,11 @@ class Loop:
         stage, recorder, site = self._stage, self._stage.recorder, self._site
         start, reason = len(recorder.instructions), stage.lessons.unrolled.get(site)
         items = self._items() if items is None else items
-        is_finite = self._source.count() != math.inf if self._source is not None else isinstance(items, Sized)
+        is_finite = (
+            self._source.count() != math.inf
+            if self._source is not None
+            else isinstance(items, Sized)
+        )
         with stage.unrolling(site, reason or "a loop takes its items from an iterator"):
             iterator = iter(items)
             while goes_on is not False:

@@ -121,7 +121,9 @@ def test_a_loop_that_cannot_be_traced_once_costs_little_and_names_its_line(compi
     line = f.__code__.co_firstlineno + 1
     with pytest.warns(RuntimeWarning, match=f"cannot be traced once(?s:.*)line {line}") as caught:
         found = [fast(x) for x in np.linspace(-9, 9, 6)]
-    assert found == pytest.approx([(f(x + 1e-6) - f(x - 1e-6)) / 2e-6 for x in np.linspace(-9, 9, 6)])
+    assert found == pytest.approx(
+        [(f(x + 1e-6) - f(x - 1e-6)) / 2e-6 for x in np.linspace(-9, 9, 6)]
+    )
     assert (len(compiling.programs), len(caught)) == (0, 1)
 
 
@@ -150,5 +152,7 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("name", ["spin", "scanned"])
 def test_an_endless_loop_answers_an_interrupt(backend, name, tmp_path):
     (path := tmp_path / "endless.py").write_text(ENDLESS.format(name, backend))
-    done = subprocess.run([sys.executable, path], capture_output=True, text=True, timeout=100, check=False)
+    done = subprocess.run(
+        [sys.executable, path], capture_output=True, text=True, timeout=100, check=False
+    )
     assert done.stdout == "interrupted\n"

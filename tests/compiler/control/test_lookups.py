@@ -7,7 +7,9 @@ import pytest
 N = 300
 DATA = np.cos(np.arange(float(N)) ** 2)
 TABLE = pd.DataFrame({"rain": DATA, "flow": DATA**2, "day": pd.date_range("2001", periods=N)})
-RECORDS = [{"dose": d, "given": d > 0, "way": "ab"[k % 2], "id": f"p{k}"} for k, d in enumerate(DATA)]
+RECORDS = [
+    {"dose": d, "given": d > 0, "way": "ab"[k % 2], "id": f"p{k}"} for k, d in enumerate(DATA)
+]
 DOSES, HOLIDAYS = {7 * k: DATA[k] for k in range(40)}, set(range(3, N, 5))
 
 
