@@ -143,7 +143,8 @@ class _Attempt:
         if self._stage and self._stage.has_freed_an_integer:
             control.may_free_integers = False
             return True
-        if has_staged and not isinstance(error, integers.NeedsIntegers):
+        is_too_deep = isinstance(error, RecursionError) and not control.is_off  # sides add frames
+        if is_too_deep or (has_staged and not isinstance(error, integers.NeedsIntegers)):
             if isinstance(error, failures.Unstageable) and error.site:
                 control.demote(error.site, str(error))
             else:

@@ -47,7 +47,7 @@ class Effects:
         self._recipes: dict[int, tuple[Any, Recipe]] = {}
         self._actions: list[Callable[[Sequence[Any], dict[int, Any]], None]] = []
         for plain, tracked in list(current().stand_ins.values()):
-            if isinstance(tracked, Proxy) and journal.has_saved(plain):
+            if isinstance(tracked, Proxy) and journal.is_outside(plain) and journal.has_saved(plain):
                 raise Uncompilable(
                     f"it stores computed numbers in a {type(plain).__name__} outside"
                 )

@@ -15,6 +15,7 @@ from itertools import islice
 from types import (
     BuiltinFunctionType,
     CellType,
+    ClassMethodDescriptorType,
     CodeType,
     FrameType,
     FunctionType,
@@ -59,6 +60,7 @@ SHARED = np.random.mtrand._rand  # the generator behind `np.random.normal`, for 
 GENERATORS = (random.Random, np.random.RandomState, np.random.BitGenerator, np.random.SeedSequence)
 BUFFERS = (np.ndarray, bytearray, array.array, memoryview)
 _SEQUENCE_ITERATORS = frozenset(map(type, map(iter, ([], (), reversed([])))))
+_OF_A_CLASS = (classmethod, staticmethod, ClassMethodDescriptorType)
 _BIRTH_AND_DEATH = ("__new__", "__init__", "__post_init__", "__del__", "__init_subclass__")
 
 
@@ -282,7 +284,9 @@ class _Walk:
             for base in holder.__mro__ if isinstance(holder, type) else [holder]:
                 for name in names & vars(base).keys():
                     if is_fixed(base):
-                        self._add([x] if _may_lead_on(x := getattr(base, name, None)) else [])
+                        x = vars(base)[name]
+                        x = x.__get__(None, base) if isinstance(x, _OF_A_CLASS) else x
+                        self._add([x] if _may_lead_on(x) else [])
                     else:
                         self._enter(Attribute(base, name))
 
