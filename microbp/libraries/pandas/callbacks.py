@@ -12,7 +12,7 @@ import pandas as pd
 from microbp.follow.interpreter import Args, Function, Keywords
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.runtime.calls import call
-from microbp.follow.state import current_ledger
+from microbp.follow.state import current_ledger, journal
 from microbp.libraries.pandas.arguments import no_rule
 from microbp.libraries.pandas.labelled import (
     IS_BEFORE_3,
@@ -83,6 +83,8 @@ def as_method(function: Function | str) -> Function | str:
 
 def _assign(table: Table, /, **columns: Any) -> Table:
     table = table.copy()
+    if (active := journal()) is not None:
+        active.made(table)
     for label, x in columns.items():
         Indexer(table)[label] = evaluated(x, stand_in(table))
     return stand_in(table)
