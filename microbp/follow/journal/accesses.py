@@ -3,7 +3,7 @@
 import gc
 import threading
 from collections.abc import Iterator
-from types import GetSetDescriptorType, MemberDescriptorType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -179,7 +179,16 @@ def _is_plain_key(key: Any) -> bool:
     return not isinstance(key, Operand | slice) and type(key).__hash__ is not None
 
 
+def use_as_integer(journal: Journal, x: Any) -> None:
+    """Compiled code may ask an object for its `__index__`, which then runs without hooks."""
+    if type(x) not in ATOMS and not isinstance(x, Operand):
+        asks = type(member_of(type(x), "__index__")) is FunctionType
+        whole.watch(journal, [x] if asks and journal.is_outside(x) else [])
+
+
 def read_item(journal: Journal, owner: Any, index: Any) -> None:
+    if type(index) is not int and journal.notes_reads:
+        use_as_integer(journal, index)
     if type(owner) is Array:
         return
     if isinstance(owner, dict) and hasattr(type(owner), "__missing__"):

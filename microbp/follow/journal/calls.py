@@ -66,6 +66,8 @@ _UNBOUND = (MethodDescriptorType, WrapperDescriptorType)
 def note(journal: Journal, function: Any, args: Args, kwargs: Keywords, has_rule: bool) -> bool:
     """Before the call is made. The answer is False if a trial must skip it, as it only shows."""
     given = (*args, *kwargs.values())
+    for x in args if function is range or function is slice else ():
+        accesses.use_as_integer(journal, x)
     if id(function) in _TRANSPARENT or _is_exception(function):
         return True
     if isinstance(function, _BOUND) and not isinstance(function.__self__, ModuleType | type | None):
@@ -221,6 +223,8 @@ def _method(journal: Journal, function: Any, owner: Any, args: Args, given: Args
         journal.obstruct(
             known.RANDOM, True
         )  # to take it back would make other threads repeat theirs
+    elif name == "locked" and journal.is_outside(owner):
+        journal.note_read(Answer(owner.locked, ((), ())))
     elif isinstance(owner, contextvars.ContextVar):
         _of_context_variable(journal, owner, name, args)
     elif name == "__next__" and not journal.is_new(owner):
