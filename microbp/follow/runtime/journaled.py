@@ -15,7 +15,7 @@ from microbp.engine import Value
 from microbp.follow.journal import accesses, known
 from microbp.follow.journal.log import Journal
 from microbp.follow.journal.places import Entry, Place, Tail, member_of, variable
-from microbp.follow.journal.whole import ATOMS, watch
+from microbp.follow.journal.whole import ATOMS, is_table, watch
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.origins import Origin, origin_of
 from microbp.follow.runtime import attributes, items, operators
@@ -155,13 +155,24 @@ def imported(name: str, members: tuple[str, ...]) -> None:
 def attribute(owner: Any, name: str) -> Any:
     if (active := journal()) is not None:
         accesses.read_attribute(active, owner, name)
+        if active.notes_reads:
+            return _as_old_as(active, owner, attributes.attribute(owner, name))
     return attributes.attribute(owner, name)
 
 
 def item(owner: Any, index: Any) -> Any:
     if (active := journal()) is not None:
         accesses.read_item(active, owner, index)
+        if active.notes_reads and type(index) is str:
+            return _as_old_as(active, owner, items.item(owner, index))
     return items.item(owner, index)
+
+
+def _as_old_as(active: Journal, owner: Any, x: Any) -> Any:
+    """Before pandas 3, a table keeps the columns that were asked for, so none seems new."""
+    if type(x) not in ATOMS and is_table(x) and is_table(owner) and not active.is_outside(owner):
+        active.made(x, like=owner)
+    return x
 
 
 class target:

@@ -21,7 +21,7 @@ X = np.array([1.0, -2.0, 3.0])
 
 CHANGES = [
     ("a = 2.0", "a", "a = 5.0"),
-    ("import threading; a = threading.Lock()", "2 + 3 * a.locked()", "a.acquire()"),
+    ("import threading; a = threading.Lock()", "(2 + 3 * a.locked())", "a.acquire()"),
     ("class C: k = 0; __index__ = lambda s: s.k\no = C()", "[2.0, 5.0][o]", "o.k = 1"),
     ("a = np.full(3, 2.0)", "a[1]", "a[1] = 5"),
     ("a = np.full((99, 99), 2.0, order='F')", "a[7, 1]", "a[7, 1] = 5"),

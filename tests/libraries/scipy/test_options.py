@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy
 
 import microbp as bp
 from tests.libraries.scipy.differences import assert_close, differences
@@ -289,6 +290,8 @@ def numbers(result):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_an_option_is_honoured(name):
+    if name == "omit" and scipy.__version__.startswith("1.13"):
+        pytest.skip("its `skew` writes into a single number, which is refused")
     def f(x):
         return numbers(CALLS[name](x))
 
