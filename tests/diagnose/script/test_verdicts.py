@@ -169,6 +169,16 @@ def test_a_whole_first_layer_whose_update_has_lost_its_form(new):
     assert verdict.wrong == ["theta1"] and verdict.lines[0] == line
 
 
+@pytest.mark.parametrize(
+    ("name", "target"), [("rate_by_width", "b2"), ("embedding_residual", "head")]
+)
+def test_a_weight_that_is_replaced_by_its_step(name, target, monkeypatch):
+    monkeypatch.setattr(judging, "SEARCH", 0)
+    source, line = planted(name, f"{target} -= ", f"{target} = ")
+    verdict = judge_source(source, "slip.py")
+    assert verdict.wrong == [target] and verdict.lines[0] == line
+
+
 def test_a_first_layer_whose_error_is_computed_but_never_used():
     source, _ = planted("p19", "    first += data.T.dot(mid_change)\n", "")
     verdict = judge_source(source, "slip.py")

@@ -83,7 +83,7 @@ def strays(
         if _is_drawn(x)
         and (after[x] or is_sent_back or (x.number < start and names[x].startswith((*homes,))))
     ]
-    backward = descendants(first.used, errors) | errors & first.live
+    backward = descendants(in_order(first.live), errors) | errors & first.live
     replaced: Paths = {}
     for x in in_order(after.keys() - before.keys()):
         olds = [x] * (x in backward) + [y for y in nearby(x, 3) if y in before]
