@@ -51,7 +51,7 @@ from microbp.follow.journal.places import (
     variable,
 )
 from microbp.follow.mutable.array import Array
-from microbp.follow.mutable.tracked import CONSTANTS
+from microbp.follow.mutable.tracked import CONSTANTS, slot_of
 from microbp.follow.origins import Origin, name_of, origin_of
 from microbp.follow.rewrite.rewriter import codes_in
 
@@ -198,7 +198,7 @@ class _Walk:
 
     def _python_part(self, x: Any) -> None:
         kind = type(x)
-        if kind.__dictoffset__ or isinstance(x, threading.local):
+        if isinstance(x, threading.local) or slot_of(x, "__dict__", ABSENT) is not ABSENT:
             self._journal.made(x.__dict__, like=x)
             self._add([x.__dict__])
         for base in kind.__mro__:

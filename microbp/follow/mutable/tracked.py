@@ -114,7 +114,7 @@ def _parts(x: Any) -> Any:
         return ()
     slots = getattr(type(x), "__slots__", ())
     parts = [slot_of(x, name, None) for name in slots if name[:2] != "__"]
-    return [*parts, *vars(x).values()] if type(x).__dictoffset__ else parts
+    return [*parts, *slot_of(x, "__dict__", {}).values()] if type(x).__dictoffset__ else parts
 
 
 def slot_of(x: Any, name: str, default: Any) -> Any:

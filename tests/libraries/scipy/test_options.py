@@ -292,6 +292,7 @@ def numbers(result):
 def test_an_option_is_honoured(name):
     if name == "omit" and scipy.__version__.startswith("1.13"):
         pytest.skip("its `skew` writes into a single number, which is refused")
+
     def f(x):
         return numbers(CALLS[name](x))
 
