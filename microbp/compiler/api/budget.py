@@ -4,7 +4,7 @@ Costs are counted in nodes, and no clock is read, so a program that is run again
 """
 
 _BUILD, _PER_NODE, _CALL = 1000, 4, 10
-_FREE_BUILDS, _ALLOWANCE = 6, 32 * _BUILD
+_FREE_BUILDS, _ALLOWANCE = 3, 32 * _BUILD
 _FIRST_REST = 32  # calls
 
 

@@ -13,6 +13,7 @@ from microbp.compiler.trace.signature import Call, Kind
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.ops.shape import frozen
+from microbp.ops.steps import value_of
 
 Function = Callable[..., Any]
 
@@ -76,5 +77,5 @@ def as_results(tree: Any) -> Any:
 
 def unwrapped(x: Any) -> Any:
     if isinstance(x, Node) and not x.requires_grad:
-        return frozen(x).copy() if x.shape else x.item()
+        return frozen(x).copy() if x.shape else float(value_of(x))
     return x

@@ -14,7 +14,7 @@ import numpy as np
 from microbp import follow
 from microbp.compiler.api.matching import MISS, Entry
 from microbp.compiler.control.outputs import final
-from microbp.compiler.control.states import ListProxy, is_packed
+from microbp.compiler.control.shots import ListProxy, is_packed
 from microbp.compiler.trace.signature import Call, Kind
 from microbp.engine.node import Node
 from microbp.engine.op import Operand
@@ -47,7 +47,11 @@ class Effects:
         self._recipes: dict[int, tuple[Any, Recipe]] = {}
         self._actions: list[Callable[[Sequence[Any], dict[int, Any]], None]] = []
         for plain, tracked in list(current().stand_ins.values()):
-            if isinstance(tracked, Proxy) and journal.is_outside(plain) and journal.has_saved(plain):
+            if (
+                isinstance(tracked, Proxy)
+                and journal.is_outside(plain)
+                and journal.has_saved(plain)
+            ):
                 raise Uncompilable(
                     f"it stores computed numbers in a {type(plain).__name__} outside"
                 )

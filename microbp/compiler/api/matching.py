@@ -27,7 +27,7 @@ def same(x: Any, fixed: Any) -> bool:
     if isinstance(fixed, float):
         return float.hex(x) == fixed.hex()  # which tells −0 from 0, and not NaN from NaN
     if isinstance(fixed, np.generic):
-        return x.dtype == fixed.dtype and x.tobytes() == fixed.tobytes()
+        return bool(x.dtype == fixed.dtype and x.tobytes() == fixed.tobytes())
     if isinstance(fixed, complex):
         return same((x.real, x.imag), (fixed.real, fixed.imag))
     if isinstance(fixed, slice | range):

@@ -1,7 +1,10 @@
 """Trace `if`, `for` and `while` once, on symbols, so that a program has branches and loops too.
 
-`syntax` turns the sides and bodies into functions, which `hooks` hands to `branches` and `loops`.
-Those run each in a `scope`, which finds the `locations` that it wrote and takes the writes back.
-`states` says which numbers make up a value that differs between sides or rounds, and `regions` cuts
-the instructions out of the trace. Whatever cannot run on symbols is unrolled, with guards.
+`syntax` and `blocks` turn sides and bodies into functions, which `hooks` hands to `branches` and
+`loops`. Those run each in a scope of the `stage`, find the `locations` that it wrote, and take the
+writes back. `shots`, `kinds` and `flattening` say which numbers make up what differs between sides
+or rounds, and `cutting` makes the instructions a graph of their own, for one of the `regions`.
+
+`buffers`, `lists`, `ragged` and `lookups` serve indices and lengths that a program computes.
+Whatever cannot run on symbols is one of the `failures`, and is unrolled, with guards.
 """

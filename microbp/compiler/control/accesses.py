@@ -1,6 +1,5 @@
 """The hooks on loads, items and in-place operators, where a program computes part of them."""
 
-import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,9 +12,9 @@ from microbp.compiler.control.choices import NOTHING, OneOf
 from microbp.compiler.control.failures import Lost
 from microbp.compiler.control.indices import is_traced, parts_of, whole_number, with_arrays
 from microbp.compiler.control.lists import PackedList
+from microbp.compiler.control.shots import is_packed
 from microbp.compiler.control.sources import Range
 from microbp.compiler.control.stage import ACTIVE, Role, Stage
-from microbp.compiler.control.states import is_packed
 from microbp.compiler.trace.traced import Traced
 from microbp.engine.op import Operand
 from microbp.follow.journal import accesses
@@ -151,7 +150,7 @@ def update(name: str, x: Any, y: Any) -> Any:
     if type(x) is OneOf:
         x = loaded(x.plain())
     if type(x) is PackedList and name == "add":
-        return operator.iadd(x, y)
+        return x.__iadd__(y)
     if isinstance(x, ragged.Lazy):
         return x.updated(name, y)
     if type(x) is np.ndarray and (stage := ACTIVE.get()) and _is_computed_whole(stage, x, y):

@@ -131,13 +131,13 @@ class Blocks:
         # A jump would skip the `else` of a `try`, so that clause runs only where there was none.
         tried: list[ast.stmt] = []
         if isinstance(node, ast.Try) and node.orelse:
-            body, orelse = self._define(tried, node.body), self._define(tried, node.orelse)
+            first, second = self._define(tried, node.body), self._define(tried, node.orelse)
             node.body = node.orelse = []
         for owner, field in _suites(node):
             setattr(owner, field, self._statements(getattr(owner, field)))
         if tried and isinstance(node, ast.Try):
-            node.body = [_assignment(_OUTCOME, called(body))]  # type: ignore[arg-type]
-            node.orelse = [ast.Return(called(self._hook("then", load(_OUTCOME), orelse)))]  # type: ignore[arg-type]
+            node.body = [_assignment(_OUTCOME, called(first))]
+            node.orelse = [ast.Return(called(self._hook("then", load(_OUTCOME), second)))]
         return called(self._define_rewritten(into, [*tried, node], node))
 
 

@@ -11,9 +11,12 @@ from typing import Any, NamedTuple
 
 from microbp.compiler.control.cutting import Cut, may_be_speculated
 from microbp.compiler.control.failures import Site, Unstageable, reason_of
+from microbp.compiler.control.flattening import Builder, Flat
 from microbp.compiler.control.jumps import NO_JUMP, Jump, Truth
+from microbp.compiler.control.kinds import joined
 from microbp.compiler.control.locations import SOMETIMES, Location, Locations, written
 from microbp.compiler.control.regions import run_region
+from microbp.compiler.control.shots import Camera, Path, Record, Shot
 from microbp.compiler.control.stage import (
     FAILURES,
     FINAL,
@@ -23,7 +26,6 @@ from microbp.compiler.control.stage import (
     TooHeavy,
     active_stage,
 )
-from microbp.compiler.control.states import Builder, Camera, Flat, Path, Record, Shot, joined
 from microbp.compiler.ir import control, graph
 from microbp.compiler.trace.dtypes import FLOAT, MASK, DType
 from microbp.compiler.trace.traced import Traced, traced

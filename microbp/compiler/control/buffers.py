@@ -97,12 +97,13 @@ class _ViewMemory(Memory):
     __slots__ = ("_count", "_seen", "address", "base", "own")
 
     def __init__(self, address: Address, base: Any) -> None:
-        self.address, self.base, self._count, self._seen = address, base, 1, None
+        self.address, self.base, self._count = address, base, 1
+        self._seen: object = None
         self.own = np.empty(address.window.shape)
         kind = dtype_of(np.empty(0, base.dtype))
         super().__init__(current_ledger(), 0, None if kind is FLOAT else kind)
 
-    @property  # type: ignore[override]
+    @property
     def writes(self) -> int:
         base = stand_in(self.base)
         version = (

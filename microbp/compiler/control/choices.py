@@ -40,9 +40,9 @@ class OneOf(Arithmetic):
         if not any(x is ABSENT for x in self.options):
             return self
         reason = "it reads a variable that only some rounds or branches assign"
-        if not active_stage().require(self.is_(ABSENT), False, reason, self.site):
-            if self.is_(ABSENT):
-                raise UnboundLocalError(reason)
+        is_absent = self.is_(ABSENT)
+        if not active_stage().require(is_absent, False, reason, self.site) and is_absent:
+            raise UnboundLocalError(reason)
         options = tuple(x for x in self.options if x is not ABSENT)
         if len(options) + (self.other is not NOTHING) == 1:
             return options[0] if options else self.other

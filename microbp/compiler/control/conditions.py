@@ -1,6 +1,7 @@
 """Truth, identity and membership, as masks where a program computes them."""
 
 import sys
+from collections.abc import Iterable
 from functools import partial, reduce
 from typing import Any
 
@@ -13,11 +14,13 @@ from microbp.compiler.control.choices import NOTHING, OneOf, is_option
 from microbp.compiler.control.failures import Site, Unstageable
 from microbp.compiler.control.indices import whole_number
 from microbp.compiler.control.jumps import Truth, negated
+from microbp.compiler.control.shots import ListProxy
 from microbp.compiler.control.stage import ACTIVE
-from microbp.compiler.control.states import ListProxy
 from microbp.compiler.trace.dtypes import MASK
 from microbp.compiler.trace.traced import Traced
+from microbp.engine import table
 from microbp.engine.node import Node
+from microbp.follow.journal.places import member_of
 from microbp.follow.mutable.array import Array
 from microbp.follow.runtime import hooks as followed
 from microbp.ops import steps
@@ -40,12 +43,12 @@ def truth(x: Any) -> Truth:
     if type(x) is OneOf:
         masks = [x.is_(option) for option in x.options if option]
         masks += [] if x.other is NOTHING else [_and(x.tag == 0, truth(x.other))]
-        return reduce(_or, masks, False)
+        return _any(masks)
     if isinstance(x, ListProxy):
         return truth(x.length())
     number = x._read() if type(x) is Array and x.size == 1 else x
     if isinstance(number, Node) and isinstance(steps.value_of(number), Traced):
-        number = number != 0
+        number = table.not_equal(number, 0)
     if type(number) is not Traced or number.size != 1:
         return bool(followed.journaled.truth(x))
     mask: Traced = number if number.dtype is MASK else number != 0
@@ -58,6 +61,15 @@ def _and(x: Truth, y: Truth) -> Truth:
 
 def _or(x: Truth, y: Truth) -> Truth:
     return (x or y) if type(x) is bool else (y or x) if type(y) is bool else x | y
+
+
+def _any(truths: Iterable[Truth]) -> Truth:
+    none: Truth = False
+    return reduce(_or, truths, none)
+
+
+def _equals_only_itself(x: object) -> bool:
+    return member_of(type(x), "__eq__") is object.__eq__
 
 
 def negation(x: Any) -> Truth:
@@ -106,7 +118,7 @@ def identical(x: Any, y: Any) -> Any:
 
 def compare(name: str, x: Any, y: Any) -> Any:
     """The hook on a comparison. That of two plain objects may be `is`."""
-    if name in ("eq", "ne") and type(x).__eq__ is object.__eq__ and type(y) is not OneOf:
+    if name in ("eq", "ne") and _equals_only_itself(x) and type(y) is not OneOf:
         identical(x, y)
     return followed.compare(name, followed.journaled.used(x), followed.journaled.used(y))
 
@@ -130,10 +142,10 @@ def contains(x: Any, container: Any) -> Any:
         is_simple = all(is_option(y) or type(y) in (int, float) for y in container)
         if is_simple and len(container) <= _MOST_COMPARED:
             options = [y for y in container if type(x) is OneOf or not is_option(y)]
-            return reduce(_or, (truth(x == y) for y in options), False)
+            return _any(truth(x == y) for y in options)
     if (place := position_in(container, x)) is not None:
         return place >= 0
-    if type(container) in (tuple, list) and type(x).__eq__ is object.__eq__:
+    if type(container) in (tuple, list) and _equals_only_itself(x):
         for y in container:
             identical(x, y)
     return followed.journaled.contains(x.decided() if is_computed else x, container)

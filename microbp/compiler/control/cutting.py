@@ -5,7 +5,6 @@ applied again, to the body's inputs. A number that reached a node as a constant 
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
 from typing import Any
 
 from microbp.compiler.control.failures import Unstageable
@@ -97,7 +96,7 @@ class Cut:
             if place in self._inside or not inside.isdisjoint(steps.parents(node)):
                 inside.add(node)
                 found.append(node)
-        for node in [*(x for node in found for x in steps.parents(node)), *ends]:
+        for node in [*(x for y in found for x in steps.parents(y)), *ends]:
             if node.requires_grad and node not in inside and node not in self._inputs:
                 self._capture(node)
         return found
@@ -180,7 +179,7 @@ class _Replay:
         place_of: Callable[[int, dict[int, int]], int],
     ) -> None:
         self._recorder, self._made, self._copies, self._varying = recorder, made, copies, varying
-        self._place_of = partial(place_of, copies=copies)
+        self._place_of: Callable[[int], int] = lambda place: place_of(place, copies)
         self.values: dict[Any, Any] = {}  # by node
         self._applied, self._regions = 0, {}  # the latter: how many nodes lead up to each
         latest = -1

@@ -13,11 +13,18 @@ from typing import Any
 import numpy as np
 
 from microbp.compiler.control.failures import OUTGROWN, Unstageable
-from microbp.compiler.control.indices import whole_number
-from microbp.compiler.control.stage import active_stage
-from microbp.compiler.control.states import (
-    VOID,
+from microbp.compiler.control.flattening import (
     Builder,
+    as_dtype,
+    item_layouts,
+    item_numbers,
+    packed,
+    resized,
+)
+from microbp.compiler.control.indices import whole_number
+from microbp.compiler.control.kinds import item_kind
+from microbp.compiler.control.shots import (
+    VOID,
     Camera,
     ListProxy,
     Numbers,
@@ -25,15 +32,10 @@ from microbp.compiler.control.states import (
     Path,
     Record,
     Rows,
-    as_dtype,
     in_place_of,
     is_packed,
-    item_kind,
-    item_layouts,
-    item_numbers,
-    packed,
-    resized,
 )
+from microbp.compiler.control.stage import active_stage
 from microbp.compiler.control.updates import checked_index, row, with_row
 from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.op import Number, Operand
@@ -164,11 +166,8 @@ class PackedList(ListProxy):
         parts = rows.item.parts if isinstance(rows.item, Record) and not rows.item.keys else None
         if isinstance(rows.item, Numbers):
             return as_dtype(rows.columns[(0,)], rows.item.dtype)
-        if (
-            parts
-            and all(isinstance(x, Numbers) for x in parts)
-            and len({x.shape for x in parts}) == 1
-        ):  # type: ignore[attr-defined]
+        shapes = {x.shape if isinstance(x, Numbers) else None for x in parts or ()}
+        if len(shapes) == 1 and None not in shapes:
             return moves.stack(*rows.columns.values(), axis=1)
         return None
 

@@ -10,8 +10,8 @@ import numpy as np
 from microbp.compiler.control.buffers import Root
 from microbp.compiler.control.failures import Lost, Site, Unstageable
 from microbp.compiler.control.indices import whole_number
+from microbp.compiler.control.shots import MIXED, Camera, Choice, Rows, Shot, in_place_of
 from microbp.compiler.control.stage import Scope, Stage
-from microbp.compiler.control.states import MIXED, Camera, Choice, Rows, Shot, in_place_of
 from microbp.follow.journal import places
 from microbp.follow.journal.places import ABSENT, Place
 from microbp.follow.mutable.array import Array
@@ -22,7 +22,7 @@ Locations = dict[Hashable, "Location"]
 
 
 class Location:
-    """A place, whose value is taken and given in the form that `states` knows.
+    """A place, whose value is taken and given in the form of a shot.
 
     Attributes:
         is_counter: Whether it lies outside the function, and has only been added to.

@@ -11,13 +11,13 @@ from functools import partial
 from types import CellType
 from typing import Any
 
-from microbp.compiler.control.branches import choose
+from microbp.compiler.control.branches import choose, giving
 from microbp.compiler.control.failures import Site, Unstageable, reason_of
 from microbp.compiler.control.jumps import NO_JUMP, Jump, Truth
 from microbp.compiler.control.repeats import Repeat
+from microbp.compiler.control.shots import Packed, is_packed
 from microbp.compiler.control.sources import Source
 from microbp.compiler.control.stage import FAILURES, FINAL, Role, Scope, Stage
-from microbp.compiler.control.states import Packed, is_packed
 from microbp.compiler.trace.traced import Traced
 from microbp.engine import table
 from microbp.engine.op import Number
@@ -200,7 +200,11 @@ def endless() -> Iterable[None]:
 
 def after(
     jump: Jump, orelse: Callable[[], Any] | None, site: Site, cells: Sequence[CellType]
-) -> Any:
+) -> Jump | None:
     """How the statement ends: a `break` goes no further, but skips the `else`."""
-    onward = None if jump.returns is False else Jump(*[jump.returns] * 3, jump.value)
-    return onward if orelse is None else choose(jump.stops, lambda: onward, orelse, site, cells)()
+    onward = (
+        None if jump.returns is False else jump._replace(skips=jump.returns, stops=jump.returns)
+    )
+    if orelse is not None:
+        onward = choose(jump.stops, giving(onward), orelse, site, cells)()
+    return onward

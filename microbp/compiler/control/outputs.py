@@ -10,19 +10,10 @@ from numpy.typing import NDArray
 from microbp.compiler.control import ragged
 from microbp.compiler.control.choices import OneOf
 from microbp.compiler.control.failures import Lost
+from microbp.compiler.control.flattening import assembled, item_layouts
 from microbp.compiler.control.lists import PackedList
+from microbp.compiler.control.shots import ListProxy, Numbers, Path, Record, Rows, Shot, is_packed
 from microbp.compiler.control.sources import Range
-from microbp.compiler.control.states import (
-    ListProxy,
-    Numbers,
-    Path,
-    Record,
-    Rows,
-    Shot,
-    assembled,
-    is_packed,
-    item_layouts,
-)
 from microbp.compiler.trace import results
 from microbp.compiler.trace.dtypes import FLOAT, DType
 from microbp.compiler.trace.traced import Traced

@@ -1,7 +1,7 @@
 """Arrays whose length a program computes: `a[:i]`, `a[mask]`, or a list that a `while` has filled.
 
-A program has only arrays of fixed shape. So these are never made: each is a way to find its entries,
-and a sum over it is a loop. For a use that `reductions` does not know, the length gets a guard.
+A program has only arrays of fixed shape. So these are never made: each is a way to find its
+entries, and a sum over it is a loop. For a use that `reductions` lacks, the length gets a guard.
 """
 
 import math
@@ -23,8 +23,8 @@ from microbp.compiler.control.indices import (
     whole_number,
 )
 from microbp.compiler.control.regions import repeated
+from microbp.compiler.control.shots import Unsized
 from microbp.compiler.control.stage import Stage, active_stage
-from microbp.compiler.control.states import Unsized
 from microbp.compiler.control.updates import checked_index, row, update, window, with_row
 from microbp.compiler.ir import graph
 from microbp.compiler.trace.dtypes import FLOAT, MASK, PYTHON_INT, DType
@@ -113,7 +113,7 @@ class Lazy(Arithmetic, Unsized):
         return bool(self.sized())
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.sized())
+        yield from self.sized()
 
     def __getitem__(self, index: Any) -> Any:
         return self.sized()[index]
@@ -279,10 +279,12 @@ class Ragged(Lazy):
         buffers.before_writing(stage, buffers.made_writable(stage, array))
         cast = partial(buffers.as_entries, stage, dtype=array.dtype, shape=shape)
         new = self.with_rows(lambda k: cast(at(k)))
-        at = partial(row, new.padded()) if type(x) is Ragged else new.reader()
+        new_at = partial(row, new.padded()) if type(x) is Ragged else new.reader()
 
         def store(k: Traced, state: list[Number]) -> list[Number]:
-            return [update(state[0], shift + offset + k * step, _floats(at(k)), strides=strides)]
+            return [
+                update(state[0], shift + offset + k * step, _floats(new_at(k)), strides=strides)
+            ]
 
         (whole,) = repeated(self._length, [_floats(root.get())], store)
         root.set(whole)
@@ -311,8 +313,8 @@ def _clamped(part: slice, n: Number) -> tuple[Number, Number]:
         if x is None:
             return default
         if (k := whole_number(x)) is None:
-            k = operator.index(x)
-            return table.maximum(k + n, 0) if k < 0 else table.minimum(k, n) if k else 0
+            i = operator.index(x)
+            return table.maximum(i + n, 0) if i < 0 else table.minimum(i, n) if i else 0
         k = k.seen_as(PYTHON_INT)
         return table.where(k < 0, table.maximum(k + n, 0), table.minimum(k, n))
 
@@ -393,7 +395,7 @@ def part_of(stage: Stage, array: Any, index: Any) -> Lazy | None:
     placed = located(stage, address.window, (*parts[:at], slice(None), *parts[at + 1 :]))
     if placed is None or part.step is not None or any(x is None or x is ... for x in parts[:at]):
         return None
-    offset, (n, *shape), (step, *strides) = placed.window
+    _, (n, *shape), (step, *strides) = placed.window
     start, length = _clamped(part, n)
     first = placed.window._replace(shape=tuple(shape), strides=tuple(strides))
     address = Address(address.root, first, address.shift + placed.shift + start * step)

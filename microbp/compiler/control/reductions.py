@@ -156,7 +156,7 @@ def applied(function: Any, args: Args, kwargs: Keywords) -> Any:
     if first is None or not isinstance(function, np.ufunc | type(np.sum) | type(abs)):
         return NotImplemented
     is_ufunc = isinstance(function, np.ufunc) and (function.nin, function.nout) == (len(args), 1)
-    if (is_ufunc and function.signature is None) or function in _ELEMENTWISE:
+    if (is_ufunc and not getattr(function, "signature", None)) or function in _ELEMENTWISE:
         is_plain = not kwargs and (function is not np.where or len(args) == 3)
         return first.mapped(lambda *x: call(function, *x)(), args) if is_plain else NotImplemented
     rule = _OF_ANY_ARGUMENTS.get(function) or (_RULES.get(function) if first is args[0] else None)

@@ -1,4 +1,4 @@
-"""A branch or a loop as one node. Its VJP is another region, so it has derivatives of all orders."""
+"""A branch or a loop as one node. Its VJP is another region, and so has derivatives too."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -13,21 +13,13 @@ from typing import Any, NamedTuple
 from microbp.compiler.control.aliases import Group
 from microbp.compiler.control.cutting import Cut
 from microbp.compiler.control.failures import Site, Unstageable
+from microbp.compiler.control.flattening import Builder, Flat
 from microbp.compiler.control.jumps import NO_JUMP, Jump, Truth
+from microbp.compiler.control.kinds import joined, signature
 from microbp.compiler.control.locations import SOMETIMES, Locations, written
 from microbp.compiler.control.regions import counter, placeholder, run_region
+from microbp.compiler.control.shots import Camera, Path, Record, Rows, Shot
 from microbp.compiler.control.stage import Role, Scope, Stage
-from microbp.compiler.control.states import (
-    Builder,
-    Camera,
-    Flat,
-    Path,
-    Record,
-    Rows,
-    Shot,
-    joined,
-    signature,
-)
 from microbp.compiler.ir import control
 from microbp.compiler.trace.traced import Traced
 from microbp.engine.op import Number, Operand

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from microbp.compiler.control.indices import whole_number
-from microbp.compiler.control.states import ListProxy, Unsized
+from microbp.compiler.control.shots import ListProxy, Unsized
 from microbp.compiler.trace.dtypes import PYTHON_INT
 from microbp.compiler.trace.traced import Traced
 from microbp.engine import table
@@ -20,6 +20,7 @@ from microbp.follow.mutable.array import Array, as_mutable
 from microbp.follow.mutable.proxy import Proxy
 from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.runtime import journaled
+from microbp.follow.runtime.calls import call
 
 Reader = Callable[[Any, Any], Any]  # the hook on `owner[index]`
 
@@ -70,7 +71,7 @@ class Range(Source):
         return range(self.start, self.stop, self.step)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.plain())
+        yield from self.plain()
 
     def __len__(self) -> int:
         return len(self.plain())
@@ -156,7 +157,7 @@ class Combined(Source):
 
     def plain(self) -> Any:
         parts = (x.plain() for x in self._parts)
-        return journaled.born(journaled.call(self._function, *parts, **self._options)())
+        return journaled.born(call(self._function, *parts, **self._options)())
 
     def lists(self) -> list[list[Any]]:
         return [x for part in self._parts for x in part.lists()]
@@ -192,7 +193,7 @@ def combined(
 ) -> Source | None:
     """The source for a call's result, where there is one."""
     if function is itertools.count and not options and all(type(x) is int for x in args):
-        start, step = (*args, *(0, 1)[len(args) :])
+        start, step = list(args) + [0, 1][len(args) :]
         return Range(start, math.inf, step) if step else None
     if function is enumerate and len(args) == 2 and not options:
         args, options = args[:1], {"start": args[1]}

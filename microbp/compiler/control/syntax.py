@@ -34,7 +34,7 @@ class ControlRewriter(ReadingRewriter):
 
     constants: ClassVar[dict[str, Any]] = {**ReadingRewriter.constants, _HOOKS: hooks}
 
-    def visit_Module(self, tree: ast.Module) -> ast.AST:
+    def visit_Module(self, tree: ast.Module) -> Any:
         _ExplicitSuper().visit(tree)
         _MatchAsIf().visit(tree)
         self._iterated: set[ast.AST] = set()  # calls whose result is only looped over
@@ -54,7 +54,7 @@ class ControlRewriter(ReadingRewriter):
             return ast.copy_location(_hook("loaded", new), node)
         return new
 
-    def visit_Call(self, node: ast.Call) -> ast.expr:
+    def visit_Call(self, node: ast.Call) -> Any:
         if node in self._iterated:
             self._iterated.update(node.args)
         new: Any = super().visit_Call(node)

@@ -21,7 +21,7 @@ from microbp.follow.mutable.shadows import stand_in
 from microbp.follow.mutable.tracked import mapped, reaches
 from microbp.ops.errors import Uncompilable
 from microbp.ops.shape import Shape
-from microbp.ops.steps import seen_of, value_of
+from microbp.ops.steps import seen_of
 from microbp.transforms.jacobian.matrices import CsrLayout, TracedMatrix
 
 Wrap = Callable[[NDArray[np.float64]], object]
@@ -76,7 +76,7 @@ def output_for(leaf: object, recorder: Recorder, by_row: bool) -> Traced | Fixed
     if leaf is None or isinstance(leaf, str | bytes) or (isinstance(leaf, Enum) and not by_row):
         return Fixed(leaf)
     if isinstance(leaf, Integer):
-        leaf = value_of(leaf)
+        leaf = leaf._as_index()
     if not (
         type(leaf) in (bool, int, float, np.ndarray) or isinstance(leaf, Node | Traced | np.generic)
     ):

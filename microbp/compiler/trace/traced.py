@@ -40,7 +40,7 @@ def _on_bits(function: Callable[[Any, Any], Any], logical: Any) -> Callable[[Any
     """The method for `&`, `|` or `^`. A program has no bits, so integers must give their values."""
 
     def method(self: "Traced", other: Any) -> Any:
-        dtype = other.dtype if isinstance(other, Operand) else dtype_of(other)
+        dtype = getattr(other, "dtype", FLOAT) if isinstance(other, Operand) else dtype_of(other)
         if self.dtype is FLOAT or dtype is FLOAT or self.dtype is dtype is MASK:
             return logical(self, other)
         is_low_bits = type(other) is int and 0 <= other < EXACT and not other & (other + 1)

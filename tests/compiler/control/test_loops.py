@@ -80,7 +80,7 @@ def on_plain_time(p):
 
 def breaks_and_continues(p):
     total = 0.0
-    for k, d in enumerate(DATA):
+    for k, d in enumerate(DATA):  # noqa: B007
         if d < p[0]:
             continue
         total += d * d * (1 + p[1] ** 2)

@@ -7,6 +7,7 @@ branch, by a swap of slots. So no round allocates, and `a[i] = x` costs one stor
 
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from microbp.compiler.ir import graph
 from microbp.compiler.ir import structured as ir
@@ -79,7 +80,8 @@ class _Pending:
 
     def segment(self, numbers: list[Value]) -> Segment:
         instructions: list[Instruction] = [(Form(graph.INPUT, x.shape), ()) for x in self.inputs]
-        places, constants = {x: k for k, x in enumerate(self.inputs)}, []
+        places = {x: k for k, x in enumerate(self.inputs)}
+        constants: list[Any] = []
 
         def place(x: Value) -> int:
             if x not in places:

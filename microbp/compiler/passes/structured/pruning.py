@@ -114,7 +114,8 @@ def use_plain_products(program: Block) -> None:
     Outputs are tested, and so are small values that could hide a NaN. What leads to a large one
     keeps the rule.
     """
-    after, before, large = defaultdict(list), defaultdict(list), []
+    after, before = defaultdict(list), defaultdict(list)
+    large: list[Value] = []
     for node in ir.walk(program.nodes):
         for x, y in flows(node):
             after[x].append(y)

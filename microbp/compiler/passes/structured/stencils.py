@@ -7,7 +7,7 @@ is loaded once and stored once. The additions and their order stay the same.
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from microbp.compiler.ir import graph
 from microbp.compiler.ir import structured as ir
@@ -92,7 +92,8 @@ def _stencils(loop: Node) -> list[_Stencil]:
 
 def _accesses(body: Block, state: int) -> list[Node]:
     """The reads and writes of single entries that a state goes through, if that is all it does."""
-    now, old, found = body.parameters[state], set(), []
+    old: set[Any] = set()
+    now, found = body.parameters[state], []
     if not now.shape:
         return []
     for node in body.nodes:

@@ -9,7 +9,8 @@ from microbp.compiler.backends.llvm.forms import FORMS, form_of
 from microbp.compiler.backends.llvm.ir import Function
 from microbp.compiler.backends.llvm.register import Register
 from microbp.compiler.backends.llvm.scalars.plan import Part, Plan
-from microbp.compiler.backends.llvm.scalars.schedule import FUSED, SUMS
+from microbp.compiler.backends.llvm.scalars.schedule import SUMS
+from microbp.compiler.ir.scalar import FUSED
 from microbp.engine import table
 from microbp.engine.op import Op
 
