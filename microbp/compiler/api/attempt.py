@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from microbp import follow
+from microbp.compiler.api import paths
 from microbp.compiler.api.audit import Audit
 from microbp.compiler.api.building import build
 from microbp.compiler.api.effects import Effects
@@ -26,15 +27,9 @@ from microbp.follow.state import current
 from microbp.ops import errors as uncompilable
 from microbp.ops.errors import Deferred, Uncompilable
 
-_FEW_GUARDS, _SHORT = 16, 2000  # the second counts instructions
-
 
 class _Again(Exception):
     """The trace has taught something that the next one needs."""
-
-
-class _Unconfirmed(Deferred):
-    """A long trace with many guards is built only when the next call takes the same path."""
 
 
 class Options(NamedTuple):
@@ -51,7 +46,7 @@ class Lessons:
         self.tables: dict[int, Any] = {}  # as the latest trace saw them
         self.tables_may_vary = True
         self.control = failures.Lessons()
-        self.decisions: list[float] | None = None  # of the latest trace that made many
+        self.paths = paths.Paths()
 
     def varying_tables(self, call: Call) -> dict[int, Leaf]:
         """New leaves for the tables that have other numbers than before, under the same labels."""
@@ -93,8 +88,10 @@ def program_for(
             return _Attempt(function, call, lessons, is_first).built(options, audit)
         except _Again:
             is_first = False
-        except _Unconfirmed:
-            raise
+        except paths.Unconfirmed:
+            raise Deferred("it has not yet taken this path twice") from None
+        except paths.Strayed as strayed:
+            raise TooIrregular(str(strayed)) from None
         except Exception:  # so its loops and branches were not to blame
             lessons.control = before
             raise
@@ -145,8 +142,8 @@ class _Attempt:
             return True
         is_too_deep = isinstance(error, RecursionError) and not control.is_off  # sides add frames
         if is_too_deep or (has_staged and not isinstance(error, integers.NeedsIntegers)):
-            if isinstance(error, failures.Unstageable) and error.site:
-                control.demote(error.site, str(error))
+            if isinstance(error, failures.Unstageable):
+                control.learn_from(error)
             else:
                 control.is_off = True
             return True
@@ -166,6 +163,7 @@ class _Attempt:
         modules, written = set(sys.modules), dict(current().written)
         try:
             with staged(recording.get(), journal, self._lessons.control) as self._stage:
+                self._lessons.paths.watch(self._stage)
                 freeze = outputs.stackable if self._call.has_rows else outputs.final
                 with journal:
                     arguments.introduce(journal)
@@ -175,7 +173,6 @@ class _Attempt:
                 arguments.check_unchanged()
                 self._is_final = not self._stage.has_staged
                 self._effects = Effects(journal, self._call.has_rows)
-            self._confirm(self._stage)
             self._is_final, self._read = False, dict(journal.read)
         except follow.Irreversible as error:
             self._is_final = True
@@ -185,17 +182,6 @@ class _Attempt:
             arguments.restore()
             current().written = written  # nothing of a trace is left to be made plain
         return (result, self._effects.outputs) if self._effects.outputs else result
-
-    def _confirm(self, stage: Stage) -> None:
-        """Building costs many calls, and a program with many guards may serve only one."""
-        recorder, before = stage.recorder, self._lessons.decisions
-        if recorder.decisions <= _FEW_GUARDS or len(recorder.instructions) <= _SHORT:
-            return
-        self._lessons.decisions = recorder.decided_values()
-        if before is None:
-            raise _Unconfirmed("it has not yet taken the same path twice")
-        if before != self._lessons.decisions:
-            raise TooIrregular(stage.irregular or "it takes another path at every call")
 
     def _judge(self, imported: set[str]) -> None:
         """Stop, before anything is built, if a program would not do what the function does."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from microbp.compiler.control.failures import Site, Unstageable
+from microbp.compiler.control.failures import CopyChanged, Site, Unstageable
 from microbp.follow.mutable.array import Array
 from microbp.follow.mutable.shadows import owner_of, stand_in
 
@@ -106,7 +106,8 @@ class Aliases:
         for group, before in self._watches:
             now = _contents(group.member)
             if now is not None and not _is_unchanged(before, now):
-                raise Unstageable(SHARED, group.site)
+                is_copied = self.copied in group.partners
+                raise CopyChanged(group.site) if is_copied else Unstageable(SHARED, group.site)
 
     def watch_anew(self, x: object) -> None:
         """Its form has changed, but not what it stands for."""

@@ -10,7 +10,7 @@ from types import CellType
 from typing import Any, NamedTuple
 
 from microbp.compiler.control.cutting import Cut, may_be_speculated
-from microbp.compiler.control.failures import Site, Unstageable, reason_of
+from microbp.compiler.control.failures import CopyChanged, Site, Unstageable, reason_of
 from microbp.compiler.control.flattening import Builder, Flat
 from microbp.compiler.control.jumps import NO_JUMP, Jump, Truth
 from microbp.compiler.control.kinds import joined
@@ -108,6 +108,8 @@ class _Branch:
             try:
                 sides.append(self._side(block))
             except FINAL:
+                raise
+            except CopyChanged:  # which the loop is to blame for
                 raise
             except FAILURES as error:  # which belongs to this side alone
                 stage.aliases.rewind(links)

@@ -13,7 +13,7 @@ import numpy as np
 from microbp.arrays.convert import operand
 from microbp.compiler.control import updates
 from microbp.compiler.control.aliases import SHARED
-from microbp.compiler.control.failures import Lost, Unstageable
+from microbp.compiler.control.failures import CopyChanged, Lost, Unstageable
 from microbp.compiler.control.indices import Placed, is_traced, located, parts_of
 from microbp.compiler.control.stage import Stage
 from microbp.compiler.ir import strided
@@ -230,7 +230,9 @@ def before_writing(stage: Stage, array: Array) -> None:
         raise ValueError("assignment destination is read-only")
     for group in aliases.partners(array):
         member, site = group.member, aliases.group(array).site
-        if group is aliases.copied or stage.journal.is_outside(member):
+        if group is aliases.copied:
+            raise CopyChanged(site)
+        if stage.journal.is_outside(member):
             raise Unstageable(SHARED, site)
         root = address_of(member).root
         root.set(Lost(site, SHARED, (root.holder.size,)))

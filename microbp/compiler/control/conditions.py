@@ -11,7 +11,7 @@ from microbp.compiler.control import lookups
 from microbp.compiler.control.aliases import SHARED
 from microbp.compiler.control.branches import Block, cells_of, choose, nothing
 from microbp.compiler.control.choices import NOTHING, OneOf, is_option
-from microbp.compiler.control.failures import Site, Unstageable
+from microbp.compiler.control.failures import CopyChanged, Site, Unstageable
 from microbp.compiler.control.indices import whole_number
 from microbp.compiler.control.jumps import Truth, negated
 from microbp.compiler.control.shots import ListProxy
@@ -111,6 +111,8 @@ def identical(x: Any, y: Any) -> Any:
             return one.is_(other) if is_option(other) else identical(one.decided(), other)
         if type(one) is Traced and one.dtype is MASK and type(other) is bool:
             raise Unstageable("it asks whether a computed truth `is` True or False")
+        if stage.aliases.copied in stage.aliases.partners(one) and type(one) is type(other):
+            raise CopyChanged(stage.aliases.group(one).site)
         if not is_option(other) and any(g.member is other for g in stage.aliases.partners(one)):
             raise Unstageable(SHARED, stage.aliases.group(one).site)
     return followed.identical(x, y)

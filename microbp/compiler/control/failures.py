@@ -42,6 +42,16 @@ class Unstageable(Uncompilable):
             found.remove(self)
 
 
+class CopyChanged(Unstageable):
+    """A loop has copied an object into a list or out of one, and then the difference shows."""
+
+    def __init__(self, site: Site | None) -> None:
+        super().__init__(
+            "it changes or identifies an object that a loop takes from a list, or puts into one",
+            site,
+        )
+
+
 def reason_of(error: BaseException) -> str:
     """Words that end the sentence "f runs uncompiled, because …"."""
     if isinstance(error, Uncompilable):
@@ -81,6 +91,12 @@ class Lessons:
             self.peeled[site] = self.peeled.get(site, 0) + 1
         else:
             self.unrolled[site] = reason
+
+    def learn_from(self, error: Unstageable) -> None:
+        if error.site is None:
+            self.is_off = True
+        else:
+            self.demote(error.site, str(error), may_peel=not isinstance(error, CopyChanged))
 
     def learn(self, detail: object) -> bool:
         """From a guard that failed where the plain function did not. Say whether to trace anew."""

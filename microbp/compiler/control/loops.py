@@ -11,21 +11,24 @@ from functools import partial
 from types import CellType
 from typing import Any
 
+import numpy as np
+
 from microbp.compiler.control.branches import choose, giving
-from microbp.compiler.control.failures import Site, Unstageable, reason_of
+from microbp.compiler.control.failures import CopyChanged, Site, Unstageable, reason_of
 from microbp.compiler.control.jumps import NO_JUMP, Jump, Truth
 from microbp.compiler.control.repeats import Repeat
 from microbp.compiler.control.shots import Packed, is_packed
 from microbp.compiler.control.sources import Source
-from microbp.compiler.control.stage import FAILURES, FINAL, Role, Scope, Stage
+from microbp.compiler.control.stage import FAILURES, Role, Scope, Stage
 from microbp.compiler.trace.traced import Traced
 from microbp.engine import table
-from microbp.engine.op import Number
+from microbp.engine.op import Number, Operand
 
 # From an item to whether the loop goes on, and how the round ended.
 Step = Callable[[Any], tuple[Truth, Jump]]
 
 _FEW = 3  # rounds, which are always unrolled
+_FEW_OBJECTS = 32  # and over objects, which a loop on symbols could only copy
 _LONGEST = 4000  # instructions, to which a loop is unrolled by choice
 _LONGEST_INSIDE = 20_000  # and by need, in the body of another
 _PER_ROUND = 0.2  # instructions, which take as long to trace as a round on plain numbers
@@ -62,7 +65,7 @@ class Loop:
             return self._unrolled(goes_on=starts)
         rounds = source.count() if starts is True else table.where(starts, math.inf, 0.0)
         if not isinstance(rounds, Traced):
-            if rounds <= _FEW:
+            if rounds <= (_FEW_OBJECTS if _has_objects(source, rounds) else _FEW):
                 return self._unrolled()
             if not stage.recorder.repeats and (jump := self._if_short(rounds)) is not None:
                 return jump
@@ -112,22 +115,28 @@ class Loop:
         stage, lessons, site = self._stage, self._stage.lessons, self._site
         stage.note_region(0)
         links, peeled, unrolled = stage.aliases.mark(), dict(lessons.peeled), dict(lessons.unrolled)
-        self._has_run_a_pass = False
+        self._has_run_a_pass, inner = False, len(stage.sites)
         with stage.entered(Role.UNROLLING, site, self._cells) as scope:
             try:
                 jump = self._from(0, source, rounds)
                 scope.check_errors()
-            except FINAL:
-                raise
             except FAILURES as error:
-                reason, blamed = reason_of(error), getattr(error, "site", None)
+                failure = error
             else:
                 return jump
         scope.take_back()
         stage.aliases.rewind(links)
+        blamed = failure.site if isinstance(failure, Unstageable) else None
+        if (
+            blamed is not None and blamed not in stage.sites[inner:]
+        ):  # before this loop, or round it
+            raise failure
+        if isinstance(failure, CopyChanged) and blamed and blamed not in lessons.unrolled:
+            lessons.learn_from(failure)
+            return None
         # What failed inside may have failed only because this loop's counter was a symbol.
         lessons.peeled, lessons.unrolled = peeled, unrolled
-        lessons.demote(site, reason, may_peel=self._has_run_a_pass or blamed is not None)
+        lessons.demote(site, reason_of(failure), self._has_run_a_pass or blamed is not None)
         return None
 
     def _from(self, first: int, source: Source, rounds: Number) -> Jump:
@@ -187,6 +196,11 @@ class Loop:
 
 
 _END = object()
+
+
+def _has_objects(source: Source, rounds: float) -> bool:
+    items = (x for part in source.lists() for x in part) if rounds <= _FEW_OBJECTS else ()
+    return any(not isinstance(x, int | float | tuple | np.generic | Operand) for x in items)
 
 
 def _length(items: list[Any]) -> object:

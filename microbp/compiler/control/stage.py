@@ -16,6 +16,7 @@ from microbp.compiler.trace.traced import Traced
 from microbp.engine.node import next_number
 from microbp.follow.journal.log import Irreversible, Journal
 from microbp.follow.journal.places import variable
+from microbp.follow.refusal import users_line
 from microbp.follow.state import STAGER, current
 from microbp.ops import errors
 
@@ -100,19 +101,18 @@ class Stage:
     Attributes:
         limit: While a branch is tried out as a `where`, the instructions that the trace may have.
         regions: How many stand side by side in the innermost scope and those round it.
-        irregular: Why a loop with guards in it was unrolled.
         guarded: How many branches were left to a guard.
     """
 
     def __init__(self, recorder: Recorder, journal: Journal, lessons: Lessons) -> None:
         self.recorder, self.journal, self.lessons = recorder, journal, lessons
         self.scopes: list[Scope] = []
+        self.sites: list[Site | None] = []  # of all the scopes so far
         self.aliases = Aliases()
         self.limit: int | None = None
         self.regions = self.guarded = self.rounds_run = 0
         self.has_staged = self.has_packed = self.has_freed_an_integer = False
         self._integers = dict(lessons.integers)  # as the traces before this one left them
-        self.irregular: str | None = None
         self._unrolled: list[tuple[Site, str]] = []
         self.views: list[object] = []  # kept alive, since they are known by their ids
         self._tags: dict[tuple[type, object], int] = {}
@@ -131,6 +131,7 @@ class Stage:
         """A scope on symbols shows nothing, and is always taken back."""
         scope = Scope(self, role, site, cells)
         self.scopes.append(scope)
+        self.sites.append(site)
         with ExitStack() as stack:
             stack.callback(self.scopes.pop)
             if role is not Role.UNROLLING:
@@ -156,15 +157,14 @@ class Stage:
     @contextmanager
     def unrolling(self, site: Site, reason: str) -> Iterator[None]:
         self._unrolled.append((site, reason))
-        decisions = self.recorder.decisions
         try:
             yield
-            if self.recorder.decisions > decisions + 1:
-                self.irregular = self.why_unrolled()
         finally:
             self._unrolled.pop()
 
     def why_unrolled(self) -> str:
+        if not self._unrolled:
+            return f"it takes another path at every call\n{users_line()}"
         site, reason = self._unrolled[0]
         return f"its loop cannot be traced once: {reason}\n  in the loop at {site}"
 

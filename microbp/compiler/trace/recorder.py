@@ -66,6 +66,7 @@ class Recorder:
         self.kept: list[int] = []  # the guards, and whatever else runs even if it is unused
         self.cut_out: set[int] = set()  # those of them that a loop or a branch has taken over
         self.decisions = 0  # how many plain values the trace has asked for
+        self.on_guard: Callable[[], None] = lambda: None
         self.repeats = 0  # how many loops round this point are being traced once
         self.python_floats: set[int] = set()  # those in such loops that may be Python's own
         self.bounds: dict[int, float] = {}  # on the magnitude of integers, where one is known
@@ -191,6 +192,7 @@ class Recorder:
             form = self.form(graph.GUARD, ())
             self.record(form, (x, self.constant(expected)))
             self.decisions += 1
+            self.on_guard()
 
     def assume(self, x: int) -> None:
         """Leave it to the plain function wherever the single number x, never negative, is not 0."""

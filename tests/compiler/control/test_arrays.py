@@ -299,7 +299,14 @@ def written_or_replaced(p):
     return a @ a + box["x"]
 
 
-TRAPS = [written_or_replaced]
+def identity_of_items(p):
+    items, total = [{"x": d} for d in DATA[:200]], 0.0
+    for item in items:
+        total += p[0] if item is items[7] else item["x"] * p[1]
+    return total
+
+
+TRAPS = [written_or_replaced, identity_of_items]
 TRAPS += [alias_from_before, alias_chosen_by_a_branch, alias_in_a_list, alias_after_no_round]
 TRAPS += [alias_of_objects, slice_past_the_end, attribute_made_late, list_grows_as_it_is_read]
 

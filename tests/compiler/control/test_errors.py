@@ -127,6 +127,16 @@ def test_a_loop_that_cannot_be_traced_once_costs_little_and_names_its_line(compi
     assert (len(compiling.programs), len(caught)) == (0, 1)
 
 
+def test_a_path_with_many_guards_is_compiled_once_it_has_been_repeated(compiling):
+    def f(x, data):
+        return sum(sorted([d, 0.1, -0.2])[1] * x for d in iter(data))
+
+    fast, expected = compiling(f), np.clip(DATA[:900], -0.2, 0.1).sum()
+    assert [fast(x, DATA[:900]) for x in range(6)] == pytest.approx(np.arange(6) * expected)
+    assert len(compiling.programs) == 1
+    assert 1 <= compiling.plain_runs <= 3
+
+
 ENDLESS = """
 import signal, threading
 import numpy as np

@@ -217,7 +217,19 @@ def matches(p):
     return x
 
 
-LOOPS = [bits, matches]
+def pairs_of_objects(p):
+    bodies = [Oscillator(p * k / 6) for k in range(6)]
+    for _ in range(100):
+        for one in bodies:
+            one.v += sum(0.001 * math.cos(b.x - one.x) for b in bodies if b is not one)
+        for k in range(6):
+            if bodies[k].x < 0.5:
+                bodies[k].v += 0.01 * (0.5 - bodies[k].x)
+            bodies[k].advance()
+    return sum(body.x**2 for body in bodies)
+
+
+LOOPS = [bits, matches, pairs_of_objects]
 LOOPS += [over_a_range, backwards, zipped, over_rows, over_pairs, triangular, newton, on_plain_time]
 LOOPS += [breaks_and_continues, returns_from_two_loops, counts, integer_data]
 LOOPS += [table_lookup, own_generator, comprehensions, objects, small_arrays, complex_state]
