@@ -44,6 +44,7 @@ nav:
       - plain-code.md
       - the-check.md
       - compiling.md
+      - simulations.md
       - performance.md
   - Reference:
       - lessons.md

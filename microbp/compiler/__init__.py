@@ -1,11 +1,12 @@
-"""A tracing compiler for functions of numbers and arrays. It holds no derivatives of its own.
+"""A tracing compiler for functions of numbers and arrays. It holds no derivative rules.
 
 Each package imports only from those listed before it:
 
-- `ir`: graphs of array operations, and programs of scalar ones.
+- `ir`: graphs of array operations, and the programs that they are lowered to.
 - `trace`: runs the function on traced numbers, which record a graph.
-- `passes`: rewrite a graph into a cheaper one, or into a scalar program.
-- `backends`: turn either into a kernel, on NumPy, as Python source or as machine code.
+- `passes`: rewrite a graph into a cheaper one, a scalar program or a structured one.
+- `backends`: turn each into a kernel, on NumPy, as Python source or as machine code.
+- `control`: traces `if`, `for` and `while` once, as regions of the graph.
 - `api`: `compile` itself, which matches each call to a kernel or builds a new one.
 """
 

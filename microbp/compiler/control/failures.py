@@ -47,7 +47,7 @@ class CopyChanged(Unstageable):
 
     def __init__(self, site: Site | None) -> None:
         super().__init__(
-            "it changes or identifies an object that a loop takes from a list, or puts into one",
+            "it changes or identifies an object that a loop moves through a list",
             site,
         )
 

@@ -127,9 +127,7 @@ class Loop:
         scope.take_back()
         stage.aliases.rewind(links)
         blamed = failure.site if isinstance(failure, Unstageable) else None
-        if (
-            blamed is not None and blamed not in stage.sites[inner:]
-        ):  # before this loop, or round it
+        if blamed is not None and blamed not in stage.sites[inner:]:  # round it, or earlier
             raise failure
         if isinstance(failure, CopyChanged) and blamed and blamed not in lessons.unrolled:
             lessons.learn_from(failure)

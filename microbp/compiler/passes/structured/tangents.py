@@ -1,7 +1,8 @@
 """Forward mode on a structured program, in place: each node is followed by its tangent.
 
-It serves second derivatives. A Hessian is symmetric, so the pullback of a pullback is a tangent of
-that pullback. Its tangents share the frames of the tapes, and so its loops keep their checkpoints.
+It serves loops of one variable, and second derivatives. A Hessian is symmetric, so the pullback of
+a pullback is a tangent of that pullback. Its tangents share the frames of the tapes, and so its
+loops keep their checkpoints.
 """
 
 from collections.abc import Sequence
