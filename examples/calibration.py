@@ -1,4 +1,4 @@
-"""Calibrate a catchment model on ten years of daily flows. Its loop is compiled as it is written."""
+"""Calibrate a catchment model on ten years of flows. Its loop is compiled as it is written."""
 
 import numpy as np
 from scipy.optimize import minimize
