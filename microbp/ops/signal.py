@@ -46,12 +46,12 @@ def convolved(x: Number, y: Number, full: bool, most_terms: float = math.inf) ->
     return total(terms, axes=tuple(range(y.ndim, 2 * y.ndim)), keepdims=False)
 
 
-_MOST_KNOTS = 256  # it compares with each
+_MOST_KNOTS, _MOST_PAIRS = 256, 8192  # it compares each point with each knot
 
 
 def knots_up_to(x: Number, knots: Number) -> Number:
     """`np.searchsorted(knots, x, "right")`, or NaN if the knots do not ascend."""
-    if knots.ndim != 1 or not 1 < len(knots) <= _MOST_KNOTS:
+    if knots.ndim != 1 or not 1 < len(knots) <= max(_MOST_KNOTS, _MOST_PAIRS // max(x.size, 1)):
         return NotImplemented
     beyond = (knots.reshape(-1, *[1] * x.ndim) > x).sum(0)
     ascends = (knots[1:] >= knots[:-1]).sum() == len(knots) - 1

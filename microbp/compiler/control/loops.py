@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.compiler.control.branches import choose, giving
+from microbp.compiler.control.branches import choose
 from microbp.compiler.control.failures import CopyChanged, Site, Unstageable, reason_of
 from microbp.compiler.control.jumps import NO_JUMP, Jump, Truth
 from microbp.compiler.control.repeats import Repeat
@@ -218,5 +218,6 @@ def after(
         None if jump.returns is False else jump._replace(skips=jump.returns, stops=jump.returns)
     )
     if orelse is not None:
-        onward = choose(jump.stops, giving(onward), orelse, site, cells)()
+        found: Jump | None = choose(jump.stops, lambda: onward, orelse, site, cells)()
+        return found
     return onward

@@ -11,9 +11,12 @@ import numpy as np
 from microbp.arrays.numpy import reductions
 from microbp.arrays.numpy.queries import Query
 from microbp.compiler.trace.dtypes import INTEGER
+from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine import table
 from microbp.engine.op import Number, Op
 from microbp.ops.shape import shape_of
+
+_MOST_KNOTS = 8192
 
 
 def _count_nonzero(x: Number, axis: Any = None, *, keepdims: bool = False) -> Number:
@@ -48,6 +51,32 @@ def _place_of(
     return first.seen_as(INTEGER)
 
 
+def _are_close(x: Number, y: Number, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Number:
+    """`math.isclose`."""
+    if shape_of(x) or shape_of(y) or not all(type(t) is float and t >= 0 for t in (rel_tol, abs_tol)):
+        return NotImplemented
+    gap, size = abs(x - y), table.maximum(abs(x), abs(y))
+    return (x == y) | ((gap <= table.maximum(rel_tol * size, abs_tol)) & (size < math.inf))
+
+
+def _searchsorted(knots: Number, x: Number, side: str = "left") -> Number:
+    """For one number, as in a loop, by counting the knots that lie beyond it."""
+    shape = shape_of(knots)
+    is_short = len(shape) == 1 and 1 < shape[0] <= _MOST_KNOTS
+    if not (is_short and isinstance(x, Traced) and not x.shape and side in ("left", "right")):
+        return NotImplemented
+    knots = traced(knots, x.recorder)
+    (~(knots[1:] >= knots[:-1])).assume_zero()
+    return shape[0] - _count_nonzero(knots >= x if side == "left" else knots > x)
+
+
+def _digitize(x: Number, bins: Number, right: bool = False) -> Number:
+    known = bins.recorder.constants[~bins.place] if getattr(bins, "place", 0) < 0 else None
+    if np.ndim(known) != 1 or not np.all(np.diff(known) > 0):
+        return NotImplemented
+    return _searchsorted(bins, x, "left" if right else "right")
+
+
 _REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
     np.count_nonzero: _count_nonzero,
     np.any: _any,
@@ -57,6 +86,9 @@ _REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
     np.array_equal: lambda x, y: shape_of(x) == shape_of(y) and _all(x == y),
     np.isposinf: lambda x: x == math.inf,
     np.isneginf: lambda x: x == -math.inf,
+    math.isclose: _are_close,
+    np.searchsorted: _searchsorted,
+    np.digitize: _digitize,
     np.argmax: partial(_place_of, reductions.max),
     np.argmin: partial(_place_of, reductions.min),
 }

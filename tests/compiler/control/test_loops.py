@@ -229,7 +229,28 @@ def pairs_of_objects(p):
     return sum(body.x**2 for body in bodies)
 
 
-LOOPS = [bits, matches, pairs_of_objects]
+def searches(p):
+    grid, x, total = np.linspace(-2, 2, 300), 0.0, 0.0
+    for d in DATA:
+        x = 0.5 * x + d * p[0]
+        k = np.searchsorted(grid, x) + np.searchsorted(grid, grid[7] + 0 * x, "right")
+        total += DATA[k] * x + np.digitize(x, [-0.3, 0.4]) * np.interp(x, grid, grid**2) * p[1]
+    return total
+
+
+def converges_or_raises(p):
+    x = 3.0
+    for _ in range(N):
+        before, x = x, (x + (2 + p[0]) / x) / 2
+        if math.isclose(before, x, rel_tol=1e-14):
+            break
+    else:
+        raise RuntimeError("no convergence")
+    return x
+
+
+LOOPS = [searches, converges_or_raises]
+LOOPS += [bits, matches, pairs_of_objects]
 LOOPS += [over_a_range, backwards, zipped, over_rows, over_pairs, triangular, newton, on_plain_time]
 LOOPS += [breaks_and_continues, returns_from_two_loops, counts, integer_data]
 LOOPS += [table_lookup, own_generator, comprehensions, objects, small_arrays, complex_state]
