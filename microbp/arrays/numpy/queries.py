@@ -74,6 +74,8 @@ def _answer(
     }
     if not traced:
         return QUIET.copy().run(function, *arrays, **keywords)
+    if list(traced) == [1] and type(arrays[0]) is np.ndarray and arrays[0].dtype == float:
+        traced = dict(enumerate(arrays[:2]))  # a table of floats, as for `searchsorted`
     places = [(key, getattr(x, "dtype", np.dtype(float))) for key, x in traced.items()]
     if all(key == k and dtype.kind in as_floats for k, (key, dtype) in enumerate(places)):
         more = tuple(arrays[len(traced) :])

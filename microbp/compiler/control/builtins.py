@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
 from microbp.compiler.control import folds, lookups, ragged
 from microbp.compiler.control.accesses import by_option
 from microbp.compiler.control.choices import NOTHING, OneOf
@@ -16,7 +18,8 @@ from microbp.compiler.control.shots import Unsized
 from microbp.compiler.control.sources import Source, traced_range
 from microbp.compiler.control.stage import Stage
 from microbp.compiler.trace.dtypes import FLOAT, PYTHON_INT
-from microbp.compiler.trace.traced import Traced
+from microbp.compiler.trace.traced import Traced, traced
+from microbp.engine import table
 from microbp.engine.node import Node
 from microbp.engine.op import Op, Operand
 from microbp.follow.interpreter import Thunk
@@ -81,6 +84,16 @@ def _bool(stage: Stage, x: Any, *more: Any) -> Any:
     return truth(x) if is_computed and not more else NotImplemented
 
 
+def _isclose(stage: Stage, *args: Any, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    numbers = [x if type(x) in (int, float, np.float64) else _single(x) for x in args]
+    is_valid = all(type(t) in (int, float) and t >= 0 for t in (rel_tol, abs_tol))
+    if not (is_valid and stage.is_symbolic) or len(args) != 2 or any(x is None for x in numbers):
+        return NotImplemented
+    x, y = (traced(number, stage.recorder).seen_as(FLOAT) for number in numbers)
+    gap, size = abs(x - y), table.maximum(abs(x), abs(y))
+    return truth((x == y) | ((gap <= table.maximum(rel_tol * size, abs_tol)) & (size < math.inf)))
+
+
 def _is_a_loop(x: Any) -> bool:
     is_array = type(x) is Array and x.ndim == 1
     return is_array or type(x) is Generated or isinstance(x, Unsized | Source)
@@ -136,6 +149,7 @@ _BY_FUNCTION: dict[Any, Form] = {
     math.ceil: _whole(elementwise.ceil),
     math.trunc: _whole(elementwise.trunc),
     sum: _folding(folds.total),
+    math.isclose: _isclose,
     math.prod: _folding(folds.product),
     min: _extreme("lt"),
     max: _extreme("gt"),

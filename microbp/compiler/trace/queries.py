@@ -51,14 +51,6 @@ def _place_of(
     return first.seen_as(INTEGER)
 
 
-def _are_close(x: Number, y: Number, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> Number:
-    """`math.isclose`."""
-    if shape_of(x) or shape_of(y) or not all(type(t) is float and t >= 0 for t in (rel_tol, abs_tol)):
-        return NotImplemented
-    gap, size = abs(x - y), table.maximum(abs(x), abs(y))
-    return (x == y) | ((gap <= table.maximum(rel_tol * size, abs_tol)) & (size < math.inf))
-
-
 def _searchsorted(knots: Number, x: Number, side: str = "left") -> Number:
     """For one number, as in a loop, by counting the knots that lie beyond it."""
     shape = shape_of(knots)
@@ -71,10 +63,9 @@ def _searchsorted(knots: Number, x: Number, side: str = "left") -> Number:
 
 
 def _digitize(x: Number, bins: Number, right: bool = False) -> Number:
-    known = bins.recorder.constants[~bins.place] if getattr(bins, "place", 0) < 0 else None
-    if np.ndim(known) != 1 or not np.all(np.diff(known) > 0):
+    if isinstance(bins, Traced) or np.ndim(bins) != 1 or not np.all(np.diff(bins) > 0):
         return NotImplemented
-    return _searchsorted(bins, x, "left" if right else "right")
+    return _searchsorted(np.asarray(bins), x, "left" if right else "right")
 
 
 _REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
@@ -86,7 +77,6 @@ _REWRITTEN: dict[Callable[..., Any], Callable[..., Any]] = {
     np.array_equal: lambda x, y: shape_of(x) == shape_of(y) and _all(x == y),
     np.isposinf: lambda x: x == math.inf,
     np.isneginf: lambda x: x == -math.inf,
-    math.isclose: _are_close,
     np.searchsorted: _searchsorted,
     np.digitize: _digitize,
     np.argmax: partial(_place_of, reductions.max),
