@@ -30,6 +30,7 @@ from microbp.follow.journal.whole import watch
 _ATOMS = frozenset(
     [float, int, bool, str, bytes, complex, range, type(None), *np.sctypeDict.values()]
 ) - {np.void, np.object_}
+_MOST_WRITTEN_OUT = 16  # items of a list, each with a test of its own
 _MOST_COPIED_BYTES = 4096  # up to here, copying an array's bytes is the quickest way to compare
 
 
@@ -102,6 +103,11 @@ def _test(source: Source, place: Place) -> str:
         if _are_values(x.values()):
             return f"{name(holder)} == {name(x)} and {order}"
         return f"{order} and all(map(is_, {name(holder.values())}, {name(list(x.values()))}))"
+    if type(holder) is list:
+        if len(x) > _MOST_WRITTEN_OUT:
+            return f"len({name(holder)}) == {len(x)} and all(map(is_, {name(holder)}, {name(x)}))"
+        items = "".join(f" and x[{k}] is {name(item)}" for k, item in enumerate(x))
+        return f"len(x := {name(holder)}) == {len(x)}{items}"
     if type(holder) is set and _are_values(x):
         return f"{name(holder)} == {name(set(x))}"
     now = name(holder) if type(place) is Table else f"{name(place.get)}()"

@@ -148,6 +148,11 @@ def as_table(marks: Sequence[Mark]) -> bytes:
 
 
 def _cell(value: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula, and one may split cells at a ;."""
+    """A spreadsheet would run a cell that starts like a formula, and one may split cells at a ;.
+
+    It would also read text such as 007 as a number, and lose digits of it.
+    """
     text = ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    if isinstance(value, str) and re.fullmatch(r"0\d+|\d{16,}|\d+[eE]\d+", text):
+        return f"'{text}"
     return re.sub(r"(^|;)(?= *[=+@-])", r"\1'", " ".join(text.split()))

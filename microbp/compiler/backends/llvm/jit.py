@@ -69,7 +69,7 @@ def _improved(module: Any, machine: Any, optimise: bool) -> Any:
     module.verify()
     if optimise:
         options = llvm.create_pipeline_tuning_options(speed_level=2)
-        options.loop_vectorization = True
+        options.loop_vectorization = options.slp_vectorization = True
         options.loop_interleaving = False  # it leaves too much of a short loop to single numbers
         passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)

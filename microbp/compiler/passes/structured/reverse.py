@@ -160,12 +160,12 @@ class _ReverseSweep:
             self.add(node.operands[0], build.append(loaded).result)
 
     def _by_rule(self, node: Node) -> None:
-        _, taken, given = rules.differentiable(node)
+        op, taken, given = rules.differentiable(node)
         first = node.op is table.where
         wanted = [k for k in taken[first:] if node.operands[k] in self._active]
         h = node.results[given]
         types = [x if x.constant is not None and not x.shape else x.shape for x in node.operands]
-        key = node.op, node.detail, h.shape, tuple(types), *wanted
+        key = node.op, node.detail, h.shape, tuple(types), op, *wanted
         if key not in self._rules:
             self._rules[key] = rules.shares(node, wanted)
         operands = map(self._detached, node.operands)

@@ -15,6 +15,7 @@ from microbp.compiler.trace.traced import Traced, traced
 from microbp.engine.op import Number, Op, quietly
 from microbp.ops import linalg
 from microbp.ops import shape as moves
+from microbp.ops.shape import Shape
 
 # Calls that stand for another op: that op, which of their operands it takes, and which result.
 _STANDING_FOR: dict[Op, tuple[Op, tuple[int, ...], int]] = {
@@ -30,7 +31,13 @@ def differentiable(node: Node) -> tuple[Op, Sequence[int], int]:
     op, arity = node.op, len(node.operands)
     if op is graph.CALL:
         op, arity = node.detail.op, node.detail.arity
+    if op is linalg.solve and _is_identity(node.operands[1].constant, node.operands[0].shape):
+        return linalg.inverse_or_nan, (0,), 0  # whose rule solves nothing again
     return _STANDING_FOR.get(op, (op, range(arity if op.partials else 0), 0))
+
+
+def _is_identity(x: Any, shape: Shape) -> bool:
+    return np.shape(x) == shape and np.array_equal(x, np.eye(shape[-1]))
 
 
 @quietly
