@@ -57,7 +57,7 @@ def _bare(run: Any) -> Any:
     """The same call, with the function run on the nodes as it is."""
 
     def bare() -> Any:
-        following, bp.follow.run = bp.follow.run, lambda f, args, kwargs: f(*args, **kwargs)
+        following, bp.follow.run = bp.follow.run, lambda f, args, named, *_: f(*args, **named)
         try:
             return run()
         finally:

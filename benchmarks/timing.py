@@ -15,6 +15,8 @@ Figures = dict[str, dict[str, Any]]  # by workload, then by contender
 
 
 def flat(result: Any) -> np.ndarray:
+    if isinstance(result, dict):
+        result = list(result.values())
     if isinstance(result, list | tuple):
         return np.concatenate([flat(part) for part in result])
     return np.array(result, float).ravel()
