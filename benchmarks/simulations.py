@@ -47,6 +47,7 @@ def measure(name: str) -> dict[str, float]:
     points = list(x * np.random.default_rng(1).uniform(0.97, 1.03, (_POINTS, *x.shape)))
     fast, checked, floor = ours(f), ours(f, check=True), numba.njit(getattr(f, "flat", f))
     first = seconds(lambda: fast(x, *others))
+    again = seconds(lambda: ours(f)(x, *others))  # the source has now been rewritten
     first_checked = seconds(lambda: checked(x, *others))
     contenders = {"native": _moving(fast, points, others), "numba": _moving(floor, points, others)}
     for point in points[:3]:
@@ -63,7 +64,7 @@ def measure(name: str) -> dict[str, float]:
     return times | {
         "plain": seconds(lambda: f(x, *others)),
         "native build": first - times["native"],
-        "check": max(first_checked - first, 0.0),
+        "check": max(first_checked - again, 0.0),
     }
 
 

@@ -19,23 +19,24 @@ Call = Callable[[], Any]
 _ONE_CORE = partial(bp.compile, threads=1)
 
 
-def ours(name: str, wrap: Callable[..., Any] = _ONE_CORE) -> Call:
+def ours(name: str, wrap: Callable[..., Any] = _ONE_CORE, check: bool = True) -> Call:
     """A workload's derivative, through `wrap`. Nothing is traced until the first call."""
     f, args, _ = WORKLOADS[name]()
     kind = getattr(f, "kind", "grad")
     if kind == "solve":
-        return partial(wrap(f(bp.grad)), *args)
+        return partial(wrap(f(partial(bp.grad, check=check))), *args)
     if kind == "per_row":
         return partial(wrap(bp.jacobian(f), rows=(0, 1)), *args)
-    return partial(wrap(bp.jacobian(f) if kind == "jacobian" else bp.value_and_grad(f)), *args)
+    transform = bp.jacobian if kind == "jacobian" else bp.value_and_grad
+    return partial(wrap(transform(f, check=check)), *args)
 
 
 def uncompiled(name: str) -> Call:
     f, args, _ = WORKLOADS[name]()
     if getattr(f, "kind", "grad") != "per_row":
-        return ours(name, lambda g: g)
+        return ours(name, lambda g: g, check=False)
     # The rows are independent, so one gradient for each column gives all their Jacobians.
-    gradients = [bp.grad(lambda *args, k=k: f(*args)[:, k].sum()) for k in range(2)]
+    gradients = [bp.grad(lambda *args, k=k: f(*args)[:, k].sum(), check=False) for k in range(2)]
     return lambda: np.stack([gradient(*args) for gradient in gradients], axis=1)
 
 

@@ -45,6 +45,7 @@ def test_each_student_has_a_row_and_their_words_stay_text(calc, tmp_path):
     scripts = {
         "José 李": right.replace("range(2000)", "range(9)"),
         'Lee, "Sam"': HOMEWORK,
+        "007": "",
         "=1+1": "raise ValueError('=2+2;=3+3\\n=4+4')",
     }
     (folder := tmp_path / "submissions").mkdir()
@@ -56,6 +57,7 @@ def test_each_student_has_a_row_and_their_words_stay_text(calc, tmp_path):
     rows, formulas = calc(marks)
     assert formulas == [] and calc(marks, separators="44/59")[1] == []  # with ; as well as ,
     verdicts = {row["student"]: row["verdict"] for row in rows}
+    assert verdicts.pop("'007") == "not checked"
     assert verdicts == {"José 李": "right", 'Lee, "Sam"': "wrong", "'=1+1": "not checked"}
     assert ["29" in row["places"] for row in rows if row["verdict"] == "wrong"] == [True]
 

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
+from timeit import timeit
 from typing import Any, NamedTuple
 from weakref import proxy
 
@@ -35,6 +36,7 @@ from microbp.transforms.differentiated import Differentiated
 from microbp.transforms.recording import Tree
 
 _LONG, _ENDLESS = 50_000, 10**9  # operations in a program with loops
+_LONG_RUN = {"native": 3e-5, "python": 1e-3}  # seconds, for about as many
 _BRIEF = 1e-3  # seconds for one run, within which a function is short whatever its loops
 _PATIENCE = 3.0  # seconds for one run of such a function, after which the check gives up
 _BESIDE = 1e-8  # a relative step off a special point, which balances rounding against curvature
@@ -77,8 +79,9 @@ class Audit:
     give_up: Callable[[Any, Any], None]
 
     def __init__(
-        self, function: Callable[..., Any], rows: tuple[int, ...], reduce: str | None
+        self, function: Callable[..., Any], rows: tuple[int, ...], reduce: str | None, backend: str
     ) -> None:
+        self._backend = backend
         self._function, self._rows, self._reduce = function, rows, reduce
         self.is_due = self._is_first = True
         self.has_effects = self.has_extras = False
@@ -92,15 +95,18 @@ class Audit:
         assert doubts is not None
         self._has_transforms = doubts.has_transforms
         self._is_opaque, self._is_solved = doubts.is_opaque, doubts.is_solved
-        has_loops = doubts.has_loops
+        self._has_loops = has_loops = doubts.has_loops
         work = control.work(trace.program) if has_loops else 0
         is_kept = any(form.op in (graph.LOOP, graph.REGION) for form in trace.program.forms())
         self._is_long = work > _LONG or (has_loops and not is_kept)
         self._is_endless = work > _ENDLESS
         self._may_search = doubts.comparisons >= (1 if has_loops else 10)
-        self._patience = _PATIENCE if self._is_long else None
         if doubts.has_transforms:
             kernel.on_nan = self._note_pole
+
+    @property
+    def _patience(self) -> float | None:
+        return _PATIENCE if self._is_long else None
 
     def _note_pole(self) -> None:
         self.is_due = self._has_met_pole = True
@@ -145,11 +151,13 @@ class Audit:
             return None
         is_special = bool(outcome.doubts) or has_met_pole
         if not self._rows:
+            self._note_length(given)
             return self._judge(given, given, outcome.result, is_special)
         if (sample := self._one_row(given, outcome, has_met_pole)) is None:
             return None
         if (alone := self._run(sample)) is None:
             return None
+        self._note_length(sample)
         example = self._by_row(sample, lambda x: x[0])
         mended = self._judge(sample, example, alone.result, is_special)
         return None if mended is None else self._beside(given)
@@ -237,6 +245,12 @@ class Audit:
     def _run(self, given: _Arguments) -> _Outcome | None:
         outcome = _Trials().result(partial(self._entry_when_due, given))
         return None if outcome is MISS else outcome
+
+    def _note_length(self, given: _Arguments) -> None:
+        """Only a run can tell how many rounds a `while` has."""
+        if self._has_loops and self._is_first and not self._is_long:
+            runs = (timeit(partial(self._entry_when_due, given), number=1) for _ in range(3))
+            self._is_long = all(seconds > _LONG_RUN[self._backend] for seconds in runs)
 
     def _entry_when_due(self, given: _Arguments) -> Any:
         self.is_due, self._has_met_pole = True, False

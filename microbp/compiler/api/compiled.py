@@ -261,7 +261,11 @@ class Compiled(Wrapper):
         self._changed_state = False
         self._options = self._options._replace(backend=availability.chosen(self._asked))
         function, options = self.__wrapped__, self._options
-        audit = Audit(function, self._rows, options.reduce) if self._is_checked else None
+        audit = (
+            Audit(function, self._rows, options.reduce, options.backend)
+            if self._is_checked
+            else None
+        )
         try:
             entry, check = program_for(function, call, options, self._lessons, audit)
         except Deferred:

@@ -29,7 +29,8 @@ Step = Callable[[Any], tuple[Truth, Jump]]
 
 _FEW = 3  # rounds, which are always unrolled
 _FEW_OBJECTS = 32  # and over objects, which a loop on symbols could only copy
-_LONGEST = 4000  # instructions, to which a loop is unrolled by choice
+_LONGEST = 20_000  # instructions, to which a loop is unrolled by choice
+_PER_BRANCHING = 5  # what one counts for in a loop with branches, which gains less by that
 _LONGEST_INSIDE = 20_000  # and by need, in the body of another
 _PER_ROUND = 0.2  # instructions, which take as long to trace as a round on plain numbers
 _MOST_BY_CHOICE = 32  # loops side by side that are traced once for their length alone
@@ -100,6 +101,7 @@ class Loop:
             return True
         cost = len(recorder.instructions) - scope.recorded.start
         cost += int(_PER_ROUND * (stage.rounds_run - rounds_before))
+        cost *= _PER_BRANCHING if stage.branches > scope.branches else 1
         times = math.prod(x.rounds for x in stage.scopes) / min(done, scope.rounds)
         return (cost + _PER_ROUND) * times > _LONGEST and stage.regions < _MOST_BY_CHOICE
 

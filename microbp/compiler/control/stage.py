@@ -54,7 +54,7 @@ class Scope:
         self._stage, self.role, self.site = stage, role, site
         self.variables = [(place, place.get()) for place in map(variable, cells)]
         self.noted, self.recorded = stage.journal.mark(), stage.recorder.mark()
-        self.oldest, self.regions = next_number(), stage.regions
+        self.oldest, self.regions, self.branches = next_number(), stage.regions, stage.branches
         self.rounds = 1.0  # how often it is to run
         self.kept: list[int] = []
         self.code: object = None  # that of a side
@@ -110,7 +110,7 @@ class Stage:
         self.sites: list[Site | None] = []  # of all the scopes so far
         self.aliases = Aliases()
         self.limit: int | None = None
-        self.regions = self.guarded = self.rounds_run = 0
+        self.regions = self.branches = self.guarded = self.rounds_run = 0
         self.has_staged = self.has_packed = self.has_freed_an_integer = False
         self._integers = dict(lessons.integers)  # as the traces before this one left them
         self._unrolled: list[tuple[Site, str]] = []
@@ -132,6 +132,7 @@ class Stage:
         scope = Scope(self, role, site, cells)
         self.scopes.append(scope)
         self.sites.append(site)
+        self.branches += role is Role.SIDE
         with ExitStack() as stack:
             stack.callback(self.scopes.pop)
             if role is not Role.UNROLLING:
