@@ -163,6 +163,19 @@ def test_a_long_loop_is_mended_without_running_on_nodes(monkeypatch):
     assert_allclose(fast(np.zeros(1000)), 50, rtol=1e-6)
 
 
+def test_a_while_of_many_rounds_is_not_run_on_nodes(backend, monkeypatch):
+    def decay(rate):
+        x = 1.0
+        while x > 1e-9:
+            x *= 1 - rate
+        return 1e9 * x
+
+    fast = bp.compile(bp.grad(decay), backend=backend)
+    monkeypatch.setattr("microbp.compiler.api.eager.run_plainly", None)
+    rounds = np.ceil(np.log(1e-9) / np.log1p(-1e-4))
+    assert_allclose(fast(1e-4), -1e9 * rounds * (1 - 1e-4) ** (rounds - 1))
+
+
 def test_a_pole_in_the_reverse_pass_leaves_the_rows_to_the_program(backend, monkeypatch):
     fast = bp.compile(bp.grad(lambda x: bp.sqrt(x * x)), backend=backend, rows=0, reduce="sum")
     monkeypatch.setattr("microbp.compiler.api.eager.run_by_rows", None)
