@@ -4,10 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from microbp.arrays.cells import Cells as Cells
-from microbp.arrays.cells import Ledger as Ledger
-from microbp.arrays.cells import has_ids as has_ids
-from microbp.arrays.cells import without_ids as without_ids
+from microbp.arrays.cells import Cells, Ledger
 from microbp.engine.node import Node
 
 

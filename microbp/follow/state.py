@@ -9,10 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from microbp.arrays.cells import Ledger
 from microbp.arrays.pytree import flatten
 from microbp.engine import Value
 from microbp.engine.node import Node, next_number
-from microbp.follow.cells import Ledger, Memory
+from microbp.follow.cells import Memory
 from microbp.follow.interpreter import Args, interpreter
 from microbp.ops.steps import serial_of
 

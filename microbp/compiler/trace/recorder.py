@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microbp.compiler.ir import graph
-from microbp.compiler.ir import interpreter as interpreter
+from microbp.compiler.ir import graph, interpreter
 from microbp.compiler.ir.graph import Form, Graph, Instruction
 from microbp.engine.op import Number, Op, quietly
 from microbp.follow.journal.calls import rehearsal

@@ -11,12 +11,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from microbp.arrays.cells import Cells, Ledger, has_ids
 from microbp.arrays.convert import parts_of
 from microbp.arrays.tensor import Tensor
 from microbp.engine import Value
 from microbp.engine.node import Node
 from microbp.engine.op import Number, Op, Operand
-from microbp.follow.cells import Cells, Ledger, Memory, has_ids
+from microbp.follow.cells import Memory
 from microbp.follow.interpreter import Function, interpreter
 from microbp.follow.mutable.indices import decided, has_ellipsis, is_basic, is_traced
 from microbp.follow.mutable.memory import check_order, is_by_columns, laid_out, same_view

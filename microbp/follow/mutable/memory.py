@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays.cells import Cells, Ledger
 from microbp.engine.node import Node
 from microbp.engine.op import Number
-from microbp.follow.cells import Cells, Ledger, Memory
+from microbp.follow.cells import Memory
 from microbp.ops import shape as moves
 from microbp.ops.errors import Assuming, Traits, Uncompilable
 from microbp.ops.steps import step_of, value_of

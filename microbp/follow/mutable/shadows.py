@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from microbp.follow.cells import Memory, without_ids
+from microbp.arrays.cells import without_ids
+from microbp.follow.cells import Memory
 from microbp.follow.mutable.array import Array, on_cells
 from microbp.follow.mutable.memory import same_view
 from microbp.follow.refusal import refusal

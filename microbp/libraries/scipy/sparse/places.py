@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from microbp.arrays.cells import Ledger
 from microbp.engine.op import Number
-from microbp.follow.cells import Ledger
 from microbp.libraries.scipy.refusal import refuse
 from microbp.ops.pairs import parts_of
 
