@@ -226,7 +226,7 @@ class _Walk:
             extent = journal.extent_of(x) if isinstance(x, np.ndarray) else x
             if journal.is_outside(x):
                 journal.note_read(Numbers(extent))
-            if self._may_write and np.asarray(x).flags.writeable:
+            if self._may_write and not np.asarray(x).__array_interface__["data"][1]:  # read-only
                 journal.write(Numbers(extent))
         if isinstance(x, np.ndarray) and x.dtype == object:
             self._add(list(np.asarray(x).flat))
