@@ -124,7 +124,7 @@ def _is(source: Source, path: str, x: Any) -> str:
 def _are_values(parts: Any) -> bool:
     """Whether none of them can change, so that an equal one is as good."""
     return _ATOMS.issuperset(map(type, parts)) or all(
-        type(x) in _ATOMS or isinstance(x, enum.Enum) or (type(x) is tuple and _are_values(x))
+        type(x) in _ATOMS or issubclass(type(x), enum.Enum) or (type(x) is tuple and _are_values(x))
         for x in parts
     )
 

@@ -48,7 +48,7 @@ def look_at(journal: Journal, *things: Any) -> None:
     """
     waiting = list(things) if journal.notes_reads else []
     while waiting:
-        x = waiting.pop()
+        x = whole.behind_proxy(waiting.pop())
         if type(x) in ATOMS or id(x) in journal.looked_at or not journal.is_outside(x):
             continue
         if isinstance(x, np.ndarray) and x.base is not None and journal.extent_of(x) is not x:
@@ -98,7 +98,7 @@ def place_of_attribute(owner: Any, name: str) -> Place | None:
 
 
 def read_attribute(journal: Journal, owner: Any, name: str) -> None:
-    kind = type(owner)
+    kind = type(owner := whole.behind_proxy(owner))
     if kind is ModuleType or isinstance(owner, type):
         if journal.notes_reads and not whole.is_fixed(owner) and journal.is_outside(owner):
             journal.note_read((Attribute if kind is ModuleType else Member)(owner, name))

@@ -68,6 +68,15 @@ def is_table(x: Any) -> bool:
     return member_of(type(x), "iloc") is not ABSENT and not isinstance(x, Operand)
 
 
+def behind_proxy(x: Any) -> Any:
+    """x, or what a weak proxy stands for. None if that is gone."""
+    if type(x) not in ProxyTypes:
+        return x
+    with suppress(ReferenceError, AttributeError):
+        return x.__repr__.__self__
+    return None
+
+
 def watch(
     journal: Journal, roots: Iterable[Any], is_followed_too: bool = False, may_write: bool = True
 ) -> None:
@@ -100,6 +109,7 @@ class _Walk:
         self._waiting += ((x, are_called) for x in roots)
         while self._waiting:
             x, self._is_called = self._waiting.pop()
+            x = behind_proxy(x)
             if id(x) not in self._visited and id(x) not in journal.watched:
                 self._visited[id(x)] = x
                 self._visit(x)
@@ -127,12 +137,9 @@ class _Walk:
             self._add([x])
 
     def _visit(self, x: Any) -> None:
-        if type(x) is Array:
+        if type(x) is Array or x is None:
             return
-        if type(x) in ProxyTypes:
-            with suppress(ReferenceError, AttributeError):
-                self._add([x.__repr__.__self__])
-        elif isinstance(x, Node):
+        if isinstance(x, Node):
             self._node(x)
         elif isinstance(x, Operand | np.generic | np.dtype) or taps.is_terminal(x):
             return

@@ -7,6 +7,7 @@ import random
 import time
 import types
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -249,3 +250,12 @@ def test_an_iterator_that_it_makes_itself_is_no_obstacle_in_a_loop(rounds):
         return total
 
     assert compiled(f)(2.0) == f(2.0)
+
+
+def test_a_weak_proxy_is_seen_through_and_a_dead_one_does_no_harm():
+    model = Model(2.0)
+    near, others = weakref.proxy(model), [Model(weakref.proxy(Model(0.0)))]
+    fast = bp.compile(bp.grad(lambda x: x * near.rate * len(sorted(others, key=id))))
+    assert fast(1.0) == 2
+    model.rate = 5.0
+    assert fast(1.0) == 5
