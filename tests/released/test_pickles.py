@@ -137,6 +137,16 @@ def modules_named_by(pickled):
     return {module for module in modules if module.partition(".")[0] == "microbp"}
 
 
+@pytest.fixture
+def without_tblib(monkeypatch):
+    """Once Dask's scheduler is imported, its tblib pickles every exception in a way of its own."""
+    for cls, how in list(copyreg.dispatch_table.items()):
+        is_ours = f"{cls.__module__}:{cls.__qualname__}" in _pickles.paths().values()
+        if is_ours and how.__module__.startswith("tblib"):
+            monkeypatch.setitem(copyreg.dispatch_table, cls, _pickles._reduce)
+
+
+@pytest.mark.usefixtures("without_tblib")
 def test_new_pickles_name_only_public_modules(new_pickles):
     x, net = bp.Value(0.5), bp.Network.random((1, 2, 1), seed=0)
     with pytest.raises(TypeError) as refusal:
@@ -166,6 +176,7 @@ def test_a_lesson_keeps_its_texts():
     assert (again.html, again.latex, repr(again)) == (lesson.html, lesson.latex, repr(lesson))
 
 
+@pytest.mark.usefixtures("without_tblib")
 def test_the_table_of_homes_is_up_to_date():
     found = {name: _pickles.find(name) for name in _pickles.paths()}
     assert {name: f"{x.__module__}:{x.__qualname__}" for name, x in found.items()} == (

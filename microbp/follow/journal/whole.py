@@ -8,6 +8,7 @@ import builtins
 import gc
 import io
 import random
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -65,7 +66,8 @@ _BIRTH_AND_DEATH = ("__new__", "__init__", "__post_init__", "__del__", "__init_s
 
 
 def is_table(x: Any) -> bool:
-    return member_of(type(x), "iloc") is not ABSENT and not isinstance(x, Operand)
+    has_labels = ABSENT is not member_of(type(x), "iloc") and hasattr(type(x), "axes")
+    return has_labels and not isinstance(x, Operand)
 
 
 def behind_proxy(x: Any) -> Any:
@@ -82,7 +84,7 @@ def watch(
 ) -> None:
     """`is_followed_too` says that the functions among the roots are also run with hooks."""
     roots = [x for x in roots if type(x) not in ATOMS and id(x) not in journal.watched]
-    if roots:
+    if roots and (journal.is_strict or not journal.irreversible):  # else nothing will be taken back
         _Walk(journal, may_write).run(roots, not is_followed_too)
 
 
@@ -137,7 +139,7 @@ class _Walk:
             self._add([x])
 
     def _visit(self, x: Any) -> None:
-        if type(x) is Array or x is None:
+        if type(x) is Array or x is None or x is sys.modules:
             return
         if isinstance(x, Node):
             self._node(x)
