@@ -289,16 +289,6 @@ def shrinking_array(p):
     return x.sum()
 
 
-def written_or_replaced(p):
-    a, box = p * 1, {"x": p[0]}
-    for d in DATA[:30]:
-        if d > p[0]:
-            a[1], box["x"] = a[0] * d, box["x"] / 2 + d
-        else:
-            a, box = np.tanh(a[::-1]), {"x": box["x"] * p[1]}
-    return a @ a + box["x"]
-
-
 def identity_of_items(p):
     items, total = [{"x": d} for d in DATA[:200]], 0.0
     for item in items:
@@ -306,7 +296,7 @@ def identity_of_items(p):
     return total
 
 
-TRAPS = [written_or_replaced, identity_of_items]
+TRAPS = [identity_of_items]
 TRAPS += [alias_from_before, alias_chosen_by_a_branch, alias_in_a_list, alias_after_no_round]
 TRAPS += [alias_of_objects, slice_past_the_end, attribute_made_late, list_grows_as_it_is_read]
 

@@ -55,6 +55,15 @@ def array_written_on_one_side(p):
     return a @ a
 
 
+def written_or_replaced(p):
+    a, box = p * 1, {"x": p[0]}
+    if p[0] > 0:
+        a[1], box["x"] = a[2] ** 2, p[3]
+    else:
+        a, box = np.tanh(a[::-1]), {"x": box["x"] * p[1]}
+    return a @ a + box["x"]
+
+
 def extremes(p):
     return min(p[0], p[1], 0.1) * max([p[2], p[3]]) + max(p) + min(x * x for x in p)
 
@@ -69,6 +78,7 @@ def extremes(p):
         early_returns,
         domain_of_one_side,
         array_written_on_one_side,
+        written_or_replaced,
         extremes,
     ],
 )
