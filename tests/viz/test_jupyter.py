@@ -6,6 +6,8 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -59,7 +61,11 @@ def test_a_lesson_takes_its_keys_and_leaves_the_notebook_alone(browser, notebook
     page.set_default_timeout(PATIENCE * 1000)
     page.goto(notebook)
     page.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]", state="attached")
-    page.click(".jp-Cell .cm-content"), page.keyboard.press("Control+Enter")
+    for _ in range(PATIENCE // 10):  # a cell that is run while its kernel connects may be dropped
+        page.click(".jp-Cell .cm-content"), page.keyboard.press("Control+Enter")
+        with suppress(import_module("playwright.sync_api").TimeoutError):
+            page.wait_for_selector("iframe.microbp-lesson", timeout=10_000)
+            break
     lesson = page.wait_for_selector("iframe.microbp-lesson").content_frame()
     address = page.url
     lesson.click("#next")

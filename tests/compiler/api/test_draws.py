@@ -3,6 +3,7 @@
 import cProfile
 import ctypes
 import functools
+import queue
 import random
 import threading
 import time
@@ -28,26 +29,25 @@ def seed():
 
 @pytest.fixture
 def neighbour(draw, monkeypatch):
-    """A thread that draws at least once during every trace. Gives the list of its numbers."""
-    drawn, stopped = [], []
+    """A thread that draws in every trace, between the function's calls. Gives its numbers."""
+    drawn = []
 
-    def keep_drawing():
-        while not stopped:
-            drawn.append(draw())
-            time.sleep(0.001)
-
-    def run_slowly(*args, run=bp.follow.run, **options):
-        count = len(drawn)
-        while len(drawn) < count + 2:
-            time.sleep(0.001)
+    def run_after_draws(*args, run=bp.follow.run, **options):
+        asked.put(True)
+        asked.join()
         return run(*args, **options)
 
+    def keep_drawing():
+        while asked.get():
+            drawn.extend([draw(), draw()])
+            asked.task_done()
+
     seed()
-    monkeypatch.setattr(bp.follow, "run", run_slowly)
-    thread = threading.Thread(target=keep_drawing)
+    asked, thread = queue.Queue(), threading.Thread(target=keep_drawing)
+    monkeypatch.setattr(bp.follow, "run", run_after_draws)
     thread.start()
     yield drawn
-    stopped.append(True)
+    asked.put(False)
     thread.join()
 
 
