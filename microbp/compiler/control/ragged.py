@@ -207,14 +207,17 @@ class Ragged(Lazy):
     def _reader_of(self, x: Any) -> Reader | None:
         """For another operand of an elementwise function."""
         if type(x) is Ragged:
-            is_aligned = x.ndim == self.ndim and _require_equal(self._length, x.length())
-            return x.reader() if is_aligned else None
+            if x.ndim != self.ndim:
+                return None
+            _assume_equal(self._length, x.length())
+            return x.reader()
         if isinstance(x, Lazy):
             return None
         x = joined(x) if not isinstance(x, list | tuple) else np.asarray(joined(x))
         if len(shape := shape_of(x)) < self.ndim:
             return lambda k: x
-        if len(shape) == self.ndim and shape[0] != 1 and _require_equal(self._length, shape[0]):
+        if len(shape) == self.ndim and shape[0] != 1:
+            _assume_equal(self._length, shape[0])
             return partial(row, traced(x, active_stage().recorder) if type(x) is np.ndarray else x)
         return None
 
@@ -298,12 +301,9 @@ def _part(x: Number, parts: Sequence[Any]) -> Number:
     return moves.take(x, index=moves.own_index(tuple(parts))) if parts else x
 
 
-def _require_equal(one: Number, other: Number) -> bool:
-    stage = active_stage()
-    if getattr(one, "place", None) == getattr(other, "place", ...):
-        return True
-    traced(one != other, stage.recorder).assume_zero()
-    return True
+def _assume_equal(one: Number, other: Number) -> None:
+    if getattr(one, "place", None) != getattr(other, "place", ...):
+        traced(one != other, active_stage().recorder).assume_zero()
 
 
 def _clamped(part: slice, n: Number) -> tuple[Number, Number]:

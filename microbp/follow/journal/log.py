@@ -372,10 +372,6 @@ class Journal:
                 old = _earlier(write, first) if type(place) is Contents else write.old
                 yield Write(place, old, write.line, place.get())
 
-    def has_written(self, mark: Mark) -> bool:
-        """Whether anything outside the run has been changed since the mark."""
-        return any(self.is_outside(write.holder) for write in self.writes(mark))
-
     def _since(self, mark: Mark) -> list[Write]:
         return [x for x in self._writes[mark.writes :] if self.birth_of(x.holder) < mark.time]
 
