@@ -80,7 +80,7 @@ def filtered(u):
 def test_a_plain_loop_is_built_once(f, backend, graphs):
     agrees(f, backend, (20, 19))
     (program,) = graphs
-    assert len(list(roll_loops(program).forms())) < 400
+    assert len(list(roll_loops(program).forms())) < len(program.instructions) / 4
 
 
 @pytest.mark.parametrize("f", [in_place, periodic])
